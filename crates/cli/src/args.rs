@@ -1,0 +1,121 @@
+//! The command line.
+
+use clap::{ArgGroup, Args, Parser, Subcommand};
+use kernpress_engine::{Gpu, Level, Rocm};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+/// Makes GPU code small wherever it ships.
+#[derive(Debug, Parser)]
+#[command(name = "kernpress", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print the result as JSON, one object on a line for each file
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// How many threads to use [default: one for each core]
+    #[arg(short = 'j', long, global = true, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Compress the GPU code in a built library, program or bundle, and shorten the file
+    Shrink(Shrink),
+    /// Show where the bytes of a file go, by GPU
+    Inspect(Inspect),
+    /// Write the code objects of a file into a folder
+    Extract(Extract),
+    /// Check a file's structure, hashes and checksums
+    Verify(Verify),
+}
+
+/// One flag's worth of GPU names.
+#[derive(Debug, Clone)]
+pub struct Gpus(Vec<Gpu>);
+
+fn gpus(text: &str) -> kernpress_engine::Result<Gpus> {
+    Gpu::parse_list(text).map(Gpus)
+}
+
+/// All the names from a repeated flag.
+pub fn flatten(lists: &[Gpus]) -> Vec<Gpu> {
+    lists.iter().flat_map(|list| list.0.clone()).collect()
+}
+
+#[derive(Debug, Args)]
+pub struct Effort {
+    /// How hard to compress, from 1 to 22 [default: 6]
+    #[arg(long, value_name = "N", value_parser = level)]
+    level: Option<Level>,
+    /// Compress much harder, and much more slowly
+    #[arg(long, conflicts_with = "level")]
+    best: bool,
+}
+
+fn level(text: &str) -> anyhow::Result<Level> {
+    Ok(Level::new(text.parse().map_err(|_| anyhow::anyhow!("not a number from 1 to 22"))?)?)
+}
+
+impl Effort {
+    pub fn level(&self) -> Option<Level> {
+        self.level.or(self.best.then_some(Level::BEST))
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(group(ArgGroup::new("destination").args(["output", "in_place", "dry_run"]).required(true).multiple(true)))]
+pub struct Shrink {
+    /// The files to shrink
+    #[arg(required = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    /// Where to write the result of a single input
+    #[arg(short, long)]
+    pub output: Option<PathBuf>,
+    /// Replace each input by its result
+    #[arg(long, conflicts_with = "output")]
+    pub in_place: bool,
+    /// Report what would be saved, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub effort: Effort,
+    /// Drop the code that serves none of these GPUs, such as gfx1100,gfx90a
+    #[arg(long, value_name = "GPUS", value_parser = gpus)]
+    pub keep: Vec<Gpus>,
+    /// The oldest ROCm that must load the result; below 6.2 nothing is compressed
+    #[arg(long, value_name = "X.Y")]
+    pub rocm: Option<Rocm>,
+}
+
+#[derive(Debug, Args)]
+pub struct Inspect {
+    /// The files to look at
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct Extract {
+    /// The file to read
+    pub input: PathBuf,
+    /// The folder to write to
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// Extract only the code that can serve these GPUs
+    #[arg(long, value_name = "NAME", value_parser = gpus)]
+    pub gpu: Vec<Gpus>,
+}
+
+#[derive(Debug, Args)]
+pub struct Verify {
+    /// The file to check
+    pub file: PathBuf,
+    /// Also check that it holds the same code objects as this file
+    #[arg(long, value_name = "ORIGINAL")]
+    pub against: Option<PathBuf>,
+    /// Expect only the code that `shrink --keep` leaves for these GPUs
+    #[arg(long, value_name = "GPUS", value_parser = gpus, requires = "against")]
+    pub keep: Vec<Gpus>,
+}

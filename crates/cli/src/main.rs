@@ -1,0 +1,77 @@
+//! The `kernpress` program: parse the flags, call the engine, print the result.
+
+mod args;
+mod console;
+mod render;
+
+use args::{Cli, Command};
+use clap::{CommandFactory, Parser};
+use console::Console;
+use kernpress_engine::{self as engine, ExtractOptions, ShrinkOptions, VerifyOptions};
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let run = || {
+        let mut console = Console::new(cli.json, cli.jobs)?;
+        run(&cli.command, &mut console)?;
+        anyhow::Ok(console.exit_code())
+    };
+    run().unwrap_or_else(|error| {
+        console::complain("error", format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: &Command, console: &mut Console) -> anyhow::Result<()> {
+    match command {
+        Command::Shrink(args) => shrink(args, console),
+        Command::Inspect(args) => args
+            .paths
+            .iter()
+            .try_for_each(|path| console.report(path, |_| engine::inspect(path), render::inspection)),
+        Command::Extract(args) => {
+            let mut options = ExtractOptions::default();
+            options.gpus = args::flatten(&args.gpu);
+            options.work = console.work.clone();
+            let extract = |_: &Console| {
+                let files = engine::extract(&args.input, &args.output, &options)?;
+                Ok(render::Extraction { path: args.input.to_string_lossy().into(), files })
+            };
+            console.report(&args.input, extract, render::extraction)
+        }
+        Command::Verify(args) => {
+            let mut options = VerifyOptions::default();
+            options.against = args.against.clone();
+            options.keep = args::flatten(&args.keep);
+            options.work = console.work.clone();
+            let verify = |_: &Console| engine::verify(&args.file, &options);
+            console.report(&args.file, verify, |verified| render::verified(verified, args.against.as_deref()))
+        }
+    }
+}
+
+fn shrink(args: &args::Shrink, console: &mut Console) -> anyhow::Result<()> {
+    if args.output.is_some() && args.inputs.len() > 1 {
+        let message = "-o takes one input; use --in-place for several";
+        Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
+    let mut options = ShrinkOptions::default();
+    options.level = args.effort.level().unwrap_or_default();
+    options.keep = args::flatten(&args.keep);
+    options.rocm = args.rocm;
+    options.dry_run = args.dry_run;
+    options.work = console.work.clone();
+    for input in &args.inputs {
+        let shrink = |console: &Console| {
+            let report = console
+                .with_bar(|| engine::shrink(input, args.output.as_ref().unwrap_or(input), &options))?;
+            for warning in &report.warnings {
+                console::complain("warning", format_args!("{}: {warning}", input.display()));
+            }
+            Ok(report)
+        };
+        console.report(input, shrink, render::shrunk)?;
+    }
+    Ok(())
+}

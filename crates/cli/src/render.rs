@@ -1,0 +1,103 @@
+//! Reports as text.
+
+use indicatif::HumanCount;
+use kernpress_engine::{Extracted, Inspection, RowKind, ShrinkReport, Verified};
+use std::path::Path;
+
+fn percent(part: u64, whole: u64) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
+}
+
+pub fn shrunk(report: &ShrinkReport) -> String {
+    let change = |before, after| {
+        format!("{} -> {} bytes ({:.1}%)", HumanCount(before), HumanCount(after), percent(after, before))
+    };
+    let mut lines = match &report.unchanged {
+        Some(why) => vec![format!(
+            "{}: unchanged at {} bytes: {why}",
+            report.path.display(),
+            HumanCount(report.bytes_before)
+        )],
+        None => vec![
+            format!("{}: {}", report.path.display(), change(report.bytes_before, report.bytes_after)),
+            format!("  device code: {}", change(report.device_bytes_before, report.device_bytes_after)),
+        ],
+    };
+    if report.device_bytes_after > 0 {
+        lines.push(match (report.oldest_rocm, report.format_rocm) {
+            (Some(oldest), Some(format)) if oldest > format => {
+                format!(
+                    "  needs ROCm {oldest} or later, as it links that runtime; the compression needs {format}"
+                )
+            }
+            (Some(oldest), _) => format!("  needs ROCm {oldest} or later"),
+            (None, _) => "  needs the same ROCm as before".into(),
+        });
+    }
+    if report.dry_run {
+        lines.push("  dry run: nothing was written".into());
+    }
+    lines.join("\n")
+}
+
+pub fn inspection(inspection: &Inspection) -> String {
+    let forms: Vec<_> = inspection
+        .containers
+        .iter()
+        .map(|(form, count)| format!("{} x {form}", HumanCount(*count)))
+        .collect();
+    let forms = if forms.is_empty() { "no device code".into() } else { forms.join(", ") };
+    let width = inspection.rows.iter().map(|row| row.name.len()).fold(5, usize::max);
+    let line = |name: &str, count: &str, stored: &str, share: &str, plain: &str| {
+        format!("  {name:width$}  {count:>7}  {stored:>14}  {share:>6}  {plain:>14}")
+    };
+    let figures = |name: &str, count: Option<u64>, stored: u64, plain: u64| {
+        let number = |value| HumanCount(value).to_string();
+        let share = format!("{:.1}%", percent(stored, inspection.bytes));
+        line(name, &count.map(number).unwrap_or_default(), &number(stored), &share, &number(plain))
+    };
+    let mut lines = vec![
+        format!("{}: {forms}", inspection.path.display()),
+        line("", "objects", "stored", "share", "plain"),
+    ];
+    for row in &inspection.rows {
+        lines.push(figures(
+            &row.name,
+            (row.kind == RowKind::Device).then_some(row.count),
+            row.stored,
+            row.plain,
+        ));
+    }
+    let (count, plain) =
+        inspection.rows.iter().fold((0, 0), |(count, plain), row| (count + row.count, plain + row.plain));
+    lines.push(figures("total", Some(count), inspection.bytes, plain));
+    lines.join("\n")
+}
+
+/// The result of `extract`.
+#[derive(serde::Serialize)]
+pub struct Extraction {
+    pub path: String,
+    pub files: Vec<Extracted>,
+}
+
+pub fn extraction(extraction: &Extraction) -> String {
+    if extraction.files.is_empty() {
+        return format!("{}: no device code", extraction.path);
+    }
+    extraction.files.iter().map(|file| file.path.to_string_lossy()).collect::<Vec<_>>().join("\n")
+}
+
+pub fn verified(verified: &Verified, against: Option<&Path>) -> String {
+    format!(
+        "{}: ok: {} in {}{}",
+        verified.path.display(),
+        counted(verified.code_objects, "code object"),
+        counted(verified.containers, "container"),
+        against.map(|original| format!(", the same as in {}", original.display())).unwrap_or_default()
+    )
+}

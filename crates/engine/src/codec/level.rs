@@ -1,0 +1,93 @@
+//! What each level asks of libzstd.
+
+use crate::Result;
+use crate::error::fail;
+use zstd_sys::ZSTD_cParameter::{self, *};
+
+/// How hard to compress, from 1 to 22. The default is 6.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Level(u8);
+
+impl Level {
+    /// The level of `--best`. Higher ones take several times as long for the last percent.
+    pub const BEST: Self = Self(20);
+
+    /// Checks that `level` is from 1 to 22.
+    pub fn new(level: u8) -> Result<Self> {
+        if !(1..=22).contains(&level) {
+            fail!(Request, "level {level} is not from 1 to 22");
+        }
+        Ok(Self(level))
+    }
+}
+
+impl Default for Level {
+    fn default() -> Self {
+        Self(6)
+    }
+}
+
+/// libzstd's level, then the hash log, chain log, search log and shortest match, where 0 keeps
+/// that level's own value.
+///
+/// A bundle repeats its kernels once per GPU, megabytes apart. What pays is a table large enough to
+/// remember the previous code object.
+const TUNING: [[i32; 5]; 22] = [
+    [3, 18, 16, 0, 6],
+    [3, 19, 16, 0, 5],
+    [3, 21, 17, 0, 5],
+    [5, 21, 0, 2, 5],
+    [5, 22, 0, 3, 5],
+    [6, 22, 0, 3, 5],
+    [7, 22, 0, 4, 5],
+    [8, 22, 0, 4, 5],
+    [9, 23, 0, 0, 0],
+    [10, 23, 0, 0, 0],
+    [11, 23, 0, 0, 0],
+    [12, 24, 0, 0, 0],
+    [13, 23, 24, 0, 0],
+    [14, 23, 24, 0, 0],
+    [15, 23, 24, 0, 0],
+    [16, 23, 24, 0, 0],
+    [17, 23, 24, 0, 0],
+    [18, 23, 24, 0, 0],
+    [19, 23, 25, 0, 0],
+    [20, 0, 0, 0, 0],
+    [21, 0, 0, 0, 0],
+    [22, 0, 0, 0, 0],
+];
+
+impl Level {
+    fn tuning(self) -> [i32; 5] {
+        TUNING[usize::from(self.0) - 1]
+    }
+
+    /// The parameters for `len` bytes, with or without long-distance matching.
+    pub(super) fn parameters(self, len: usize, long: bool) -> Vec<(ZSTD_cParameter, i32)> {
+        let [level, hash_log, chain_log, search_log, min_match] = self.tuning();
+        let window_log = len.next_power_of_two().ilog2().clamp(10, 31) as i32;
+        let mut parameters = vec![
+            (ZSTD_c_compressionLevel, level),
+            (ZSTD_c_windowLog, window_log),
+            (ZSTD_c_checksumFlag, 1),
+            // 2 is "off": left to itself, libzstd turns it on for large windows.
+            (ZSTD_c_enableLongDistanceMatching, if long { 1 } else { 2 }),
+        ];
+        if len > 256 << 10 {
+            parameters.extend([
+                (ZSTD_c_hashLog, hash_log),
+                (ZSTD_c_chainLog, chain_log),
+                (ZSTD_c_searchLog, search_log),
+                (ZSTD_c_minMatch, min_match),
+            ]);
+        }
+        parameters
+    }
+
+    /// How many compressed bytes one code object may come to before the match tables have forgotten
+    /// its start, or `None` if this level always uses long-distance matching.
+    pub(super) fn memory(self) -> Option<usize> {
+        let [level, hash_log, ..] = self.tuning();
+        (level < 13).then(|| 1 << hash_log)
+    }
+}

@@ -1,0 +1,45 @@
+//! GPU names as users type them.
+
+use crate::{Error, ErrorKind, Result};
+use kernpress_format::target::Target;
+use std::fmt;
+use std::str::FromStr;
+
+/// A GPU, such as `gfx1100` or `gfx90a:xnack-`. Letter case does not matter.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Gpu(pub(crate) Target);
+
+impl Gpu {
+    /// Parses one or more names that are separated by commas, semicolons or white space.
+    pub fn parse_list(text: &str) -> Result<Vec<Self>> {
+        let names = text.split(|c: char| c == ',' || c == ';' || c.is_whitespace());
+        let gpus = names.filter(|name| !name.is_empty()).map(str::parse).collect::<Result<Vec<_>>>()?;
+        if gpus.is_empty() {
+            return Err(Error::new(ErrorKind::Request, "the list of GPUs is empty"));
+        }
+        Ok(gpus)
+    }
+
+    /// Whether code for `target` stays when only `keep` is wanted. An empty list keeps everything,
+    /// and code with no known target always stays.
+    pub(crate) fn keeps(keep: &[Self], target: Option<&Target>) -> bool {
+        keep.is_empty() || target.is_none_or(|target| keep.iter().any(|gpu| gpu.is_served_by(target)))
+    }
+
+    pub(crate) fn is_served_by(&self, target: &Target) -> bool {
+        target.fit(&self.0).is_some()
+    }
+}
+
+impl FromStr for Gpu {
+    type Err = Error;
+    fn from_str(name: &str) -> Result<Self> {
+        Target::parse_gpu(name).map(Self).map_err(|error| Error::new(ErrorKind::Request, error))
+    }
+}
+
+impl fmt::Display for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

@@ -1,0 +1,53 @@
+//! Builds plain and compressed bundles.
+
+use super::decode::hash;
+use crate::sys::map::Buffer;
+use crate::{Level, Result, Work, codec};
+use kernpress_format::bundle::{Entry, Table};
+use kernpress_format::ccob::{self, Header, Method, Version};
+use std::collections::BTreeMap;
+
+/// A bundle of only the `kept` entries of `plain`, aligned as before. Shared content stays shared.
+pub fn prune(plain: &[u8], kept: &[&Entry], align: usize) -> Result<(Table, Buffer)> {
+    let key = |entry: &Entry| (entry.range.start, entry.range.end);
+    let last_with: BTreeMap<_, usize> =
+        kept.iter().enumerate().map(|(index, entry)| (key(entry), index)).collect();
+    let owners: Vec<usize> = kept.iter().map(|entry| last_with[&key(entry)]).collect();
+    // One HIP release measures a bundle by its last entry, so that one always owns its bytes.
+    let size = |index: usize| if owners[index] == index { kept[index].range.len() } else { 0 };
+    let items: Vec<_> = (0..kept.len()).map(|index| (kept[index].id.as_str(), size(index))).collect();
+    let mut table = Table::lay_out(&items, align)?;
+    let mut bundle = Buffer::new(table.len)?;
+    for (index, &owner) in owners.iter().enumerate() {
+        let range = table.entries[owner].range.clone();
+        bundle[range.clone()].copy_from_slice(&plain[kept[index].range.clone()]);
+        table.entries[index].range = range;
+    }
+    let head = table.to_bytes();
+    bundle[..head.len()].copy_from_slice(&head);
+    Ok((table, bundle))
+}
+
+/// Compresses a plain bundle, or returns `None` if the result would contain its own magic again.
+/// Some readers look for the next magic to find the end of a bundle.
+pub fn compress(
+    plain: &[u8],
+    table: &Table,
+    version: Version,
+    level: Level,
+    work: &Work,
+) -> Result<Option<Vec<u8>>> {
+    let mut starts: Vec<usize> = table.entries.iter().map(|entry| entry.range.start).collect();
+    starts.sort_unstable();
+    let (frame, hash) =
+        work.join(|| codec::compress(plain, &starts, level, ccob::MAGIC, &work.progress), || hash([plain]));
+    let Some(frame) = frame? else { return Ok(None) };
+    let bundle = with_header(Header { version, method: Method::Zstd, plain_len: plain.len(), hash }, &frame)?;
+    let seam = &bundle[1..version.header_len() + 3];
+    Ok(memchr::memmem::find(seam, ccob::MAGIC).is_none().then_some(bundle))
+}
+
+/// A compressed bundle made of `header` and an existing payload.
+pub fn with_header(header: Header, payload: &[u8]) -> Result<Vec<u8>> {
+    Ok([&header.to_bytes(payload.len())?, payload].concat())
+}

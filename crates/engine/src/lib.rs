@@ -1,0 +1,43 @@
+//! Inspects, shrinks, extracts and verifies the GPU code in built libraries.
+//!
+//! Each function is one command of the `kernpress` program, and each report is that command's JSON.
+//! Nothing here prints or exits. A file is only ever replaced by a complete, checked one.
+//!
+//! ```
+//! use kernpress_engine::{Gpu, ShrinkOptions, code_object, shrink};
+//!
+//! # let dir = tempfile::tempdir()?;
+//! # let input = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/libsample.so");
+//! # let output = dir.path().join("libsample.so");
+//! let mut options = ShrinkOptions::default();
+//! options.keep = Gpu::parse_list("gfx1100,gfx90a")?;
+//! let report = shrink(input, &output, &options)?;
+//! assert!(report.bytes_after < report.bytes_before);
+//!
+//! let code = code_object(&std::fs::read(&output)?, &"gfx1100".parse()?)?;
+//! assert!(code.starts_with(b"\x7fELF"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod codec;
+mod error;
+mod extract;
+mod gpu;
+mod hip;
+mod host;
+mod inspect;
+mod output;
+mod shrink;
+mod sys;
+mod verify;
+mod work;
+
+pub use codec::Level;
+pub use error::{Error, ErrorKind, Result};
+pub use extract::{ExtractOptions, Extracted, code_object, code_objects, extract};
+pub use gpu::Gpu;
+pub use hip::Rocm;
+pub use inspect::{Inspection, Row, RowKind, inspect};
+pub use shrink::{ShrinkOptions, ShrinkReport, shrink};
+pub use verify::{Verified, VerifyOptions, verify};
+pub use work::{Progress, Work};

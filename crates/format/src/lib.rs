@@ -1,0 +1,42 @@
+//! Wire layouts and GPU names: bytes in, views out. No I/O and no compression.
+//!
+//! This crate is internal to kernpress and changes without notice. Use `kernpress-engine`.
+#![no_std]
+
+extern crate alloc;
+
+pub mod bundle;
+pub mod ccob;
+mod cursor;
+pub mod target;
+pub mod zstd;
+
+pub use cursor::Cursor;
+
+use alloc::string::String;
+
+/// Why some bytes were refused. The caller adds the file and the place.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The bytes contradict their format.
+    #[error("{0}")]
+    Damaged(String),
+    /// The bytes may be valid, but not in a form that is understood.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The bytes exceed a stated limit.
+    #[error("{0}")]
+    Limit(String),
+}
+
+/// The result of parsing.
+pub type Result<T> = core::result::Result<T, Error>;
+
+/// Builds an [`Error::Damaged`] from a format string.
+#[macro_export]
+macro_rules! damaged {
+    ($($text:tt)*) => { $crate::Error::Damaged($crate::__format!($($text)*)) };
+}
+
+#[doc(hidden)]
+pub use alloc::format as __format;
