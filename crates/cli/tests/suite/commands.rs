@@ -32,6 +32,13 @@ fn the_result_does_not_depend_on_the_thread_count() {
 }
 
 #[test]
+fn paths_may_hold_spaces_and_bytes_that_are_not_utf_8() {
+    let dir = Dir::with(&sample());
+    let report = dir.json(r"mv in $'a b\xff' && kernpress shrink $'a b\xff' -o 'c d'");
+    assert_eq!(report["bytes_after"], dir.len("c d"));
+}
+
+#[test]
 fn higher_levels_are_smaller() {
     let dir = Dir::with(&sample());
     let size =

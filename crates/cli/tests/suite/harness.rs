@@ -20,7 +20,7 @@ pub struct Dir(tempfile::TempDir);
 
 impl Dir {
     pub fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("kernpress test ").tempdir().unwrap())
+        Self(tempfile::tempdir().unwrap())
     }
 
     /// A folder that holds `bytes` under the name `in`.

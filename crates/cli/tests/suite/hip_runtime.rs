@@ -35,6 +35,7 @@ fn each_gpu_loads_the_same_code_objects() {
 fn the_runtime_rejects_a_damaged_or_pruned_library() {
     let dir = Dir::with(&sample());
     dir.run("kernpress shrink in -o out && kernpress shrink in -o pruned --keep gfx1030");
+    assert_has(&load(&dir, "gfx1100", "out"), "kernels 11/11");
     let out = dir.read("out");
     dir.write("damaged", patched(&out, section_offset(&out, ".hip_fatbin") + 900, b"oops"));
     for name in ["damaged", "pruned"] {

@@ -1,0 +1,47 @@
+"""Real inputs, downloaded on first use and kept outside the checkout."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+PEERS = Path(os.environ.get("KERNPRESS_PEERS", Path.home() / ".cache/kernpress"))
+
+CUPY = "cupy-rocm-7-0==14.2.0"
+JAX = "jax-rocm7-plugin==0.10.2"
+
+# Each input's package and its path there. A name with a version is on PyPI; the rest are Debian's.
+FILES = {
+    "generator": (CUPY, "cupy/random/_generator_api*.so"),
+    "thrust": (CUPY, "cupy/cuda/thrust*.so"),
+    "cub": (CUPY, "cupy/cuda/cub.*so"),
+    "JAX linalg": (JAX, "**/_linalg.so"),
+    "rocRAND": ("librocrand1", "**/librocrand.so.*"),
+    "rocSPARSE": ("librocsparse0", "**/librocsparse.so.*"),
+}
+
+
+def package(name: str) -> Path:
+    """The folder that holds a package's download, with its content unpacked beside it."""
+    folder = PEERS / "corpus" / name
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            partial = Path(scratch, "package")
+            partial.mkdir()
+            if "==" in name:
+                pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
+                subprocess.run([*pip, "--python-version=3.11", name], cwd=partial, check=True)
+                zipfile.ZipFile(next(partial.iterdir())).extractall(partial)
+            else:
+                subprocess.run(["apt-get", "download", "-qq", name], cwd=partial, check=True)
+                subprocess.run(["dpkg", "-x", next(partial.iterdir()), partial], check=True)
+            partial.rename(folder)
+    return folder
+
+
+def path(name: str) -> Path:
+    source, pattern = FILES[name]
+    return next(found for found in package(source).glob(pattern) if not found.is_symlink())

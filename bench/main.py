@@ -1,0 +1,24 @@
+"""Runs the named benchmark suites in a scratch folder."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+
+import shrink
+
+SUITES: dict[str, Callable[[], None]] = {
+    "shrink": shrink.default_level,
+    "best": shrink.best_level,
+    "startup": shrink.startup,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SUITES):
+        sys.exit(f"no suite {', '.join(unknown)}; there are {', '.join(SUITES)}")
+    for name in sys.argv[1:] or SUITES:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.chdir(scratch)
+            print(f"\n## {name}\n", flush=True)
+            SUITES[name]()
+            os.chdir("/")
