@@ -39,7 +39,7 @@ pub enum Edit {
     Write(u64, Vec<u8>),
 }
 
-/// Everything in the new file but the section's content.
+/// How to finish a new file that so far holds the old bytes up to the section, then its new content.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Plan {
     /// The length of the new file. Bytes that no edit covers are zero.
@@ -132,10 +132,7 @@ impl Rewrite<'_> {
     fn copy_contents(&mut self) {
         let Layout { tail, cut, sections, moved, .. } = &self.layout;
         let old = &self.elf.sections;
-        let mut edits = vec![
-            Edit::Copy(0..self.section().offset, 0),
-            Edit::Copy(*tail..self.elf.data.len() as u64, tail - cut),
-        ];
+        let mut edits = vec![Edit::Copy(*tail..self.elf.data.len() as u64, tail - cut)];
         let blank =
             |&i: &usize| Edit::Write(self.layout.shifted(old[i].offset), vec![0; old[i].size as usize]);
         edits.extend(moved.iter().map(blank));

@@ -108,8 +108,7 @@ fn run(input: &Path, destination: &Path, options: &ShrinkOptions) -> Result<Shri
     let unchanged = result.is_none().then_some(reason);
     let (output, after) = match &result {
         Some((output, after)) => {
-            let sync = || if options.dry_run { Ok(()) } else { output.sync() };
-            let (checked, synced) = work.join(|| check(output, &host, options), sync);
+            let (checked, synced) = work.join(|| check(output, &host, options), || output.sync());
             checked.at("the result failed its check and was discarded").and(synced)?;
             (Some(output), after)
         }

@@ -1,6 +1,6 @@
 //! Writes a bundle as one Zstandard frame whose window spans all of it.
 
-use super::Level;
+use super::level::{Level, Tuning};
 use crate::sys::map::Buffer;
 use crate::sys::zstd::{Compressor, Decompressor};
 use crate::{Progress, Result};
@@ -24,8 +24,11 @@ pub fn compress(
     forbidden: &[u8; 4],
     progress: &Progress,
 ) -> Result<Option<Vec<u8>>> {
-    let mut job = Job { plain, starts, level, progress, cuts: BTreeSet::new(), reported: 0 };
-    let mut memory = level.memory();
+    let ends = starts.iter().skip(1).copied().chain([plain.len()]);
+    let largest = starts.iter().zip(ends).map(|(start, end)| end - start).max().unwrap_or(plain.len());
+    let tuning = Tuning::new(level, plain.len(), largest);
+    let mut job = Job { plain, starts, tuning, progress, cuts: BTreeSet::new(), reported: 0 };
+    let mut memory = tuning.memory();
     for _ in 0..ATTEMPTS {
         let Some(frame) = job.run(memory)? else {
             memory = None;
@@ -45,7 +48,7 @@ pub fn compress(
 struct Job<'a> {
     plain: &'a [u8],
     starts: &'a [usize],
-    level: Level,
+    tuning: Tuning,
     progress: &'a Progress,
     /// Offsets at which a block must end.
     cuts: BTreeSet<usize>,
@@ -57,7 +60,7 @@ impl Job<'_> {
     /// `memory` it is left off, and the attempt is given up once a code object outgrows the tables
     /// or barely compresses, which makes libzstd skip most of it.
     fn run(&mut self, memory: Option<usize>) -> Result<Option<Vec<u8>>> {
-        let parameters = self.level.parameters(self.plain.len(), memory.is_none());
+        let parameters = self.tuning.parameters(memory.is_none());
         let mut compressor = Compressor::new(self.plain, &parameters)?;
         let mut frame = Vec::new();
         // The current code object: its index, and where it began in the source and in the frame.

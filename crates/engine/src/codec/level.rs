@@ -57,23 +57,39 @@ const TUNING: [[i32; 5]; 22] = [
     [22, 0, 0, 0, 0],
 ];
 
-impl Level {
-    fn tuning(self) -> [i32; 5] {
-        TUNING[usize::from(self.0) - 1]
+/// A level, fitted to one source.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Tuning {
+    row: [i32; 5],
+    len: usize,
+}
+
+impl Tuning {
+    /// For `len` bytes whose largest code object has `largest`.
+    pub fn new(level: Level, len: usize, largest: usize) -> Self {
+        // Lazy matching costs the same for each new byte, and a small bundle has few repeats to
+        // spread that over. Up to the default level, speed comes first there.
+        let small = level <= Level::default() && (256 << 10..16 << 20).contains(&len);
+        let mut row = TUNING[usize::from(if small { level.0.min(4) } else { level.0 }) - 1];
+        if level <= Level::default() {
+            // A table that is larger than one code object needs only costs cache misses.
+            row[1] = row[1].min(log2(largest).max(20) - 1);
+        }
+        Self { row, len }
     }
 
-    /// The parameters for `len` bytes, with or without long-distance matching.
-    pub(super) fn parameters(self, len: usize, long: bool) -> Vec<(ZSTD_cParameter, i32)> {
-        let [level, hash_log, chain_log, search_log, min_match] = self.tuning();
-        let window_log = len.next_power_of_two().ilog2().clamp(10, 31) as i32;
+    /// The parameters for libzstd, with or without long-distance matching.
+    pub fn parameters(self, long: bool) -> Vec<(ZSTD_cParameter, i32)> {
+        let [level, hash_log, chain_log, search_log, min_match] = self.row;
         let mut parameters = vec![
             (ZSTD_c_compressionLevel, level),
-            (ZSTD_c_windowLog, window_log),
+            (ZSTD_c_windowLog, log2(self.len).clamp(10, 31)),
             (ZSTD_c_checksumFlag, 1),
             // 2 is "off": left to itself, libzstd turns it on for large windows.
             (ZSTD_c_enableLongDistanceMatching, if long { 1 } else { 2 }),
         ];
-        if len > 256 << 10 {
+        // For less than this, libzstd has tables of its own that span the source.
+        if self.len > 256 << 10 {
             parameters.extend([
                 (ZSTD_c_hashLog, hash_log),
                 (ZSTD_c_chainLog, chain_log),
@@ -86,8 +102,12 @@ impl Level {
 
     /// How many compressed bytes one code object may come to before the match tables have forgotten
     /// its start, or `None` if this level always uses long-distance matching.
-    pub(super) fn memory(self) -> Option<usize> {
-        let [level, hash_log, ..] = self.tuning();
+    pub fn memory(self) -> Option<usize> {
+        let [level, hash_log, ..] = self.row;
         (level < 13).then(|| 1 << hash_log)
     }
+}
+
+fn log2(len: usize) -> i32 {
+    len.next_power_of_two().ilog2() as i32
 }

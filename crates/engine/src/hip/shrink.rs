@@ -43,27 +43,34 @@ pub fn shrink(host: &Host, runtime: &Runtime, options: &ShrinkOptions, output: &
     let (mut shrunk, mut moves, mut len) = (Shrunk::default(), Vec::new(), 0u64);
     let weights = host.weights();
     options.work.progress.start(weights.iter().sum());
-    options.work.in_order(
-        &weights,
-        |index| {
-            let bundle = &host.bundles[index];
-            store(bundle, runtime, options).inspect(|_| host.release(bundle.stored))
-        },
-        |index, stored| {
-            let bundle = &host.bundles[index];
-            let from = bundle.place.offset as u64 - start;
-            // A bundle that was packed more tightly than the section's alignment stays so.
-            let to = len.next_multiple_of(align.min(1 << (from | ALIGNMENT).trailing_zeros()));
-            output.write_at(start + to, &stored.bytes)?;
-            host.release(bundle.stored);
-            len = to + stored.bytes.len() as u64;
-            moves.push(Move { from: from..from + bundle.stored.len() as u64, to: to..len });
-            shrunk.device_len += len - to;
-            shrunk.versions.push(stored.version);
-            shrunk.required |= stored.required;
-            Ok(())
-        },
-    )?;
+    let write_bundles = || {
+        options.work.in_order(
+            &weights,
+            |index| {
+                let bundle = &host.bundles[index];
+                store(bundle, runtime, options).inspect(|_| host.release(bundle.stored))
+            },
+            |index, stored| {
+                let bundle = &host.bundles[index];
+                let from = bundle.place.offset as u64 - start;
+                // A bundle that was packed more tightly than the section's alignment stays so.
+                let to = len.next_multiple_of(align.min(1 << (from | ALIGNMENT).trailing_zeros()));
+                output.write_at(start + to, &stored.bytes)?;
+                host.release(bundle.stored);
+                len = to + stored.bytes.len() as u64;
+                moves.push(Move { from: from..from + bundle.stored.len() as u64, to: to..len });
+                shrunk.device_len += len - to;
+                shrunk.versions.push(stored.version);
+                shrunk.required |= stored.required;
+                Ok(())
+            },
+        )
+    };
+    // The bytes before the bundles do not depend on them, so they go to disk in the meantime.
+    let write_head =
+        || host.copy(0..host.region.start, output, 0, &options.work).and_then(|()| output.sync());
+    let (bundles, head) = options.work.join(write_bundles, write_head);
+    bundles.and(head)?;
     shrunk.file_len = len;
     if let Some((elf, section)) = linked {
         if let Some(why) = runtime.bars_compression().filter(|_| len > host.region.len() as u64) {

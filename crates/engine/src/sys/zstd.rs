@@ -63,10 +63,8 @@ impl<'a> Compressor<'a> {
         let compressor = Self { context, source, position: 0 };
         for &(name, value) in parameters.iter().chain(&[(STABLE_INPUT, 1)]) {
             // SAFETY: the context is live, and libzstd checks the value.
-            checked(
-                unsafe { zstd_sys::ZSTD_CCtx_setParameter(context.as_ptr(), name, value) },
-                ErrorKind::Io,
-            )?;
+            let code = unsafe { zstd_sys::ZSTD_CCtx_setParameter(context.as_ptr(), name, value) };
+            checked(code, ErrorKind::Io)?;
         }
         // SAFETY: the context is live.
         let code = unsafe { zstd_sys::ZSTD_CCtx_setPledgedSrcSize(context.as_ptr(), source.len() as u64) };
@@ -134,10 +132,8 @@ impl<'a> Decompressor<'a> {
             Self { context, input, consumed: 0, wanted: 0, output, borrow: std::marker::PhantomData };
         for (name, value) in [(STABLE_OUTPUT, 1), (ZSTD_dParameter::ZSTD_d_windowLogMax, 31)] {
             // SAFETY: the context is live, and libzstd checks the value.
-            checked(
-                unsafe { zstd_sys::ZSTD_DCtx_setParameter(context.as_ptr(), name, value) },
-                ErrorKind::Io,
-            )?;
+            let code = unsafe { zstd_sys::ZSTD_DCtx_setParameter(context.as_ptr(), name, value) };
+            checked(code, ErrorKind::Io)?;
         }
         Ok(decompressor)
     }
