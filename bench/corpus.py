@@ -18,6 +18,8 @@ FILES = {
     "thrust": (CUPY, "cupy/cuda/thrust*.so"),
     "cub": (CUPY, "cupy/cuda/cub.*so"),
     "JAX linalg": (JAX, "**/_linalg.so"),
+    "nvCOMP": ("nvidia-libnvcomp-cu13==6.0.0.12", "**/libnvcomp.so.6"),
+    "dictionary": ("dict-gcide", "**/gcide.dict.dz"),
     "rocRAND": ("librocrand1", "**/librocrand.so.*"),
     "rocSPARSE": ("librocsparse0", "**/librocsparse.so.*"),
 }

@@ -29,6 +29,9 @@ pub enum Command {
     Extract(Extract),
     /// Check a file's structure, hashes and checksums
     Verify(Verify),
+    /// Decode a .zst file or a compressed offload bundle on the GPU
+    #[cfg(feature = "gpu")]
+    Unzstd(crate::unzstd::Unzstd),
 }
 
 /// One flag's worth of GPU names.

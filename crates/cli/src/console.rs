@@ -3,7 +3,7 @@
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 use kernpress_engine::{ErrorKind, Work};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
@@ -33,7 +33,7 @@ impl Console {
         work.threads = threads;
         let progress = work.progress.clone();
         // Catching SIGXFSZ turns a write past the file-size limit into an ordinary error.
-        let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ])?;
+        let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGXFSZ])?;
         thread::spawn(move || {
             signals.forever().filter(|&signal| signal != SIGXFSZ).for_each(|_| progress.cancel())
         });

@@ -3,6 +3,8 @@
 mod args;
 mod console;
 mod render;
+#[cfg(feature = "gpu")]
+mod unzstd;
 
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
@@ -26,6 +28,10 @@ fn main() -> ExitCode {
 fn run(command: &Command, console: &mut Console) -> anyhow::Result<()> {
     match command {
         Command::Shrink(args) => shrink(args, console),
+        #[cfg(feature = "gpu")]
+        Command::Unzstd(args) => {
+            console.report(&args.input, |console| unzstd::run(args, &console.work), unzstd::render)
+        }
         Command::Inspect(args) => args
             .paths
             .iter()

@@ -36,7 +36,8 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
+    #[doc(hidden)]
+    pub fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
         let label = match kind {
             ErrorKind::Damaged => "damaged: ",
             ErrorKind::Unsupported => "unsupported: ",
@@ -102,7 +103,7 @@ macro_rules! fail {
 pub(crate) use fail;
 
 /// Adds the file and the place to an error on its way out. One that names its file is complete.
-pub(crate) trait Context<T> {
+pub trait Context<T> {
     fn at(self, place: impl fmt::Display) -> Result<T>;
     fn in_file(self, path: &Path) -> Result<T>;
 }

@@ -4,7 +4,7 @@
 //! Nothing here prints or exits. A file is only ever replaced by a complete, checked one.
 //!
 //! ```
-//! use kernpress_engine::{Gpu, ShrinkOptions, code_object, shrink};
+//! use kernpress_engine::{Gpu, ShrinkOptions, code_objects, shrink};
 //!
 //! # let dir = tempfile::tempdir()?;
 //! # let input = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/libsample.so");
@@ -14,8 +14,8 @@
 //! let report = shrink(input, &output, &options)?;
 //! assert!(report.bytes_after < report.bytes_before);
 //!
-//! let code = code_object(&std::fs::read(&output)?, &"gfx1100".parse()?)?;
-//! assert!(code.starts_with(b"\x7fELF"));
+//! let code = code_objects(&std::fs::read(&output)?, &"gfx1100".parse()?)?;
+//! assert!(code[0].starts_with(b"\x7fELF"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -41,3 +41,12 @@ pub use inspect::{Inspection, Row, RowKind, inspect};
 pub use shrink::{ShrinkOptions, ShrinkReport, shrink};
 pub use verify::{Verified, VerifyOptions, verify};
 pub use work::{Progress, Work};
+
+/// What kernpress's own programs share with the engine. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::error::Context;
+    pub use crate::hip::hash;
+    pub use crate::output::Output;
+    pub use crate::sys::map::Mapped;
+}

@@ -26,6 +26,9 @@ impl Output {
             let (destination, replaced) = match fs::metadata(path) {
                 Ok(old) if old.is_file() => (fs::canonicalize(path)?, Some(old)),
                 Ok(_) => fail!(Request, "the output exists and is not a regular file"),
+                Err(_) if path.is_symlink() => {
+                    fail!(Request, "the output is a symbolic link that leads nowhere")
+                }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => (path.into(), None),
                 Err(error) => return Err(error.into()),
             };

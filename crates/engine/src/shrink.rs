@@ -7,6 +7,7 @@ use crate::output::Output;
 use crate::sys::map::Mapped;
 use crate::{Gpu, Level, Result, Rocm, Work, verify};
 use kernpress_format::ccob::Version;
+use kernpress_format::target::Fit;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -102,7 +103,7 @@ fn run(input: &Path, destination: &Path, options: &ShrinkOptions) -> Result<Shri
         result = (after.required || after.file_len < before.file_len).then_some((output, after));
         warnings.extend(barred.map(|why| format!("left uncompressed: {why}")));
         let state = if before.versions.contains(&None) { "" } else { "it is already compressed, and " };
-        format!("{state}no more space can be taken out of the file")
+        format!("{state}the saving would be less than the file can give back, which is whole pages")
     };
 
     let unchanged = result.is_none().then_some(reason);
@@ -159,6 +160,12 @@ fn check_keep(host: &Host, keep: &[Gpu]) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     for gpu in keep.iter().filter(|_| !host.bundles.is_empty()) {
         hip::check_served(&host.bundles, gpu)?;
+        let mut targets = host.bundles.iter().flat_map(hip::Bundle::entries).filter_map(|(_, target)| target);
+        if !targets.any(|target| target.fit(&gpu.0) == Some(Fit::Native)) {
+            warnings.push(format!(
+                "only generic code or SPIR-V serves {gpu}, and ROCm 6.3 falls back to neither; check the name"
+            ));
+        }
         let lacking: Vec<_> = host.bundles.iter().filter(|bundle| !bundle.serves(gpu)).collect();
         if let Some(first) = lacking.first() {
             warnings.push(format!(

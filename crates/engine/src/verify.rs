@@ -1,7 +1,7 @@
 //! `verify`: a file's own integrity, and whether it holds the same code as another.
 
 use crate::error::{Context, fail, lossy};
-use crate::hip::{Bundle, Wrappers};
+use crate::hip::{Bundle, Wrappers, check_served};
 use crate::host::{CHUNK, Host};
 use crate::sys::map::Mapped;
 use crate::{Gpu, Result, Work};
@@ -43,7 +43,9 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions) -> Result<Verifie
         let host = Host::from_map(&map)?;
         if let Some(against) = &options.against {
             let original = Mapped::open(against)?;
-            compare(&host, &Host::from_map(&original).in_file(against)?, Some(against), &options.keep, work)?;
+            let original = Host::from_map(&original).in_file(against)?;
+            options.keep.iter().try_for_each(|gpu| check_served(&original.bundles, gpu)).in_file(against)?;
+            compare(&host, &original, Some(against), &options.keep, work)?;
         } else {
             Wrappers::find(&host)?;
             let decode = |index: usize| {
@@ -94,7 +96,13 @@ pub(crate) fn compare(
                     ours.place,
                     missing.id
                 ),
-                None => fail!(Mismatch, "{}: its list of entries is not the one expected", ours.place),
+                None => fail!(
+                    Mismatch,
+                    "{}: it has {} entries where {} are expected, or another order",
+                    ours.place,
+                    entries.len(),
+                    expected.len()
+                ),
             }
         }
         let plain = ours.decode(old_path.is_some(), work)?;

@@ -45,7 +45,9 @@ impl Progress {
         self.0.done.fetch_add(bytes as u64, Relaxed);
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Fails if the work has been cancelled.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
         if self.0.cancelled.load(Relaxed) {
             fail!(Interrupted, "interrupted");
         }

@@ -131,5 +131,5 @@ fn generation(processor: &str) -> Option<u8> {
         None if model.bytes().all(|c| c.is_ascii_hexdigit()) => &model[..model.len().checked_sub(2)?],
         None => return None,
     };
-    major.parse().ok()
+    major.parse().ok().filter(|major| (6..20).contains(major))
 }

@@ -52,7 +52,10 @@ fn a_smaller_payload_survives_conversion() {
     let payload = zstd(&plain, 22);
     let dir = Dir::with(&ccob(3, 1, &plain, &payload));
     dir.run("kernpress shrink in -o out --rocm 6.2 --level 1");
-    assert_eq!(dir.read("out"), ccob(2, 1, &plain, &payload));
+    let out = dir.read("out");
+    assert_eq!(out[29..out.len() - 4], payload[5..]);
+    assert_eq!((out[4], out[28] & 4), (2, 4));
+    dir.run("kernpress verify out");
 }
 
 #[test]

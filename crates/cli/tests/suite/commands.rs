@@ -110,6 +110,17 @@ fn below_rocm_6_2_only_pruning_applies() {
 }
 
 #[test]
+fn pruning_a_well_compressed_library_never_makes_it_larger() {
+    let dir = Dir::with(&sample());
+    dir.run("kernpress shrink --in-place in --best");
+    let (printed, warnings) =
+        dir.exits(0, "kernpress shrink in -o out --keep gfx90a,gfx942,gfx1100,gfx1201 --level 1 --json");
+    let report: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    assert!(report["device_bytes_after"].as_u64() < report["device_bytes_before"].as_u64());
+    assert_has(&warnings, "only generic code or SPIR-V serves gfx1201");
+}
+
+#[test]
 fn wrong_usage_exits_with_2() {
     let dir = Dir::with(&sample());
     let cases = [
@@ -121,15 +132,12 @@ fn wrong_usage_exits_with_2() {
         "-o a -j0",
         "-o a --rocm x",
     ];
-    for flags in cases.into_iter().chain(["-o a --keep gfx9", "-o a --keep ''", "-o a --keep gfx90a:xnack"]) {
+    for flags in cases.into_iter().chain([
+        "-o a --keep gfx110",
+        "-o a --keep gfx11000",
+        "-o a --keep ''",
+        "-o a --keep gfx90a:xnack",
+    ]) {
         dir.exits(2, &format!("kernpress shrink in {flags}"));
     }
-}
-
-#[test]
-#[ignore = "builds a release from the committed tree"]
-fn cargo_installs_from_a_git_url() {
-    let dir = Dir::with(&sample());
-    dir.run(r#"cargo install -q --locked --git "file://$(realpath "$ROOT")" kernpress --root . --target-dir "$ROOT/target/install""#);
-    assert_has(&dir.run("bin/kernpress shrink in -o out"), "needs ROCm 6.2");
 }

@@ -8,3 +8,5 @@ mod harness;
 mod hip_runtime;
 mod layouts;
 mod properties;
+#[cfg(feature = "gpu")]
+mod unzstd;

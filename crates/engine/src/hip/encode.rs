@@ -1,11 +1,14 @@
 //! Builds plain and compressed bundles.
 
-use super::decode::hash;
+use super::decode::{Packed, hash};
 use crate::sys::map::Buffer;
 use crate::{Level, Result, Work, codec};
+use kernpress_format::Cursor;
 use kernpress_format::bundle::{Entry, Table};
 use kernpress_format::ccob::{self, Header, Method, Version};
+use kernpress_format::zstd::{FrameHeader, skip_frame};
 use std::collections::BTreeMap;
+use xxhash_rust::xxh64::xxh64;
 
 /// A bundle of only the `kept` entries of `plain`, aligned as before. Shared content stays shared.
 pub fn prune(plain: &[u8], kept: &[&Entry], align: usize) -> Result<(Table, Buffer)> {
@@ -47,7 +50,22 @@ pub fn compress(
     Ok(memchr::memmem::find(seam, ccob::MAGIC).is_none().then_some(bundle))
 }
 
-/// A compressed bundle made of `header` and an existing payload.
-pub fn with_header(header: Header, payload: &[u8]) -> Result<Vec<u8>> {
+/// The same payload under a header of `version`. If the header gets shorter and the payload is one
+/// zstd frame with no checksum, that room is used to add one.
+pub fn convert(old: Packed, version: Version, plain: &[u8]) -> Result<Vec<u8>> {
+    let mut payload = old.payload.to_vec();
+    if old.header.method == Method::Zstd && version < old.header.version {
+        let mut cursor = Cursor::new(old.payload);
+        let unchecked = FrameHeader::read(&mut cursor.clone())?.is_some_and(|frame| !frame.has_checksum);
+        skip_frame(&mut cursor)?;
+        if unchecked && cursor.rest().is_empty() {
+            payload[4] |= 0x04;
+            payload.extend(&xxh64(plain, 0).to_le_bytes()[..4]);
+        }
+    }
+    with_header(Header { version, ..old.header }, &payload)
+}
+
+fn with_header(header: Header, payload: &[u8]) -> Result<Vec<u8>> {
     Ok([&header.to_bytes(payload.len())?, payload].concat())
 }

@@ -8,6 +8,7 @@ mod shrink;
 mod wrappers;
 
 pub use bundle::{Bundle, check_served, scan, starts_bundle};
+pub use decode::hash;
 pub use rocm::{Rocm, Runtime};
 pub use shrink::{Shrunk, shrink};
 pub use wrappers::Wrappers;

@@ -5,9 +5,9 @@ use crate::error::{Context, fail};
 use crate::host::Host;
 use crate::output::Output;
 use crate::sys::map::Bytes;
-use crate::{Result, ShrinkOptions};
+use crate::{Level, Result, ShrinkOptions};
 use kernpress_elf::{Edit, Move, Replacement};
-use kernpress_format::ccob::{Header, Version};
+use kernpress_format::ccob::Version;
 
 /// Clang's alignment for bundles, which tools that list them rely on.
 const ALIGNMENT: u64 = 4096;
@@ -124,10 +124,15 @@ fn store<'a>(bundle: &Bundle<'a>, runtime: &Runtime, options: &ShrinkOptions) ->
         return Ok(Stored { bytes: plain, version: None, required });
     };
 
-    let fresh = encode::compress(&plain, &table, version, options.level, work).at(bundle.place)?;
+    let compress = |level| encode::compress(&plain, &table, version, level, work).at(bundle.place);
+    let mut fresh = compress(options.level)?;
+    // The input may have been compressed so hard that less code, compressed lightly, takes more room.
+    let grown = fresh.as_ref().is_some_and(|fresh| fresh.len() > bundle.stored.len());
+    if grown && pruned && options.level < Level::BEST {
+        fresh = compress(Level::BEST)?;
+    }
     let old = bundle.packed.filter(|packed| !pruned && !packed.contains_magic());
-    let old =
-        old.map(|old| encode::with_header(Header { version, ..old.header }, old.payload)).transpose()?;
+    let old = old.map(|old| encode::convert(old, version, &plain)).transpose()?;
     Ok(match old.into_iter().chain(fresh).min_by_key(Vec::len) {
         Some(packed) if packed.len() < plain.len() || bundle.packed.is_some() => {
             Stored { bytes: Bytes::Small(packed), version: Some(version), required }

@@ -1,0 +1,42 @@
+"""Gathers the GPU kit. It holds NVIDIA's libraries, so it is for your own use only."""
+
+import gzip
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import corpus
+from measure import ROOT, kernpress
+
+LIMIT = 60_000_000
+
+
+def add_data(kit: Path, name: str, parts: list[bytes]) -> None:
+    command = ["zstd", "-q", "-12", "--long=27", "-o", str(kit / f"data/{name}.zst")]
+    subprocess.run(command, input=b"".join(parts), check=True)
+
+
+def gather(kit: Path, scratch: Path) -> None:
+    shutil.copytree(ROOT / "bench/kit", kit)
+    (kit / "lib").mkdir()
+    (kit / "data").mkdir()
+    subprocess.run(["strip", ROOT / "target/release/examples/measure", "-o", kit / "measure"], check=True)
+    shutil.copy("/usr/lib/x86_64-linux-gnu/libvulkan.so.1", kit / "lib")
+    shutil.copy(corpus.path("nvCOMP"), kit / "lib")
+
+    files = kernpress("extract", corpus.path("thrust"), "-o", scratch / "code")["files"]
+    add_data(kit, "GPU code", [Path(file["path"]).read_bytes() for file in files])
+    tables = sorted(corpus.package("unicode-data").glob("usr/share/unicode/**/*.txt"))
+    headers = sorted(Path("/usr/lib/llvm-22/lib/clang/22/include").glob("*.h"))
+    words = gzip.decompress(corpus.path("dictionary").read_bytes())
+    add_data(kit, "text", [words, *(path.read_bytes() for path in tables + headers)])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        gather(Path(folder, "gpu-kit"), Path(folder))
+        archive = Path(shutil.make_archive(str(ROOT / "target/gpu-kit"), "gztar", folder, "gpu-kit"))
+    print(f"{archive}: {archive.stat().st_size:,} bytes")
+    if archive.stat().st_size > LIMIT:
+        raise SystemExit(f"that is over the limit of {LIMIT:,}")

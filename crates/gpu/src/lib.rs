@@ -1,0 +1,66 @@
+//! Decodes Zstandard (RFC 8878) on the GPU, with the caller's [`wgpu`] device.
+//!
+//! The CPU only walks headers. Literals, sequences, offsets and matches are decoded by shaders, in
+//! parallel across frames and within each. A corrupt frame fails alone. The calls block until the
+//! device is done, and wgpu's default limits are enough.
+//!
+//! ```no_run
+//! use kernpress_gpu::{Decoder, Options, wgpu};
+//!
+//! # fn run(device: &wgpu::Device, queue: &wgpu::Queue, frames: &[&[u8]]) -> Result<(), kernpress_gpu::Error> {
+//! let mut decoder = Decoder::new(device, queue, &Options::default())?;
+//! let batch = decoder.upload(frames, None)?;
+//! for frame in decoder.decode(&batch)?.frames {
+//!     let output = frame?;
+//!     println!("{} bytes at {} in {:?}", output.len, output.offset, output.buffer);
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod batch;
+mod decoder;
+mod dictionary;
+mod entropy;
+mod execute;
+mod gpu;
+mod headers;
+mod kernels;
+mod placement;
+mod readback;
+mod records;
+
+pub use batch::Batch;
+pub use decoder::{Decoded, Decoder, Options, Output};
+pub use dictionary::Dictionary;
+pub use wgpu;
+
+/// Why a frame, or a whole call, failed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The frame or dictionary is not valid Zstandard, or fails its checksum.
+    #[error("damaged: {0}")]
+    Damaged(String),
+    /// The frame names a dictionary other than the one that was given.
+    #[error("the frame needs dictionary {0}")]
+    Dictionary(u32),
+    /// The frame, or an option, is past a limit that the message names.
+    #[error("over a limit: {0}")]
+    Limit(String),
+    /// The device failed, ran out of memory, or did not finish a kernel.
+    #[error("the GPU failed: {0}")]
+    Device(String),
+}
+
+impl From<kernpress_format::Error> for Error {
+    fn from(error: kernpress_format::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+fn damaged<T>(why: impl Into<String>) -> Result<T> {
+    Err(Error::Damaged(why.into()))
+}

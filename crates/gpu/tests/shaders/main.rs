@@ -1,0 +1,9 @@
+//! Runs the shaders against libzstd, on whichever adapter wgpu offers first.
+//!
+//! `scripts/test` runs these on two builds of lavapipe.
+
+mod bad_frames;
+mod conformance;
+mod differential;
+mod harness;
+mod limits;
