@@ -104,7 +104,9 @@ pub(crate) use fail;
 
 /// Adds the file and the place to an error on its way out. One that names its file is complete.
 pub trait Context<T> {
+    /// Names the place within the file.
     fn at(self, place: impl fmt::Display) -> Result<T>;
+    /// Names the file.
     fn in_file(self, path: &Path) -> Result<T>;
 }
 

@@ -52,6 +52,7 @@ impl Output {
         Ok(Self { path: file.path().into(), destination: PathBuf::new(), file, replaced: None })
     }
 
+    /// The temporary file, for reading it back.
     pub fn file(&self) -> &File {
         self.file.as_file()
     }
@@ -61,10 +62,12 @@ impl Output {
         self.replaced.as_ref().map_or(0, |old| old.nlink().saturating_sub(1))
     }
 
+    /// Writes `bytes` at `offset`.
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         self.file().write_all_at(bytes, offset).in_file(&self.path)
     }
 
+    /// Cuts the file, or extends it with zeros.
     pub fn set_len(&self, len: u64) -> Result<()> {
         self.file().set_len(len).in_file(&self.path)
     }

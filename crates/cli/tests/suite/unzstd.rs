@@ -13,7 +13,7 @@ fn with_no_adapter_it_says_so_and_decodes_nothing() {
 #[ignore = "needs the peers"]
 fn files_from_the_zstd_program() {
     let dir = Dir::with(&sample());
-    dir.run("zstd -q -19 in -o a && zstd -q --no-check <in >b && cat a b >joined && zstd -q -D in in -o c");
+    dir.run("zstd -q -19 in -o a && zstd -q --no-check <in >b && cat a b >joined && zstd -q -D in <in >c");
     let printed = dir.run("kernpress unzstd a -o out --adapter LLVMpipe && cmp in out");
     assert_has(&printed, "a CPU driver; checksum ok");
     assert_eq!(dir.json("kernpress unzstd joined -o out --adapter 0")["checked"], false);
@@ -29,7 +29,7 @@ fn files_from_the_zstd_program() {
 #[ignore = "needs the peers"]
 fn compressed_bundles() {
     let dir = Dir::with(&sample());
-    let bundler = format!("clang-offload-bundler-22 -type=o -targets={} -input=in", id("gfx906"));
+    let bundler = format!("clang-offload-bundler-22 -type=bc -targets={} -input=in", id("gfx906"));
     dir.run(&format!("{bundler} -output=plain && {bundler} -output=packed -compress"));
     dir.run("kernpress unzstd packed -o out && cmp plain out");
     dir.write("bad", patched(&dir.read("packed"), 24, b"oops"));

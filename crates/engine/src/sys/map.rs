@@ -23,6 +23,7 @@ impl Mapped {
         open().in_file(path)
     }
 
+    /// Maps an open file.
     pub fn new(file: &File) -> Result<Self> {
         // SAFETY: the map is only read. Another process that rewrites or truncates the file in the
         // meantime breaks the slice, as it does for a linker; the manual says not to.
