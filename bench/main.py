@@ -5,12 +5,15 @@ import sys
 import tempfile
 from collections.abc import Callable
 
+import bundler
 import shrink
 
 SUITES: dict[str, Callable[[], None]] = {
     "shrink": shrink.default_level,
     "best": shrink.best_level,
     "startup": shrink.startup,
+    "bundler": bundler.operations,
+    "levels": bundler.levels,
 }
 
 if __name__ == "__main__":

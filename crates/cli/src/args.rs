@@ -1,7 +1,7 @@
 //! The command line.
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
-use kernpress_engine::{Gpu, Level, Rocm};
+use kernpress_engine::{Gpu, HostTriple, Level, Rocm};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -29,6 +29,10 @@ pub enum Command {
     Extract(Extract),
     /// Check a file's structure, hashes and checksums
     Verify(Verify),
+    /// Set up a folder so that `clang -B DIR` uses kernpress-bundler
+    Toolchain(crate::toolchain::Toolchain),
+    /// Write the host object that ends a link with relocatable device code
+    HipObject(HipObject),
     /// Decode a .zst file or a compressed offload bundle on the GPU
     #[cfg(feature = "gpu")]
     Unzstd(crate::unzstd::Unzstd),
@@ -121,4 +125,30 @@ pub struct Verify {
     /// Expect only the code that `shrink --keep` leaves for these GPUs
     #[arg(long, value_name = "GPUS", value_parser = gpus, requires = "against")]
     pub keep: Vec<Gpus>,
+}
+
+#[derive(Debug, Args)]
+pub struct HipObject {
+    /// The host objects and archives of the link
+    #[arg(required = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    /// A linked code object and its GPU, such as gfx90a:xnack-=a.co; repeat it
+    #[arg(long, required = true, value_name = "GPU=FILE", value_parser = code)]
+    pub code: Vec<(Gpu, PathBuf)>,
+    /// The object file to write
+    #[arg(short, long)]
+    pub output: PathBuf,
+    /// The host to write for [default: that of the first input]
+    #[arg(long, value_name = "TRIPLE")]
+    pub host: Option<HostTriple>,
+    #[command(flatten)]
+    pub effort: Effort,
+    /// Leave the bundle uncompressed, for ROCm before 6.2
+    #[arg(long, conflicts_with_all = ["level", "best"])]
+    pub no_compress: bool,
+}
+
+fn code(text: &str) -> anyhow::Result<(Gpu, PathBuf)> {
+    let (gpu, path) = text.split_once('=').ok_or_else(|| anyhow::anyhow!("expected GPU=FILE"))?;
+    Ok((gpu.parse()?, path.into()))
 }

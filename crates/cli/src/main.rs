@@ -3,6 +3,7 @@
 mod args;
 mod console;
 mod render;
+mod toolchain;
 #[cfg(feature = "gpu")]
 mod unzstd;
 
@@ -31,6 +32,17 @@ fn run(command: &Command, console: &mut Console) -> anyhow::Result<()> {
         #[cfg(feature = "gpu")]
         Command::Unzstd(args) => {
             console.report(&args.input, |console| unzstd::run(args, &console.work), unzstd::render)
+        }
+        Command::Toolchain(args) => console.report(&args.folder, |_| toolchain::run(args), toolchain::render),
+        Command::HipObject(args) => {
+            let mut options = engine::HipObjectOptions::default();
+            options.code = args.code.clone();
+            options.inputs = args.inputs.clone();
+            options.host = args.host;
+            options.level = args.effort.level().unwrap_or_default();
+            options.plain = args.no_compress;
+            options.work = console.work.clone();
+            console.report(&args.output, |_| engine::hip_object(&args.output, &options), render::hip_object)
         }
         Command::Inspect(args) => args
             .paths

@@ -1,7 +1,7 @@
 //! Reports as text.
 
 use indicatif::HumanCount;
-use kernpress_engine::{Extracted, Inspection, RowKind, ShrinkReport, Verified};
+use kernpress_engine::{Extracted, HipObjectReport, Inspection, RowKind, ShrinkReport, Verified};
 use std::path::Path;
 
 fn percent(part: u64, whole: u64) -> f64 {
@@ -99,5 +99,16 @@ pub fn verified(verified: &Verified, against: Option<&Path>) -> String {
         counted(verified.code_objects, "code object"),
         counted(verified.containers, "container"),
         against.map(|original| format!(", the same as in {}", original.display())).unwrap_or_default()
+    )
+}
+
+pub fn hip_object(report: &HipObjectReport) -> String {
+    format!(
+        "{}: {}; device code: {} -> {} bytes{}",
+        report.path.display(),
+        counted(report.symbols.len(), "symbol"),
+        HumanCount(report.device_bytes_before),
+        HumanCount(report.device_bytes_after),
+        report.format_rocm.map(|rocm| format!("; needs ROCm {rocm} or later")).unwrap_or_default()
     )
 }

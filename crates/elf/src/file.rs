@@ -20,6 +20,7 @@ pub struct Elf<'a> {
     pub sections: Vec<Section>,
     pub(crate) segments: Vec<Segment>,
     names: &'a [u8],
+    pub(crate) names_index: usize,
 }
 
 impl<'a> Elf<'a> {
@@ -51,7 +52,7 @@ impl<'a> Elf<'a> {
         let names = if header.shstrndx == SHN_XINDEX { first.link } else { header.shstrndx.into() };
         let sections = table(data, header.shoff, count, "section header")?;
         let segments = table(data, header.phoff, header.phnum.into(), "program header")?;
-        let mut elf = Self { data, header, sections, segments, names: &[] };
+        let mut elf = Self { data, header, sections, segments, names: &[], names_index: names as usize };
         elf.check_bounds()?;
         elf.names = elf.content(elf.section(names)?);
         Ok(elf)

@@ -15,10 +15,12 @@ mod layout;
 mod pointers;
 pub mod raw;
 mod rewrite;
+mod sections;
 
 pub use file::{Elf, string};
 pub use pointers::Pointer;
 pub use rewrite::{Edit, Move, Plan, Replacement};
+pub use sections::Sections;
 
 /// Why a file was refused. The caller adds the file's name.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -19,13 +19,17 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[doc(hidden)]
+pub mod bundler;
 mod codec;
 mod error;
 mod extract;
 mod gpu;
 mod hip;
+mod hip_object;
 mod host;
 mod inspect;
+mod objects;
 mod output;
 mod shrink;
 mod sys;
@@ -37,7 +41,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use extract::{ExtractOptions, Extracted, code_object, code_objects, extract};
 pub use gpu::Gpu;
 pub use hip::Rocm;
+pub use hip_object::{HipObjectOptions, HipObjectReport, hip_object};
 pub use inspect::{Inspection, Row, RowKind, inspect};
+pub use objects::data_object::HostTriple;
 pub use shrink::{ShrinkOptions, ShrinkReport, shrink};
 pub use verify::{Verified, VerifyOptions, verify};
 pub use work::{Progress, Work};
@@ -45,6 +51,7 @@ pub use work::{Progress, Work};
 /// What kernpress's own programs share with the engine. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::bundler;
     pub use crate::error::Context;
     pub use crate::hip::hash;
     pub use crate::output::Output;

@@ -33,14 +33,15 @@ impl Output {
                 Err(error) => return Err(error.into()),
             };
             let folder = destination.parent().unwrap_or(Path::new("."));
+            // An error is the folder's own, if it has one, and does not show the temporary name.
             let mode = if replaced.is_some() { 0o600 } else { mode & 0o777 };
             let file = Builder::new()
                 .prefix(".kernpress-")
                 .permissions(Permissions::from_mode(mode))
                 .tempfile_in(folder);
-            let file = file
-                .map_err(|error| io::Error::from(error.kind()))
-                .at("cannot create a file in its folder")?;
+            let file = file.map_err(|error| {
+                fs::metadata(folder.join(".")).err().unwrap_or_else(|| error.kind().into())
+            })?;
             Ok(Self { file, path: path.into(), destination, replaced })
         };
         create().in_file(path)

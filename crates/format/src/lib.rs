@@ -5,9 +5,11 @@
 
 extern crate alloc;
 
+pub mod bitcode;
 pub mod bundle;
 pub mod ccob;
 mod cursor;
+pub mod entry_id;
 pub mod target;
 pub mod zstd;
 

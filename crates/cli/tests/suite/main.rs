@@ -1,6 +1,9 @@
 //! Runs the built programs as a user would. Tests that need the peers are ignored by default.
 
 mod bad_input;
+mod builds;
+mod bundler;
+mod bundler_peer;
 mod bundles;
 mod commands;
 mod fixtures;

@@ -4,26 +4,34 @@ use crate::Result;
 use crate::error::fail;
 use zstd_sys::ZSTD_cParameter::{self, *};
 
-/// How hard to compress, from 1 to 22. The default is 6.
+/// How hard to compress, from 1 to 22. The default is 6, and 4 for bundles under 16 MiB.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Level(u8);
+pub struct Level {
+    number: u8,
+    /// Whether a small bundle may be given a faster level.
+    thrifty: bool,
+}
 
 impl Level {
     /// The level of `--best`. Higher ones take several times as long for the last percent.
-    pub const BEST: Self = Self(20);
+    pub const BEST: Self = Self { number: 20, thrifty: false };
 
     /// Checks that `level` is from 1 to 22.
     pub fn new(level: u8) -> Result<Self> {
         if !(1..=22).contains(&level) {
             fail!(Request, "level {level} is not from 1 to 22");
         }
-        Ok(Self(level))
+        Ok(Self { number: level, thrifty: false })
+    }
+
+    pub(crate) fn number(self) -> u8 {
+        self.number
     }
 }
 
 impl Default for Level {
     fn default() -> Self {
-        Self(6)
+        Self { number: 6, thrifty: true }
     }
 }
 
@@ -68,10 +76,10 @@ impl Tuning {
     /// For `len` bytes whose largest code object has `largest`.
     pub fn new(level: Level, len: usize, largest: usize) -> Self {
         // Lazy matching costs the same for each new byte, and a small bundle has few repeats to
-        // spread that over. Up to the default level, speed comes first there.
-        let small = level <= Level::default() && (256 << 10..16 << 20).contains(&len);
-        let mut row = TUNING[usize::from(if small { level.0.min(4) } else { level.0 }) - 1];
-        if level <= Level::default() {
+        // spread that over. At the default level, speed comes first there.
+        let small = level.thrifty && (256 << 10..16 << 20).contains(&len);
+        let mut row = TUNING[usize::from(if small { 4 } else { level.number }) - 1];
+        if level.number <= 6 {
             // A table that is larger than one code object needs only costs cache misses.
             row[1] = row[1].min(log2(largest).max(20) - 1);
         }

@@ -1,6 +1,7 @@
 //! Builds plain and compressed bundles.
 
 use super::decode::{Packed, hash};
+use crate::host::CHUNK;
 use crate::sys::map::Buffer;
 use crate::{Level, Result, Work, codec};
 use kernpress_format::Cursor;
@@ -9,6 +10,43 @@ use kernpress_format::ccob::{self, Header, Method, Version};
 use kernpress_format::zstd::{FrameHeader, skip_frame};
 use std::collections::BTreeMap;
 use xxhash_rust::xxh64::xxh64;
+
+/// The header version that the most runtimes read, of those that can hold `plain_len`.
+pub fn widest_read(plain_len: usize) -> Version {
+    // What does not compress grows a little, and the total must fit too.
+    if Version::V2.holds(zstd_safe::compress_bound(plain_len) + 32) { Version::V2 } else { Version::V3 }
+}
+
+/// A plain bundle of `entries`. Each part of their content is passed to `done` once it is copied.
+pub fn assemble(
+    entries: &[(String, &[u8])],
+    align: usize,
+    work: &Work,
+    done: impl Fn(&[u8]) + Sync,
+) -> Result<(Table, Buffer)> {
+    let items: Vec<_> = entries.iter().map(|(id, content)| (id.as_str(), content.len())).collect();
+    let table = Table::lay_out(&items, align)?;
+    let mut bundle = Buffer::new(table.len)?;
+    let head = table.to_bytes();
+    bundle[..head.len()].copy_from_slice(&head);
+    // Fresh pages cost as much as the copying does, so two threads each fill a half.
+    let fill = |half: &mut [u8], start: usize| {
+        for (entry, (_, content)) in table.entries.iter().zip(entries) {
+            let (from, to) = (entry.range.start.max(start), entry.range.end.min(start + half.len()));
+            if from < to {
+                let sources = content[from - entry.range.start..to - entry.range.start].chunks(CHUNK);
+                for (place, part) in half[from - start..to - start].chunks_mut(CHUNK).zip(sources) {
+                    place.copy_from_slice(part);
+                    done(part);
+                }
+            }
+        }
+    };
+    let middle = table.len / 2;
+    let (low, high) = bundle.split_at_mut(middle);
+    work.join(|| fill(low, 0), || fill(high, middle));
+    Ok((table, bundle))
+}
 
 /// A bundle of only the `kept` entries of `plain`, aligned as before. Shared content stays shared.
 pub fn prune(plain: &[u8], kept: &[&Entry], align: usize) -> Result<(Table, Buffer)> {

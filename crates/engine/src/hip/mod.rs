@@ -8,7 +8,8 @@ mod shrink;
 mod wrappers;
 
 pub use bundle::{Bundle, check_served, scan, starts_bundle};
-pub use decode::hash;
+pub use decode::{Packed, hash};
+pub use encode::{assemble, compress, widest_read};
 pub use rocm::{Rocm, Runtime};
 pub use shrink::{Shrunk, shrink};
 pub use wrappers::Wrappers;

@@ -1,0 +1,103 @@
+//! Static libraries: reads every common form, and writes GNU's.
+
+use super::symbols;
+use crate::Result;
+use crate::error::{Context, fail};
+use crate::sys::map::Mapped;
+use object::read::archive::ArchiveFile;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+const MAGIC: &[u8; 8] = b"!<arch>\n";
+const HEADER_LEN: usize = 60;
+
+pub fn is_archive(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC) || bytes.starts_with(b"!<thin>\n")
+}
+
+/// Shows each member's name and content to `visit`. A thin archive's members are files near `path`.
+pub fn for_each_member(
+    bytes: &[u8],
+    path: &Path,
+    mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>,
+) -> Result<()> {
+    if !is_archive(bytes) {
+        fail!(
+            Unsupported,
+            "{}",
+            if bytes.len() < 8 { "file too small to be an archive" } else { "not an archive" }
+        );
+    }
+    for member in ArchiveFile::parse(bytes)?.members() {
+        let member = member?;
+        let visited = if member.is_thin() {
+            visit(member.name(), &Mapped::open(&path.with_file_name(OsStr::from_bytes(member.name())))?)
+        } else {
+            member.data(bytes).map_err(Into::into).and_then(|content| visit(member.name(), content))
+        };
+        visited.at(member.name().escape_ascii())?;
+    }
+    Ok(())
+}
+
+/// An archive of the named members, with no timestamps, and with an index that covers bitcode too.
+pub fn write(members: &[(Vec<u8>, Vec<u8>)]) -> Result<Vec<u8>> {
+    let (mut long_names, mut names, mut defined, mut indexed) = (Vec::new(), Vec::new(), Vec::new(), false);
+    for (index, (name, content)) in members.iter().enumerate() {
+        if name.len() < 16 && !name.contains(&b'/') {
+            names.push([name, &b"/"[..]].concat());
+        } else {
+            names.push(format!("/{}", long_names.len()).into_bytes());
+            long_names.extend([name, &b"/\n"[..]].concat());
+        }
+        // A member whose symbols cannot be read is still stored: lld does not use the index.
+        if let Ok(Some(globals)) = symbols::globals(content) {
+            defined
+                .extend(globals.into_iter().filter(|(_, defined)| *defined).map(|(name, _)| (name, index)));
+            indexed = true;
+        }
+    }
+    long_names.resize(long_names.len().next_multiple_of(2), b'\n');
+    let strings_len: usize = defined.iter().map(|(name, _)| name.len() + 1).sum();
+    let index_len =
+        if indexed { (4 + 4 * defined.len() + strings_len).next_multiple_of(2).max(8) } else { 0 };
+
+    let mut end = MAGIC.len()
+        + [index_len, long_names.len()]
+            .iter()
+            .filter(|&&len| len > 0)
+            .map(|len| HEADER_LEN + len)
+            .sum::<usize>();
+    let mut offsets = Vec::new();
+    for (_, content) in members {
+        offsets.push(end as u32);
+        end += HEADER_LEN + content.len().next_multiple_of(2);
+    }
+    if u32::try_from(end).is_err() {
+        fail!(Limit, "the archive would take {end} bytes, over the limit of 4 GiB");
+    }
+
+    let mut archive = MAGIC.to_vec();
+    let mut add = |name: &[u8], stamps: [&str; 4], content: &[u8]| {
+        let [time, owner, group, mode] = stamps;
+        archive.extend(name.iter().chain(&[b' '; 16]).take(16));
+        archive.extend(format!("{time:12}{owner:6}{group:6}{mode:8}{:<10}`\n", content.len()).bytes());
+        archive.extend(content);
+        archive.resize(archive.len().next_multiple_of(2), b'\n');
+    };
+    if indexed {
+        let mut index = (defined.len() as u32).to_be_bytes().to_vec();
+        index.extend(defined.iter().flat_map(|&(_, member)| offsets[member].to_be_bytes()));
+        index.extend(defined.iter().flat_map(|(name, _)| name.iter().chain(b"\0")));
+        index.resize(index_len, 0);
+        add(b"/", ["0"; 4], &index);
+    }
+    if !long_names.is_empty() {
+        add(b"//", [""; 4], &long_names);
+    }
+    for (name, (_, content)) in names.iter().zip(members) {
+        add(name, ["0", "0", "0", "644"], content);
+    }
+    Ok(archive)
+}
