@@ -22,7 +22,9 @@ def gather(kit: Path, scratch: Path) -> None:
     (kit / "lib").mkdir()
     (kit / "data").mkdir()
     subprocess.run(["strip", ROOT / "target/release/examples/measure", "-o", kit / "measure"], check=True)
-    shutil.copy("/usr/lib/x86_64-linux-gnu/libvulkan.so.1", kit / "lib")
+    # NVIDIA's Vulkan driver needs the EGL loader too, and bare machines have neither.
+    for loader in "libvulkan.so.1", "libEGL.so.1", "libGLdispatch.so.0":
+        shutil.copy(f"/usr/lib/x86_64-linux-gnu/{loader}", kit / "lib")
     shutil.copy(corpus.path("nvCOMP"), kit / "lib")
 
     files = kernpress("extract", corpus.path("thrust"), "-o", scratch / "code")["files"]

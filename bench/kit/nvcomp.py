@@ -53,14 +53,20 @@ def measure(device: Device, nvcomp: ctypes.CDLL, path: Path) -> None:
     first = run()
     for _, _, offset, size, source in frames:
         if device.download(outputs + offset, size) != plain[source : source + size]:
-            raise SystemExit(f"{path.stem}: nvCOMP's bytes are wrong")
+            raise SystemExit("nvCOMP's bytes are wrong")
     time = statistics.median(run() for _ in range(3 if first > 500 else 9))
     print(f"  {path.stem}: {time:.1f} ms, {total / time / 1e6:.2f} GB/s", flush=True)
-    device.free_all()
 
 
 if __name__ == "__main__":
     gpu = Device()
     print(f"\nnvCOMP on {gpu.name}, decode on the device")
-    for case in sorted(Path(sys.argv[1]).glob("*.case")):
-        measure(gpu, ctypes.CDLL("libnvcomp.so.6"), case)
+    cases, passed = sorted(Path(sys.argv[1]).glob("*.case")), 0
+    for case in cases:
+        try:
+            measure(gpu, ctypes.CDLL("libnvcomp.so.6"), case)
+            passed += 1
+        except SystemExit as failure:
+            print(f"  {case.stem}: FAILED: {failure}")
+        gpu.free_all()
+    sys.exit(not cases or passed < len(cases))

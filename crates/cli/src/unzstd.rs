@@ -67,12 +67,13 @@ fn decode(args: &Unzstd, work: &Work) -> Result<Report> {
     let load = |path: &PathBuf| decoder.dictionary(&Mapped::open(path)?).map_err(convert).in_file(path);
     let dictionary = args.dictionary.as_ref().map(load).transpose()?;
 
-    let (mut len, mut checked) = (0, true);
+    let (mut len, mut checked, mut any_checked) = (0, true, false);
     for frames in batches {
         work.progress.check()?;
         let batch = decoder.upload(&frames, dictionary.as_ref()).map_err(convert)?;
         let decoded = decoder.decode(&batch).map_err(convert)?;
         checked &= decoded.frames.iter().flatten().all(|frame| frame.has_checksum() || frame.len == 0);
+        any_checked |= decoded.frames.iter().flatten().any(|frame| frame.has_checksum());
         for (frame, content) in frames.iter().zip(decoder.read(&decoded).map_err(convert)?) {
             let offset = frame.as_ptr().addr() - input.as_ptr().addr();
             let content = content.map_err(convert).at(format_args!("at {offset:#x}"))?;
@@ -98,7 +99,7 @@ fn decode(args: &Unzstd, work: &Work) -> Result<Report> {
         bytes_after: len,
         adapter: name(&info),
         software: info.device_type == wgpu::DeviceType::Cpu,
-        checked: checked || bundle.is_some(),
+        checked: (checked && any_checked) || bundle.is_some(),
     })
 }
 
@@ -157,10 +158,8 @@ fn choose(wanted: Option<&str>) -> Result<wgpu::Adapter> {
         ));
     }
     let wanted = wanted.unwrap_or("0").to_lowercase();
-    let by_number = wanted.parse().ok().filter(|&index: &usize| index < names.len());
-    match by_number
-        .or_else(|| names.iter().position(|name| wanted.len() > 1 && name.to_lowercase().contains(&wanted)))
-    {
+    let by_name = |_| names.iter().position(|name| name.to_lowercase().contains(&wanted));
+    match wanted.parse().map_or_else(by_name, |index: usize| (index < names.len()).then_some(index)) {
         Some(index) => Ok(adapters.swap_remove(index)),
         None => {
             let list: Vec<_> =
@@ -178,7 +177,7 @@ fn convert(error: kernpress_gpu::Error) -> Error {
         kernpress_gpu::Error::Damaged(why) => Error::new(ErrorKind::Damaged, why),
         kernpress_gpu::Error::Limit(why) => Error::new(ErrorKind::Limit, why),
         kernpress_gpu::Error::Dictionary(_) => {
-            Error::new(ErrorKind::Request, format_args!("{error}; give it with -D"))
+            Error::new(ErrorKind::Request, format_args!("{error}, which -D must name"))
         }
         _ => Error::new(ErrorKind::Io, error),
     }

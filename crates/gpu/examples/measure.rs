@@ -101,6 +101,15 @@ impl<'a> Case<'a> {
             slab_bytes >> 20,
             self.rate(decode)
         );
+        if device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+            options.timestamps = true;
+            let mut timed = Decoder::new(device, queue, &options)?;
+            let passes = timed.decode(&batch)?.timings;
+            let sum: f64 = passes.iter().map(|(_, time)| time.as_secs_f64()).sum();
+            let passes: Vec<_> =
+                passes.iter().map(|(name, time)| format!("{name} {:.2}", time.as_secs_f64() * 1e3)).collect();
+            println!("    its passes alone: {} ({})", self.rate(sum), passes.join(", "));
+        }
         if !full {
             return Ok(());
         }
@@ -114,15 +123,6 @@ impl<'a> Case<'a> {
             self.rate(libzstd),
             libzstd / decode
         );
-        if device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
-            options.timestamps = true;
-            let mut timed = Decoder::new(device, queue, &options)?;
-            timed.decode(&batch)?;
-            let passes = timed.decode(&batch)?.timings.into_iter();
-            let passes: Vec<_> =
-                passes.map(|(name, time)| format!("{name} {:.2}", time.as_secs_f64() * 1e3)).collect();
-            println!("  passes in ms: {}", passes.join(", "));
-        }
         Ok(())
     }
 }
@@ -142,6 +142,21 @@ fn main() -> Result<()> {
     let [folder, megabytes, sets @ ..] = &arguments[..] else {
         return Err("usage: measure FOLDER MEGABYTES DATA.zst...".into());
     };
+    let read = |path: &String| {
+        let mut plain = Vec::with_capacity(256 << 20);
+        zstd_safe::decompress(&mut plain, &fs::read(path)?).map_err(zstd_safe::get_error_name)?;
+        Ok((Path::new(path).file_stem().unwrap_or_default().display().to_string(), plain))
+    };
+    let (sets, mut cases) = (sets.iter().map(read).collect::<Result<Vec<_>>>()?, Vec::new());
+    for (set, plain) in &sets {
+        fs::write(format!("{folder}/{set}.plain"), plain)?;
+        for (name, sizes) in CASES {
+            let case = Case::new(plain, sizes, megabytes.parse::<usize>()? * 1_000_000);
+            case.save(Path::new(&format!("{folder}/{set}, {name}.case")))?;
+            cases.push((format!("{set}, {name}"), case));
+        }
+    }
+
     let start = Instant::now();
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
     let wanted = wgpu::RequestAdapterOptions {
@@ -161,27 +176,25 @@ fn main() -> Result<()> {
     if software {
         println!("This driver runs on the CPU. Its times say nothing about any GPU.");
     }
-    for path in sets.iter().map(Path::new) {
-        let set = path.file_stem().unwrap_or_default().display();
-        let mut plain = Vec::with_capacity(256 << 20);
-        zstd_safe::decompress(&mut plain, &fs::read(path)?).map_err(zstd_safe::get_error_name)?;
-        fs::write(format!("{folder}/{set}.plain"), &plain)?;
-        for (name, sizes) in CASES {
-            let case = Case::new(&plain, sizes, megabytes.parse::<usize>()? * 1_000_000);
-            case.save(Path::new(&format!("{folder}/{set}, {name}.case")))?;
-            let stored: usize = case.frames.iter().map(|(frame, _)| frame.len()).sum();
-            println!("\n{set}, {name}: {} frames, {stored} -> {} bytes", case.frames.len(), case.len);
-            case.measure(&device, &queue, Options::default(), if software { 1 } else { 7 }, true)?;
-            for (lanes, streams, slab) in TUNINGS.into_iter().take(if software { 1 } else { usize::MAX }) {
-                let mut options = Options::default();
-                (options.workgroup_size, options.streams_per_group, options.slab_bytes) =
-                    (lanes, streams, slab << 20);
-                match Decoder::new(&device, &queue, &options) {
-                    Ok(_) => case.measure(&device, &queue, options, if software { 1 } else { 5 }, false)?,
-                    Err(error) => println!("  {streams} streams: {error}"),
-                }
+    let mut failed = false;
+    for (name, case) in cases {
+        let stored: usize = case.frames.iter().map(|(frame, _)| frame.len()).sum();
+        println!("\n{name}: {} frames, {stored} -> {} bytes", case.frames.len(), case.len);
+        let tunings = TUNINGS.into_iter().filter(|_| !software).map(|(lanes, streams, slab)| {
+            let mut options = Options::default();
+            (options.workgroup_size, options.streams_per_group, options.slab_bytes) =
+                (lanes, streams, slab << 20);
+            options
+        });
+        let fits = |options: &Options| Decoder::new(&device, &queue, options).is_ok();
+        for (index, options) in [Options::default()].into_iter().chain(tunings.filter(fits)).enumerate() {
+            if let Err(error) =
+                case.measure(&device, &queue, options, if software { 1 } else { 5 }, index == 0)
+            {
+                println!("  FAILED: {error}");
+                failed = true;
             }
         }
     }
-    Ok(())
+    if failed { Err("a case failed".into()) } else { Ok(()) }
 }

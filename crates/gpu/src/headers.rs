@@ -73,6 +73,7 @@ pub struct Block<'a> {
 pub struct Frame {
     pub block_count: usize,
     pub max_block: usize,
+    pub max_offset: u64,
     pub content_size: Option<u64>,
     pub checksum: Option<u32>,
 }
@@ -115,6 +116,8 @@ pub fn walk<'a>(
         frames.push(Frame {
             block_count,
             max_block,
+            // All of a dictionary stays in reach, whatever the window.
+            max_offset: header.window + dictionary.map_or(0, |given| given.len.into()),
             content_size: header.content_size,
             checksum: checksum.map(|sum| sum as u32),
         });

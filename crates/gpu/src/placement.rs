@@ -45,7 +45,10 @@ impl<'a> Progress<'a> {
     /// Accounts for the next block. The piece's positions count from the start of this input's output.
     fn advance(&mut self, block: &Block, outcome: &Outcome, max_output: u64) -> Result<Piece> {
         let frame = self.frames[self.frame];
-        let bad = |why: &str| damaged(format!("frame {}, block {}: {why}", self.frame, self.block));
+        let bad = |why: &str| match self.frames.len() {
+            1 => damaged(format!("block {}: {why}", self.block)),
+            _ => damaged(format!("frame {}, block {}: {why}", self.frame, self.block)),
+        };
         if let Some(why) = FAULTS.get(outcome.faults.trailing_zeros() as usize) {
             return bad(why);
         }
@@ -66,6 +69,9 @@ impl<'a> Progress<'a> {
         if outcome.size as usize > frame.max_block {
             return bad("it decodes to more bytes than its frame allows in a block");
         }
+        if u64::from(outcome.reach) > frame.max_offset {
+            return bad("a match reaches further back than the frame's window allows");
+        }
         if frame.content_size.is_some_and(|size| produced > size || (last && produced < size)) {
             return bad("the content does not have the size that the frame declares");
         }
@@ -79,11 +85,12 @@ impl<'a> Progress<'a> {
         Ok(Piece { at, size: outcome.size, frame_at, sequence_at, sequence_count, literals })
     }
 
-    /// The room to set aside. If more blocks follow and no size is declared, that is a guess, and
-    /// the output moves when it outgrows it.
+    /// The room to set aside. A declared size counts only once a quarter of it has been decoded.
+    /// Until then the room is a guess, and the output moves when it outgrows it.
     fn room(&self, max_output: u64) -> u64 {
         let rest: Option<u64> = self.frames[self.frame..].iter().map(|frame| frame.content_size).sum();
-        rest.map_or(2 * self.len, |rest| self.frame_start + rest).min(max_output)
+        let declared = rest.map(|rest| self.frame_start + rest).filter(|&size| size <= 4 * self.len);
+        declared.unwrap_or(2 * self.len).min(max_output)
     }
 }
 

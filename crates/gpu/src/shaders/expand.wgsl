@@ -19,7 +19,7 @@ var<private> current: Sequence;
 fn enter_piece(index: u32) {
     piece_index = index;
     piece = pieces[index];
-    next_piece_at = select(0xffffffffu, pieces[index + 1u].at, index + 1u < slab.piece_end);
+    next_piece_at = select(0xffffffffu, pieces[min(index + 1u, slab.piece_end - 1u)].at, index + 1u < slab.piece_end);
 }
 
 // The literals after a block's last sequence count as one more sequence, with no match.

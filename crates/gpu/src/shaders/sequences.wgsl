@@ -33,7 +33,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         return;
     }
     let first = FIRST_CELL + lane * CELLS;
-    open_bits(block.start + (jobs[block.last_described].outcome >> 5u), block.end);
+    if block.sequence_count > 0u {
+        open_bits(block.start + (jobs[block.last_described].outcome >> 5u), block.end);
+    }
     var state = vec3(0u);
     state.x = read_bits(built.x & 15u);
     state.y = read_bits(built.y & 15u);
