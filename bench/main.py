@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 
 import bundler
+import pack
 import shrink
 
 SUITES: dict[str, Callable[[], None]] = {
@@ -14,6 +15,8 @@ SUITES: dict[str, Callable[[], None]] = {
     "startup": shrink.startup,
     "bundler": bundler.operations,
     "levels": bundler.levels,
+    "pack": pack.kernel_sets,
+    "scale": pack.scale,
 }
 
 if __name__ == "__main__":

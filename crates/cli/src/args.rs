@@ -29,6 +29,16 @@ pub enum Command {
     Extract(Extract),
     /// Check a file's structure, hashes and checksums
     Verify(Verify),
+    /// Pack kernels into one archive, for the loader to read
+    Pack(crate::packing::Pack),
+    /// Turn an archive into an object file or C source, with a header
+    Embed(crate::packing::Embed),
+    /// Install the C loader's header, library, CMake package and pkg-config file
+    #[cfg(feature = "sdk")]
+    Sdk {
+        /// Where to install, such as /usr/local or ~/.local
+        prefix: PathBuf,
+    },
     /// Set up a folder so that `clang -B DIR` uses kernpress-bundler
     Toolchain(crate::toolchain::Toolchain),
     /// Write the host object that ends a link with relocatable device code
@@ -36,6 +46,11 @@ pub enum Command {
     /// Decode a .zst file or a compressed offload bundle on the GPU
     #[cfg(feature = "gpu")]
     Unzstd(crate::unzstd::Unzstd),
+}
+
+/// Exits as clap does, for a fault that its own rules cannot express.
+pub fn wrong_usage(message: &str) -> ! {
+    <Cli as clap::CommandFactory>::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit()
 }
 
 /// One flag's worth of GPU names.

@@ -2,13 +2,16 @@
 
 mod args;
 mod console;
+mod packing;
 mod render;
+#[cfg(feature = "sdk")]
+mod sdk;
 mod toolchain;
 #[cfg(feature = "gpu")]
 mod unzstd;
 
 use args::{Cli, Command};
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 use console::Console;
 use kernpress_engine::{self as engine, ExtractOptions, ShrinkOptions, VerifyOptions};
 use std::process::ExitCode;
@@ -44,6 +47,12 @@ fn run(command: &Command, console: &mut Console) -> anyhow::Result<()> {
             options.work = console.work.clone();
             console.report(&args.output, |_| engine::hip_object(&args.output, &options), render::hip_object)
         }
+        Command::Pack(args) => {
+            console.report(&args.output, |console| packing::pack(args, console), render::packed)
+        }
+        Command::Embed(args) => console.report(&args.inputs[0], |_| packing::embed(args), render::written),
+        #[cfg(feature = "sdk")]
+        Command::Sdk { prefix } => console.report(prefix, |_| sdk::install(prefix), render::written),
         Command::Inspect(args) => args
             .paths
             .iter()
@@ -71,8 +80,7 @@ fn run(command: &Command, console: &mut Console) -> anyhow::Result<()> {
 
 fn shrink(args: &args::Shrink, console: &mut Console) -> anyhow::Result<()> {
     if args.output.is_some() && args.inputs.len() > 1 {
-        let message = "-o takes one input; use --in-place for several";
-        Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+        args::wrong_usage("-o takes one input; use --in-place for several");
     }
     let mut options = ShrinkOptions::default();
     options.level = args.effort.level().unwrap_or_default();

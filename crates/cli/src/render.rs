@@ -1,7 +1,7 @@
 //! Reports as text.
 
 use indicatif::HumanCount;
-use kernpress_engine::{Extracted, HipObjectReport, Inspection, RowKind, ShrinkReport, Verified};
+use kernpress_engine::{Extracted, HipObjectReport, Inspection, PackReport, RowKind, ShrinkReport, Verified};
 use std::path::Path;
 
 fn percent(part: u64, whole: u64) -> f64 {
@@ -111,4 +111,32 @@ pub fn hip_object(report: &HipObjectReport) -> String {
         HumanCount(report.device_bytes_after),
         report.format_rocm.map(|rocm| format!("; needs ROCm {rocm} or later")).unwrap_or_default()
     )
+}
+
+pub fn packed(report: &PackReport) -> String {
+    let (before, after) = (report.bytes_before, report.bytes_after);
+    format!(
+        "{}: {}, {} -> {} bytes ({:.1}%)",
+        report.path.display(),
+        counted(report.entries, "file"),
+        HumanCount(before),
+        HumanCount(after),
+        percent(after, before)
+    )
+}
+
+/// The result of a command that only writes files.
+#[derive(serde::Serialize)]
+pub struct Written {
+    files: Vec<String>,
+}
+
+impl Written {
+    pub fn new(paths: Vec<std::path::PathBuf>) -> Self {
+        Self { files: paths.iter().map(|path| path.to_string_lossy().into()).collect() }
+    }
+}
+
+pub fn written(written: &Written) -> String {
+    written.files.join("\n")
 }

@@ -68,7 +68,9 @@ fn set_up(args: &Toolchain) -> Result<Report> {
     if !asked.status.success() {
         return Err(Error::new(ErrorKind::Request, "it does not answer as clang does")).in_file(&args.clang);
     }
-    let wrapper = fs::canonicalize(String::from_utf8_lossy(&asked.stdout).trim()).ok();
+    // A bare name means that clang did not find it.
+    let answer = String::from_utf8_lossy(&asked.stdout);
+    let wrapper = fs::canonicalize(answer.trim()).ok().filter(|_| answer.contains('/'));
 
     fs::create_dir_all(&args.folder)?;
     let folder = fs::canonicalize(&args.folder)?;
@@ -83,13 +85,15 @@ fn set_up(args: &Toolchain) -> Result<Report> {
         ));
     }
     fs::write(folder.join(MARKER), "")?;
-    if bin.exists() {
-        fs::remove_dir_all(&bin)?;
+    for old in fs::read_dir(&bin).into_iter().flatten().flatten() {
+        if old.path().is_symlink() || old.file_name() == WRAPPER {
+            fs::remove_file(old.path())?;
+        }
     }
     link(Some(&bundler), &folder.join(BUNDLER))?;
     link(wrapper.as_ref().map(|_| bin.join(WRAPPER)).as_deref(), &folder.join(WRAPPER))?;
     if let Some((wrapper, tools)) = wrapper.as_ref().and_then(|wrapper| Some((wrapper, wrapper.parent()?))) {
-        fs::create_dir(&bin)?;
+        fs::create_dir_all(&bin)?;
         fs::copy(wrapper, bin.join(WRAPPER))?;
         link(Some(&tools.with_file_name("lib")), &folder.join("lib"))?;
         link(Some(&bundler), &bin.join(BUNDLER))?;

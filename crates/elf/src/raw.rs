@@ -9,6 +9,7 @@ pub const ET_EXEC: u16 = 2;
 pub const ET_DYN: u16 = 3;
 pub const EM_X86_64: u16 = 62;
 pub const EM_AARCH64: u16 = 183;
+pub const EM_CUDA: u16 = 190;
 pub const EM_AMDGPU: u16 = 224;
 
 pub const PT_LOAD: u32 = 1;

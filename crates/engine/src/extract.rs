@@ -4,10 +4,11 @@ use crate::error::{Context, fail, lossy};
 use crate::hip::{self, Bundle};
 use crate::host::Host;
 use crate::output::Output;
+use crate::pack::unpack;
 use crate::sys::map::Mapped;
 use crate::{Gpu, Result, Work};
 use kernpress_format::bundle::Entry;
-use kernpress_format::target::Fit;
+use kernpress_format::target::Choice;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -49,6 +50,9 @@ pub fn extract(
     let (input, folder) = (input.as_ref(), folder.as_ref());
     let map = Mapped::open(input)?;
     let run = || {
+        if let Some(archive) = unpack::open(&map)? {
+            return unpack::extract(&archive, folder, options);
+        }
         let host = Host::from_map(&map)?;
         options.gpus.iter().try_for_each(|gpu| hip::check_served(&host.bundles, gpu))?;
         fs::create_dir_all(folder).in_file(folder)?;
@@ -65,9 +69,7 @@ pub fn extract(
                     {
                         let code = &plain[entry.range.clone()];
                         let path = folder.join(file_name(index, &entry.id, code, &mut taken));
-                        let output = Output::create(&path, 0o666)?;
-                        output.write_at(0, code)?;
-                        pending.push(output.close()?);
+                        pending.push(Output::holding(&path, code)?.close()?);
                         files.push(Extracted {
                             path,
                             container: index,
@@ -128,24 +130,13 @@ fn best_entries<'a>(host: &'a Host, gpu: &Gpu) -> Result<Vec<(&'a Bundle<'a>, &'
     hip::check_served(&host.bundles, gpu)?;
     let mut found = Vec::new();
     for bundle in &host.bundles {
-        let mut ranked: Vec<_> = bundle
+        let mut choice = Choice::new(gpu.0.clone());
+        bundle
             .entries()
-            .filter_map(|(entry, target)| {
-                let target = target?;
-                let fit = target.fit(&gpu.0).filter(|&fit| fit > Fit::Possible)?;
-                // Code that pins a feature which the caller left open may not run on their GPU.
-                let assumed =
-                    target.features.keys().filter(|name| !gpu.0.features.contains_key(*name)).count();
-                Some(((fit, assumed == 0, target.features.len()), entry, target))
-            })
-            .collect();
-        ranked.sort_by_key(|(rank, ..)| std::cmp::Reverse(*rank));
-        match &ranked[..] {
-            [(rank, _, a), (second, _, b), ..] if rank == second && a != b && !rank.1 => {
-                fail!(Request, "{}: {gpu} could mean {a} or {b}; name the features", bundle.place)
-            }
-            [(_, entry, _), ..] => found.push((bundle, *entry)),
-            [] => {}
+            .for_each(|(entry, target)| target.into_iter().for_each(|target| choice.offer(target, entry)));
+        match choice.best() {
+            Ok(best) => found.extend(best.map(|entry| (bundle, entry))),
+            Err([a, b]) => fail!(Request, "{}: {gpu} could mean {a} or {b}; name the features", bundle.place),
         }
     }
     if found.is_empty() {

@@ -5,7 +5,7 @@ use kernpress_format::target::Target;
 use std::fmt;
 use std::str::FromStr;
 
-/// A GPU, such as `gfx1100` or `gfx90a:xnack-`. Letter case does not matter.
+/// A GPU, such as `gfx1100`, `gfx90a:xnack-`, `sm_86` or `8.6`. Letter case does not matter.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Gpu(pub(crate) Target);
 
@@ -34,7 +34,13 @@ impl Gpu {
 impl FromStr for Gpu {
     type Err = Error;
     fn from_str(name: &str) -> Result<Self> {
-        Target::parse_gpu(name).map(Self).map_err(|error| Error::new(ErrorKind::Request, error))
+        let refuse = || {
+            Error::new(
+                ErrorKind::Request,
+                format_args!("{name:?} is not a GPU name such as gfx1100, gfx90a:xnack-, sm_86 or 8.6"),
+            )
+        };
+        Target::from_name(name).map(Self).ok_or_else(refuse)
     }
 }
 

@@ -4,11 +4,12 @@ use crate::error::{Context, fail, lossy};
 use crate::objects::data_object::{self, Data, HostTriple};
 use crate::objects::{archive, symbols};
 use crate::output::Output;
+use crate::pack::identify;
 use crate::sys::map::Mapped;
 use crate::{Gpu, Level, Result, Work, hip};
-use kernpress_elf::{Elf, raw::EM_AMDGPU};
 use kernpress_format::entry_id::EntryId;
 use kernpress_format::target::Target;
+use kernpress_loader::Kind;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -57,6 +58,11 @@ pub struct HipObjectReport {
 pub fn hip_object(output: impl AsRef<Path>, options: &HipObjectOptions) -> Result<HipObjectReport> {
     let path = output.as_ref();
     let mut link = Link { defined: BTreeMap::new(), host: options.host };
+    let real = |path: &Path| std::fs::canonicalize(path).ok();
+    let mut inputs = options.inputs.iter().chain(options.code.iter().map(|(_, path)| path));
+    if real(path).is_some_and(|output| inputs.any(|input| real(input).as_ref() == Some(&output))) {
+        fail!(Request, "{} is both an input and the output", path.display());
+    }
     for input in &options.inputs {
         link.add(&Mapped::open(input)?, input, 0).in_file(input)?;
     }
@@ -94,12 +100,12 @@ pub fn hip_object(output: impl AsRef<Path>, options: &HipObjectOptions) -> Resul
 
     let symbols =
         [&fatbins[..], &handles].concat().iter().map(|name| String::from_utf8_lossy(name).into()).collect();
-    let sections = [
-        Data { section: ".hip_gpubin_handle", writable: true, align: 8, content: &[0; 8], names: handles },
-        Data { section: hip::SECTION, writable: false, align: 4096, content: bundle, names: fatbins },
-    ];
-    let file = Output::create(path, 0o666)?;
-    file.write_at(0, &data_object::write(host, &sections).in_file(path)?)?;
+    let sections = [(".hip_gpubin_handle", 8, &[0; 8][..], handles), (hip::SECTION, 4096, bundle, fatbins)];
+    let sections = sections.map(|(section, align, content, names)| {
+        let symbols = names.into_iter().map(|name| (name, 0..content.len())).collect();
+        Data { section, writable: section != hip::SECTION, exported: true, align, content, symbols }
+    });
+    let file = Output::holding(path, &data_object::write(host, &sections).in_file(path)?)?;
     options.work.progress.check()?;
     file.commit()?;
     Ok(HipObjectReport {
@@ -119,21 +125,18 @@ fn entry_id(gpu: &Gpu) -> String {
 /// Opens a code object, and checks it against its GPU name where its metadata names one.
 fn open_code(gpu: &Gpu, path: &Path) -> Result<Mapped> {
     let map = Mapped::open(path)?;
-    if gpu.0.processor.starts_with("gfx") {
-        let Some(elf) = Elf::parse(&map).ok().filter(|elf| elf.header.machine == EM_AMDGPU) else {
-            fail!(Request, "not an AMD GPU code object");
-        };
-        let note = elf.find(".note")?.map_or(&[][..], |index| elf.content(&elf.sections[index]));
-        if let Some(at) = memchr::memmem::find(note, b"amdhsa--gfx") {
-            let name =
-                note[at + 8..].iter().take_while(|&&c| c.is_ascii_alphanumeric() || b":+-".contains(&c));
-            let built = Target::split(&name.map(|&c| char::from(c)).collect::<String>()).unwrap_or_default();
-            if built.processor != gpu.0.processor || !gpu.is_served_by(&built) {
-                fail!(Request, "it is code for {built}, not for {gpu}");
-            }
-        }
+    let (kind, built) = identify(&map);
+    let is_linked = kind == Kind::CodeObject && map[16] == kernpress_elf::raw::ET_DYN as u8;
+    if gpu.0.is_nvidia() || !if gpu.0.processor.starts_with("gfx") { is_linked } else { kind == Kind::Spirv }
+    {
+        fail!(Request, "not a linked AMD GPU code object for {gpu}");
     }
-    Ok(map)
+    match built.as_deref().and_then(Target::split) {
+        Some(built) if built != gpu.0 => {
+            fail!(Request, "it is code for {built}, not for {gpu}")
+        }
+        _ => Ok(map),
+    }
 }
 
 /// What the inputs of a link need.
@@ -156,7 +159,10 @@ impl Link {
             for bundle in hip::scan(bytes, 0..bytes.len(), false, |_| {})? {
                 let plain = bundle.plain(&Work::default())?;
                 let mut hosts = bundle.table.entries.iter().filter(|entry| entry.id.starts_with("host-"));
-                hosts.try_for_each(|entry| self.add(&plain[entry.range.clone()], path, depth + 1))?;
+                hosts.try_for_each(|entry| {
+                    self.host = self.host.or(entry.id["host-".len()..].parse().ok());
+                    self.add(&plain[entry.range.clone()], path, depth + 1)
+                })?;
             }
             return Ok(());
         }
@@ -166,7 +172,11 @@ impl Link {
             }
             return Ok(());
         };
-        self.host = self.host.or_else(|| HostTriple::of_object(bytes));
+        if let Some(own) = HostTriple::of_object(bytes)
+            && *self.host.get_or_insert(own) != own
+        {
+            fail!(Request, "it is for {}, but the link is for another host", own.canonical());
+        }
         for (name, defined) in
             globals.into_iter().filter(|(name, _)| name.starts_with(FATBIN) || name.starts_with(HANDLE))
         {

@@ -96,6 +96,7 @@ fn describe(data: &[u8]) -> &'static str {
         [b'M', b'Z', ..] => "a Windows PE file",
         [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..] => "a Mach-O file",
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => "a universal Mach-O file",
+        [0x89, b'K', b'P', b'A', ..] => "a kernpress archive",
         [b'!', b'<', ..] => "a static library",
         [b'P', b'K', 3, 4, ..] => "a zip file or wheel",
         _ => "a file of unknown format",

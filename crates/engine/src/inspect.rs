@@ -4,6 +4,7 @@ use crate::Result;
 use crate::error::{Context, lossy};
 use crate::hip::Bundle;
 use crate::host::Host;
+use crate::pack::unpack;
 use crate::sys::map::Mapped;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -37,6 +38,12 @@ pub struct Row {
     pub plain: u64,
 }
 
+impl Row {
+    pub(crate) fn new(kind: RowKind, name: &str, bytes: u64) -> Self {
+        Self { kind, name: name.into(), count: 0, stored: bytes, plain: bytes }
+    }
+}
+
 /// Where the bytes of one file go.
 #[derive(Debug, Clone, serde::Serialize)]
 #[non_exhaustive]
@@ -56,14 +63,17 @@ pub struct Inspection {
 pub fn inspect(path: impl AsRef<Path>) -> Result<Inspection> {
     let path = path.as_ref();
     let map = Mapped::open(path)?;
+    if let Some(archive) = unpack::open(&map).in_file(path)? {
+        let rows = unpack::rows(&archive, map.len() as u64).in_file(path)?;
+        return Ok(Inspection {
+            path: path.into(),
+            bytes: map.len() as u64,
+            containers: [("archive".into(), 1)].into(),
+            rows,
+        });
+    }
     let host = Host::from_map(&map).in_file(path)?;
-    let row = |kind, name: &str, bytes: usize| Row {
-        kind,
-        name: name.into(),
-        count: 0,
-        stored: bytes as u64,
-        plain: bytes as u64,
-    };
+    let row = |kind, name: &str, bytes: usize| Row::new(kind, name, bytes as u64);
     let mut overhead = row(RowKind::Overhead, "headers and padding", host.region.len());
     let (mut devices, mut containers) = (BTreeMap::new(), BTreeMap::new());
     for bundle in &host.bundles {

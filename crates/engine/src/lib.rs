@@ -1,7 +1,7 @@
 //! Inspects, shrinks, extracts and verifies the GPU code in built libraries.
 //!
 //! Each function is one command of the `kernpress` program, and each report is that command's JSON.
-//! Nothing here prints or exits. A file is only ever replaced by a complete, checked one.
+//! Only [`build_archive`] prints, and nothing exits. A file is only ever replaced by a complete, checked one.
 //!
 //! ```
 //! use kernpress_engine::{Gpu, ShrinkOptions, code_objects, shrink};
@@ -22,6 +22,7 @@
 #[doc(hidden)]
 pub mod bundler;
 mod codec;
+mod embed;
 mod error;
 mod extract;
 mod gpu;
@@ -31,12 +32,14 @@ mod host;
 mod inspect;
 mod objects;
 mod output;
+mod pack;
 mod shrink;
 mod sys;
 mod verify;
 mod work;
 
 pub use codec::Level;
+pub use embed::{EmbedFormat, embed, embed_zlib_base64};
 pub use error::{Error, ErrorKind, Result};
 pub use extract::{ExtractOptions, Extracted, code_object, code_objects, extract};
 pub use gpu::Gpu;
@@ -44,6 +47,7 @@ pub use hip::Rocm;
 pub use hip_object::{HipObjectOptions, HipObjectReport, hip_object};
 pub use inspect::{Inspection, Row, RowKind, inspect};
 pub use objects::data_object::HostTriple;
+pub use pack::{PackOptions, PackReport, SourceOptions, build_archive, pack};
 pub use shrink::{ShrinkOptions, ShrinkReport, shrink};
 pub use verify::{Verified, VerifyOptions, verify};
 pub use work::{Progress, Work};

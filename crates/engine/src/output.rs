@@ -47,6 +47,12 @@ impl Output {
         create().in_file(path)
     }
 
+    /// A file for `path` that holds `bytes`.
+    pub fn holding(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let output = Self::create(path, 0o666)?;
+        output.write_at(0, bytes).map(|()| output)
+    }
+
     /// Starts a file in the temporary folder that is never to be committed.
     pub fn scratch() -> Result<Self> {
         let file = Builder::new().prefix(".kernpress-").tempfile()?;

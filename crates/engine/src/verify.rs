@@ -3,8 +3,10 @@
 use crate::error::{Context, fail, lossy};
 use crate::hip::{Bundle, Wrappers, check_served};
 use crate::host::{CHUNK, Host};
+use crate::pack::unpack;
 use crate::sys::map::Mapped;
 use crate::{Gpu, Result, Work};
+use kernpress_loader::Archive;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -40,6 +42,19 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions) -> Result<Verifie
     let (path, work) = (path.as_ref(), &options.work);
     let run = || {
         let map = Mapped::open(path)?;
+        if let Some(archive) = unpack::open(&map)? {
+            let original = options
+                .against
+                .as_deref()
+                .map(|path| Mapped::open(path).map(|map| (map, path)))
+                .transpose()?;
+            let opened = original
+                .as_ref()
+                .map(|(map, path)| Archive::open(map).in_file(path).map(|archive| (archive, *path)))
+                .transpose()?;
+            unpack::verify(&archive, opened.as_ref().map(|(archive, path)| (archive, *path)), work)?;
+            return Ok(Verified { path: path.into(), containers: 1, code_objects: archive.len() });
+        }
         let host = Host::from_map(&map)?;
         if let Some(against) = &options.against {
             let original = Mapped::open(against)?;

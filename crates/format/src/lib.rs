@@ -5,12 +5,14 @@
 
 extern crate alloc;
 
+pub mod archive;
 pub mod bitcode;
 pub mod bundle;
 pub mod ccob;
 mod cursor;
 pub mod entry_id;
 pub mod target;
+pub mod transform;
 pub mod zstd;
 
 pub use cursor::Cursor;

@@ -1,7 +1,6 @@
 //! GPU names, the targets in entry IDs, and which target can serve which GPU.
 
-use crate::{Error, Result};
-use alloc::{collections::BTreeMap, format, string::String};
+use alloc::{collections::BTreeMap, string::String};
 use core::fmt;
 
 /// The processor name of portable SPIR-V, which the HIP runtime compiles for any GPU.
@@ -33,9 +32,9 @@ pub struct Target {
 pub enum Fit {
     /// The code is for a generic processor of the GPU's generation that is not known here.
     Possible,
-    /// The code is SPIR-V.
+    /// The code is SPIR-V or PTX.
     Portable,
-    /// The code is for a generic processor that covers the GPU.
+    /// The code is for a generic processor that covers the GPU, or for an older one of its family.
     Generic,
     /// The code is for this processor.
     Native,
@@ -56,16 +55,24 @@ impl Target {
         Some(target)
     }
 
-    /// Parses a GPU name as a person types it, in any letter case.
-    pub fn parse_gpu(name: &str) -> Result<Self> {
-        Self::split(&name.trim().to_ascii_lowercase())
+    /// Parses a GPU name as a person types it: `GFX90A`, `gfx90a:xnack-`, `sm_86` or `8.6`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let name = name.trim_ascii().to_ascii_lowercase();
+        let name = name.strip_suffix("+ptx").unwrap_or(&name);
+        let number = ["sm_", "compute_", "sm"].iter().find_map(|prefix| name.strip_prefix(prefix));
+        let dotted = name.split_once('.').map(|(major, minor)| [major, minor].concat());
+        if let Some(number) = number.or(dotted.as_deref()) {
+            return Self::split(&["sm_", number].concat())
+                .filter(|gpu| gpu.features.is_empty() && capability(&gpu.processor).is_some());
+        }
+        Self::split(name)
             .filter(|gpu| gpu.processor == SPIRV || generation(&gpu.processor).is_some())
             .filter(|gpu| gpu.features.keys().all(|name| name == "xnack" || name == "sramecc"))
-            .ok_or_else(|| {
-                Error::Unsupported(format!(
-                    "{name:?} is not a GPU name; names look like gfx1100 or gfx90a:xnack-"
-                ))
-            })
+    }
+
+    /// Whether this is one of NVIDIA's.
+    pub fn is_nvidia(&self) -> bool {
+        capability(&self.processor).is_some()
     }
 
     /// The AMD GPU target that an entry ID names. Host entries and other vendors' have none.
@@ -95,8 +102,20 @@ impl Target {
         if self.processor == gpu.processor {
             return Some(Fit::Native);
         }
+        if let Some((own, suffix)) = capability(&self.processor) {
+            // Code runs on later GPUs: PTX on all, cubins and `f` code within the major version,
+            // and `a` code on none.
+            let (wanted, _) = capability(&gpu.processor)?;
+            let is_ptx = self.processor.starts_with("compute_");
+            let reaches = own == wanted
+                || (own < wanted
+                    && suffix != "a"
+                    && (own / 10 == wanted / 10 || (is_ptx && suffix.is_empty())));
+            let fit = if own == wanted { Fit::Native } else { Fit::Generic };
+            return reaches.then_some(if is_ptx { Fit::Portable } else { fit });
+        }
         if self.processor == SPIRV {
-            return Some(Fit::Portable);
+            return generation(&gpu.processor).map(|_| Fit::Portable);
         }
         match GENERICS.iter().find(|(name, _)| *name == self.processor) {
             Some((_, members)) => {
@@ -107,6 +126,58 @@ impl Target {
             .then_some(Fit::Possible),
         }
     }
+}
+
+/// How close code is to a GPU: its fit, whether it pins no feature that the GPU's name leaves open,
+/// and then how specific it is.
+type Rank = (Fit, bool, usize);
+
+/// Picks, of the code that is offered, what serves one GPU best.
+#[derive(Debug)]
+pub struct Choice<T> {
+    gpu: Target,
+    best: Option<(Rank, Target, T)>,
+    rival: Option<Target>,
+}
+
+impl<T> Choice<T> {
+    /// Starts with nothing offered.
+    pub fn new(gpu: Target) -> Self {
+        Self { gpu, best: None, rival: None }
+    }
+
+    /// Considers `item`, which is code for `target`. Of equals, the first is kept.
+    pub fn offer(&mut self, target: Target, item: T) {
+        let Some(fit) = target.fit(&self.gpu).filter(|&fit| fit > Fit::Possible) else { return };
+        let sure = target.features.keys().all(|name| self.gpu.features.contains_key(name));
+        let newness =
+            capability(&target.processor).map(|(number, suffix)| 2 * usize::from(number) + suffix.len());
+        let rank = (fit, sure, newness.unwrap_or(target.features.len()));
+        match &self.best {
+            Some((best, ..)) if *best > rank => {}
+            Some((best, chosen, _)) if *best == rank => {
+                if !sure && *chosen != target {
+                    self.rival = Some(target);
+                }
+            }
+            _ => (self.best, self.rival) = (Some((rank, target, item)), None),
+        }
+    }
+
+    /// The best item. The error holds two targets between which the GPU's name does not decide.
+    pub fn best(self) -> Result<Option<T>, [Target; 2]> {
+        match (self.best, self.rival) {
+            (Some((_, chosen, _)), Some(rival)) => Err([chosen, rival]),
+            (best, _) => Ok(best.map(|(_, _, item)| item)),
+        }
+    }
+}
+
+/// 86 and nothing for `sm_86`, and 90 and `a` for `compute_90a`.
+fn capability(processor: &str) -> Option<(u16, &str)> {
+    let model = processor.strip_prefix("sm_").or(processor.strip_prefix("compute_"))?;
+    let (digits, suffix) = model.split_at(model.len() - usize::from(model.ends_with(['a', 'f'])));
+    digits.parse().ok().filter(|number| (20..300).contains(number)).map(|number| (number, suffix))
 }
 
 impl fmt::Display for Target {

@@ -94,6 +94,8 @@ fn the_hip_object_takes_the_place_of_clangs() {
         2
     );
     dir.fails(&format!("{HIP_OBJECT} blur.o power.o fatbin.o -o x.o"), "no input needs");
+    dir.fails(&format!("{HIP_OBJECT} blur.o -o blur.o"), "both an input and the output");
+    dir.fails(&format!("{HIP_OBJECT} blur.o -o x.o --host aarch64-linux"), "another host");
     dir.fails(
         "kernpress hip-object --code gfx1100=gfx1030.co blur.o -o x.o",
         "code for gfx1030, not for gfx1100",
@@ -101,13 +103,7 @@ fn the_hip_object_takes_the_place_of_clangs() {
     dir.fails(&format!("{HIP_OBJECT} --code gfx1100=gfx1100.co blur.o -o x.o"), "cannot be in one bundle");
 
     dir.run(&format!(r#"clang-22 -x hip {FLAGS} -fgpu-rdc -flto -c "$ROOT/samples/blur.hip" -o lto.o"#));
-    assert_eq!(
-        dir.json(&format!("{HIP_OBJECT} lto.o -o x.o --host x86_64-linux-gnu"))["symbols"]
-            .as_array()
-            .unwrap()
-            .len(),
-        2
-    );
+    assert_eq!(dir.json(&format!("{HIP_OBJECT} lto.o -o x.o"))["symbols"].as_array().unwrap().len(), 2);
 }
 
 #[test]

@@ -129,8 +129,13 @@ impl<'a> Contents<'a> {
 
     pub fn get(&self, item: &Item) -> Result<Bytes<'_>> {
         let content = &self.plain(item.bundle)?[item.range.clone()];
-        if self.in_sections && item.id.starts_with("host-") && content == sections::HOST_MARK {
-            return sections::strip(self.job, self.file).map(Bytes::Small);
+        if self.in_sections && item.id.starts_with("host-") {
+            if content != sections::HOST_MARK && content.iter().all(|&byte| byte == 0) {
+                fail!(Unsupported, "a partial link has run the entries of several objects together");
+            }
+            if content == sections::HOST_MARK {
+                return sections::strip(self.job, self.file).map(Bytes::Small);
+            }
         }
         Ok(Bytes::Borrowed(content))
     }

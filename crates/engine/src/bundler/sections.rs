@@ -103,7 +103,11 @@ fn objcopy<'a>(object: &[u8], flags: Vec<String>, files: impl Iterator<Item = &'
         fs::write(folder.path().join(index.to_string()), content)?;
     }
     fs::write(folder.path().join("object"), object)?;
-    let result = Command::new("llvm-objcopy").args(flags).arg("object").current_dir(folder.path()).output();
+    // A toolchain folder has clang's own beside the name that we were called by, or in `bin` there.
+    let called = std::path::absolute(std::env::args_os().next().unwrap_or_default())?;
+    let beside = ["llvm-objcopy", "bin/llvm-objcopy"].map(|name| called.with_file_name(name));
+    let program = beside.into_iter().find(|path| path.is_file()).unwrap_or_else(|| "llvm-objcopy".into());
+    let result = Command::new(program).args(flags).arg("object").current_dir(folder.path()).output();
     let result = result
         .at("only 64-bit little-endian ELF objects are edited without llvm-objcopy, which did not start")?;
     if !result.status.success() {

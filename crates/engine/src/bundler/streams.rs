@@ -56,9 +56,7 @@ pub fn write_all(outputs: &[(&PathBuf, &[u8])]) -> Result<()> {
         } else if is_stream {
             fs::write(path, bytes).in_file(path)?;
         } else {
-            let output = Output::create(path, 0o666)?;
-            output.write_at(0, bytes)?;
-            pending.push(output.close()?);
+            pending.push(Output::holding(path, bytes)?.close()?);
         }
     }
     pending.into_iter().try_for_each(|file| file.commit())

@@ -16,6 +16,9 @@ impl Level {
     /// The level of `--best`. Higher ones take several times as long for the last percent.
     pub const BEST: Self = Self { number: 20, thrifty: false };
 
+    /// The default for archives, which are written once and shipped often.
+    pub(crate) const ARCHIVE: Self = Self { number: 19, thrifty: false };
+
     /// Checks that `level` is from 1 to 22.
     pub fn new(level: u8) -> Result<Self> {
         if !(1..=22).contains(&level) {

@@ -2,6 +2,8 @@
 
 mod frame;
 mod level;
+mod prefixed;
 
 pub use frame::compress;
 pub use level::Level;
+pub use prefixed::compress_after;

@@ -56,15 +56,17 @@ impl HostTriple {
     }
 }
 
-/// One section, and the symbols at its start.
+/// One section, and the symbols in it.
 #[derive(Debug)]
 pub struct Data<'a> {
     pub section: &'a str,
     pub writable: bool,
     pub align: u64,
     pub content: &'a [u8],
-    /// In ELF, the first is protected and the others are plain aliases of it.
-    pub names: Vec<&'a [u8]>,
+    /// Whether an ELF library exports the symbols. The first is then protected.
+    pub exported: bool,
+    /// Each symbol's name and bytes.
+    pub symbols: Vec<(&'a [u8], std::ops::Range<usize>)>,
 }
 
 pub fn write(host: HostTriple, sections: &[Data]) -> Result<Vec<u8>> {
@@ -75,20 +77,21 @@ pub fn write(host: HostTriple, sections: &[Data]) -> Result<Vec<u8>> {
         let segment = object.segment_name(object::write::StandardSegment::Text).to_vec();
         let section = object.add_section(segment, data.section.into(), kind);
         object.set_section_data(section, data.content, data.align);
-        for (index, name) in data.names.iter().enumerate() {
+        let exported = is_elf && data.exported;
+        for (index, (name, range)) in data.symbols.iter().enumerate() {
             let protected = SymbolFlags::Elf {
                 st_info: elf::SymbolInfo::new(elf::STB_GLOBAL, elf::STT_OBJECT),
                 st_other: elf::SymbolOther::default().with_visibility(elf::STV_PROTECTED),
             };
             object.add_symbol(Symbol {
                 name: name.to_vec(),
-                value: 0,
-                size: data.content.len() as u64,
+                value: range.start as u64,
+                size: range.len() as u64,
                 kind: SymbolKind::Data,
-                scope: if is_elf { SymbolScope::Dynamic } else { SymbolScope::Linkage },
+                scope: if exported { SymbolScope::Dynamic } else { SymbolScope::Linkage },
                 weak: false,
                 section: SymbolSection::Section(section),
-                flags: if is_elf && index == 0 { protected } else { SymbolFlags::None },
+                flags: if exported && index == 0 { protected } else { SymbolFlags::None },
             });
         }
     }

@@ -5,8 +5,11 @@ use crate::Result;
 use kernpress_format::bitcode;
 use object::{Object, ObjectSymbol};
 
-/// Each global symbol's name and whether it is defined, or `None` for other kinds of file.
-pub fn globals(bytes: &[u8]) -> Result<Option<Vec<(&[u8], bool)>>> {
+/// A symbol's name, and whether it is defined.
+type Global<'a> = (&'a [u8], bool);
+
+/// The global symbols, or `None` for other kinds of file.
+pub fn globals(bytes: &[u8]) -> Result<Option<Vec<Global<'_>>>> {
     if bytes.starts_with(bitcode::MAGIC) {
         return Ok(Some(bitcode::symbols(bytes)?));
     }

@@ -72,6 +72,15 @@ impl<'a> Compressor<'a> {
         Ok(compressor)
     }
 
+    /// Lets matches reach into `prefix`, as if it came before the source. Call it before `advance`.
+    pub fn set_prefix(&mut self, prefix: &'a [u8]) -> Result<()> {
+        // SAFETY: the context is live, and the prefix outlives it.
+        let code = unsafe {
+            zstd_sys::ZSTD_CCtx_refPrefix(self.context.as_ptr(), prefix.as_ptr().cast(), prefix.len())
+        };
+        checked(code, ErrorKind::Io).map(drop)
+    }
+
     /// Compresses the source up to `end`, and appends what is ready to `frame`.
     /// With `cut`, a block ends exactly there. The end of the source ends the frame.
     pub fn advance(&mut self, end: usize, cut: bool, frame: &mut Vec<u8>) -> Result<()> {

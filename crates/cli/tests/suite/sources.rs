@@ -1,0 +1,92 @@
+//! Inlining includes and stripping comments, judged by the C preprocessor.
+
+use crate::harness::*;
+use crate::properties::seeded;
+use proptest::prelude::*;
+
+/// Prepares `main.cl` in each way. The preprocessor must then see the tokens that it saw before.
+#[track_caller]
+fn prepared(files: &[(&str, &str)]) -> String {
+    let dir = Dir::new();
+    files.iter().for_each(|(name, text)| dir.write(name, text));
+    dir.run(
+        "tokens() { cc -E -P -w -xc++ \"$@\" | tr -s ' \\t\\n' ' ' | sed 's/^ //'; }
+         for flags in --strip-comments --inline-includes '--inline-includes --strip-comments'; do
+           kernpress pack main.cl -o x.kpa -I inc $flags; kernpress extract x.kpa -o out
+           search=$([ \"$flags\" != --strip-comments ] || echo -I. -Iinc)
+           for define in -DA -DB; do diff <(tokens $define -Iinc main.cl) <(tokens $define $search out/main.cl) >&2; done
+         done",
+    );
+    String::from_utf8(dir.read("out/main.cl")).unwrap()
+}
+
+#[test]
+fn comments_go_and_literals_stay() {
+    let source = "\u{feff}a/**/b // c \\\r\n still c\r\n\"// \\\" /*\" '\"' /* \" */ 1'000 /\\\r\n* split *\\\r\n/ z\r\n\
+                  #define M(x) \\\r\n  x /* two\r\n lines */ + 1\r\nM(2) R\"x(// )\" raw)x\" end";
+    let text = prepared(&[("main.cl", source)]);
+    assert_eq!(
+        text,
+        "a b\n\"// \\\" /*\" '\"'   1'000   z\n#define M(x) \\\n  x   + 1\nM(2) R\"x(// )\" raw)x\" end\n"
+    );
+}
+
+#[test]
+fn guards_once_and_cycles() {
+    let text = prepared(&[
+        (
+            "main.cl",
+            "#include \"g.h\"\n # include <o.h> // why\n#include \"g.h\"\n#include \"./inc/o.h\"\n/*\n#include \"no\"\n*/\n#include \"p.h\"\n#include \"p.h\"\n#if 0\n#include \"no\"\n#endif\n",
+        ),
+        ("g.h", "// guard\n#ifndef G\n#define G\n#include \"o.h\"\nguarded\n#endif"),
+        ("inc/o.h", "\u{feff}#pragma once\r\n#include \"../g.h\"\r\nonce"),
+        ("p.h", "plain"),
+    ]);
+    assert_eq!(
+        text,
+        "#ifndef G\n#define G\nonce\nguarded\n#endif\nplain\nplain\n#if 0\n#include \"no\"\n#endif\n"
+    );
+}
+
+#[test]
+fn a_header_under_a_condition_is_not_taken_for_granted() {
+    prepared(&[
+        (
+            "main.cl",
+            "#ifdef A\n#include \"o.h\"\n#include \"g.h\"\n#else\nb\n#endif\n#include \"o.h\"\n#include \"g.h\"\n#undef G\n#include \"g.h\"\n",
+        ),
+        ("g.h", "#if !defined(G)\n#define G\nguarded\n#endif\n"),
+        ("o.h", "#pragma once\nonce\n"),
+    ]);
+}
+
+#[test]
+fn faults_name_their_file_and_line() {
+    for (text, cause) in [
+        ("a \\\nb\n#include \"absent.h\"\n", "x.h: line 3: cannot find the include \"absent.h\""),
+        ("#include \"X.CL\"\n", "x.h: line 1: \"X.CL\" includes itself"),
+        ("\n#include NAME\n", "x.h: line 2: unsupported: #include NAME"),
+        ("\n/* open", "x.h: damaged: line 2"),
+        ("a\0b\0", "UTF-16"),
+    ] {
+        let dir = Dir::new();
+        dir.write("X.CL", "#include \"x.h\"\n");
+        dir.write("x.h", text);
+        dir.fails("kernpress pack X.CL -o x.kpa --inline-includes", cause);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn any_text_is_prepared_or_refused(text in r#"(/|\*|\\|\n|\r|"|'|R|\(|\)|1| |#if |#endif|#else|#pragma once|#include "a.cl"){0,30}"#) {
+        let dir = Dir::new();
+        dir.write("a.cl", text);
+        let mut options = kernpress_engine::SourceOptions::default();
+        (options.inline_includes, options.strip_comments) = (true, true);
+        if let Err(error) = kernpress_engine::embed_zlib_base64(&[dir.path("a.cl")], dir.path("."), &options) {
+            prop_assert!(error.to_string().contains("line "), "{}", error);
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Writes a frame that may refer to bytes which the reader already has.
+
+use super::Level;
+use crate::Result;
+use crate::Work;
+use crate::sys::zstd::Compressor;
+use zstd_sys::ZSTD_cParameter::*;
+
+const STEP: usize = 1 << 20;
+
+/// Compresses `plain` with `prefix` before it in the window. The archive has its own checksums.
+pub fn compress_after(prefix: &[u8], plain: &[u8], level: Level, work: &Work) -> Result<Vec<u8>> {
+    let window_log = (prefix.len() + plain.len()).next_power_of_two().ilog2().clamp(10, 31) as i32;
+    let parameters = [
+        (ZSTD_c_compressionLevel, level.number().into()),
+        (ZSTD_c_windowLog, window_log),
+        // The output must not depend on whether the prefix happens to lie just before the source.
+        (ZSTD_c_experimentalParam15, 1),
+        (ZSTD_c_enableLongDistanceMatching, if window_log > 22 || level.number() < 9 { 1 } else { 2 }),
+    ];
+    let (mut compressor, mut frame) = (Compressor::new(plain, &parameters)?, Vec::new());
+    compressor.set_prefix(prefix)?;
+    for start in (0..plain.len().max(1)).step_by(STEP) {
+        work.progress.check()?;
+        let end = plain.len().min(start + STEP);
+        compressor.advance(end, false, &mut frame)?;
+        work.progress.advance(end - start);
+    }
+    Ok(frame)
+}

@@ -1,0 +1,125 @@
+//! Reads the inputs of `pack` into named, distinct contents.
+
+use super::{PackOptions, identify, prepare};
+use crate::error::{Context, fail};
+use crate::host::Host;
+use crate::sys::map::Mapped;
+use crate::{ErrorKind, Result};
+use kernpress_format::archive::MAX_ENTRY;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+const MAX_NAME: usize = 4096;
+/// How deep folders may nest. This also ends a loop of symbolic links.
+const MAX_DEPTH: usize = 32;
+
+#[derive(Debug, Default)]
+pub struct Set {
+    /// The content of each name and GPU.
+    pub entries: BTreeMap<(String, String), usize>,
+    pub contents: Vec<Arc<[u8]>>,
+    pub dependencies: BTreeSet<PathBuf>,
+    known: HashMap<Arc<[u8]>, usize>,
+}
+
+pub fn gather(inputs: &[&Path], output: &Path, options: &PackOptions) -> Result<Set> {
+    let mut walk =
+        Walk { set: Set::default(), options, output: fs::canonicalize(output).ok(), open: Vec::new() };
+    for &input in inputs {
+        let name = if input.is_dir() { Path::new("") } else { input.file_name().map_or(input, Path::new) };
+        walk.visit(input, name).in_file(input)?;
+    }
+    // Contents are numbered in the order of their names, whatever the order of the inputs.
+    let (mut set, mut numbers, mut contents) = (walk.set, HashMap::new(), Vec::new());
+    for content in set.entries.values_mut() {
+        *content = *numbers.entry(*content).or_insert_with(|| {
+            contents.push(set.contents[*content].clone());
+            contents.len() - 1
+        });
+    }
+    Ok(Set { contents, known: HashMap::new(), ..set })
+}
+
+struct Walk<'a> {
+    set: Set,
+    options: &'a PackOptions,
+    /// An earlier archive, which may lie in a folder that is being packed.
+    output: Option<PathBuf>,
+    /// The folders that are being walked.
+    open: Vec<PathBuf>,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, path: &Path, name: &Path) -> Result<()> {
+        self.options.work.progress.check()?;
+        let real = fs::canonicalize(path)?;
+        if Some(&real) == self.output.as_ref() {
+            return if self.open.is_empty() {
+                fail!(Request, "it is both an input and the output")
+            } else {
+                Ok(())
+            };
+        }
+        self.set.dependencies.insert(path.into());
+        if !path.is_dir() {
+            let Some(name) = name.to_str() else { fail!(Unsupported, "its name is not UTF-8") };
+            return self.add_file(path, name);
+        }
+        if self.open.len() == MAX_DEPTH || self.open.contains(&real) {
+            fail!(Limit, "folders loop, or nest more than {MAX_DEPTH} deep");
+        }
+        self.open.push(real);
+        for child in fs::read_dir(path)? {
+            let child = child?;
+            self.visit(&child.path(), &name.join(child.file_name())).in_file(&child.path())?;
+        }
+        self.open.pop();
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: &Path, name: &str) -> Result<()> {
+        let map = Mapped::open(path)?;
+        if self.open.is_empty() {
+            match Host::from_map(&map) {
+                Ok(host) if !host.bundles.is_empty() => return self.add_images(&host, name),
+                Err(error) if error.kind() != ErrorKind::Unsupported => return Err(error),
+                _ => {}
+            }
+        }
+        let content = prepare(path, &map, &self.options.source, &mut self.set.dependencies)?;
+        self.add(name, identify(&content).1.unwrap_or_default(), &content)
+    }
+
+    fn add_images(&mut self, host: &Host, name: &str) -> Result<()> {
+        for (index, bundle) in host.bundles.iter().enumerate() {
+            let name = if host.bundles.len() == 1 { name.into() } else { format!("{name}/{index}") };
+            let plain = bundle.plain(&self.options.work)?;
+            for (entry, target) in bundle.entries().filter(|(entry, _)| !entry.range.is_empty()) {
+                self.add(
+                    &name,
+                    target.map_or_else(|| entry.id.clone(), |target| target.to_string()),
+                    &plain[entry.range.clone()],
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, name: &str, gpu: String, content: &[u8]) -> Result<()> {
+        if content.len() > MAX_ENTRY || name.len() > MAX_NAME || gpu.len() > usize::from(u8::MAX) {
+            fail!(Limit, "an entry may have 1 GiB, a name of {MAX_NAME} bytes and a GPU name of 255");
+        }
+        let Set { entries, contents, known, .. } = &mut self.set;
+        let number = known.get(content).copied().unwrap_or_else(|| {
+            contents.push(content.into());
+            known.insert(contents[contents.len() - 1].clone(), contents.len() - 1);
+            contents.len() - 1
+        });
+        if entries.insert((name.into(), gpu), number).is_some_and(|earlier| earlier != number) {
+            fail!(Request, "another input with other content is also named {name}; pack their common folder");
+        }
+        Ok(())
+    }
+}

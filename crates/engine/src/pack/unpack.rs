@@ -1,0 +1,172 @@
+//! `inspect`, `extract` and `verify` for our own archives.
+
+use super::gather::Set;
+use crate::error::{Context, fail};
+use crate::inspect::{Row, RowKind};
+use crate::output::Output;
+use crate::{Error, ErrorKind, ExtractOptions, Extracted, Gpu, Result, Work};
+use kernpress_format::archive::MAGIC;
+use kernpress_format::target::Target;
+use kernpress_loader::{Archive, Entry};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+impl From<kernpress_loader::Error> for Error {
+    fn from(error: kernpress_loader::Error) -> Self {
+        use kernpress_loader::Error::*;
+        match error {
+            Damaged => Self::new(ErrorKind::Damaged, "the archive is cut short or fails a checksum"),
+            Unsupported => Self::new(ErrorKind::Unsupported, error),
+            OutOfMemory => Self::new(ErrorKind::Io, error),
+            _ => Self::new(ErrorKind::Request, error),
+        }
+    }
+}
+
+/// Opens `bytes` if they begin as an archive does.
+pub fn open(bytes: &[u8]) -> Result<Option<Archive<'_>>> {
+    Ok(bytes.starts_with(&MAGIC).then(|| Archive::open(bytes)).transpose()?)
+}
+
+/// Decodes the `wanted` entries in the order of their groups, so that none is decoded twice.
+fn read_all<'a>(
+    archive: &Archive<'a>,
+    work: &Work,
+    wanted: impl Fn(&Entry) -> bool,
+    mut visit: impl FnMut(Entry<'a>, Vec<u8>) -> Result<()>,
+) -> Result<()> {
+    let record = |index| archive.record(index).at(format_args!("entry {index}"));
+    let mut records = (0..archive.len()).map(record).collect::<Result<Vec<_>>>()?;
+    if !records.is_sorted_by(|(a, _), (b, _)| (a.name, a.gpu) < (b.name, b.gpu)) {
+        fail!(Damaged, "the index is out of order");
+    }
+    records.sort_by_key(|(_, record)| record.group.get());
+    let mut reader = archive.reader();
+    for (entry, _) in records.into_iter().filter(|(entry, _)| wanted(entry)) {
+        work.progress.check()?;
+        visit(entry, reader.read(&entry).at(entry.name.escape_debug())?)?;
+    }
+    Ok(())
+}
+
+pub(super) fn check_against(bytes: &[u8], set: &Set, work: &Work) -> Result<()> {
+    let (archive, expected) = (Archive::open(bytes)?, Vec::from_iter(&set.entries));
+    read_all(
+        &archive,
+        work,
+        |_| true,
+        |entry, content| match expected.get(entry.index) {
+            Some(&((name, gpu), &number))
+                if (entry.name, entry.gpu) == (name, gpu) && content == *set.contents[number] =>
+            {
+                Ok(())
+            }
+            _ => fail!(Mismatch, "{} differs from its input", entry.name),
+        },
+    )
+}
+
+/// Decodes everything. With an `original`, that must hold the same entries.
+pub fn verify(archive: &Archive, original: Option<(&Archive, &Path)>, work: &Work) -> Result<()> {
+    let digests = |archive| {
+        let mut found = BTreeSet::new();
+        read_all(
+            archive,
+            work,
+            |_| true,
+            |entry, content| {
+                found.insert((entry.name.to_owned(), entry.gpu.to_owned(), crate::hip::hash([content])));
+                Ok(())
+            },
+        )
+        .map(|()| found)
+    };
+    let ours = digests(archive)?;
+    if let Some((original, path)) = original
+        && let Some((name, gpu, _)) = ours.symmetric_difference(&digests(original).in_file(path)?).next()
+    {
+        fail!(
+            Mismatch,
+            "{} differs from the original's, or is in only one",
+            format!("{name} {gpu}").trim_end()
+        );
+    }
+    Ok(())
+}
+
+/// A row for each GPU and each kind of untagged entry. A group is shared out by plain size.
+pub fn rows(archive: &Archive, file_len: u64) -> Result<Vec<Row>> {
+    let records =
+        (0..archive.len()).map(|index| archive.record(index)).collect::<std::result::Result<Vec<_>, _>>()?;
+    let mut totals = BTreeMap::<u32, u64>::new();
+    records
+        .iter()
+        .for_each(|(entry, record)| *totals.entry(record.group.get()).or_default() += entry.size as u64);
+    let (mut rows, mut rest) = (BTreeMap::new(), file_len);
+    for (entry, record) in records {
+        let name = if entry.gpu.is_empty() {
+            format!("{:?}", entry.kind).to_lowercase()
+        } else {
+            entry.gpu.escape_debug().to_string()
+        };
+        let group = record.group.get();
+        let stored = (entry.size as u64 * u64::from(archive.group(group)?.stored_len.get())
+            / totals[&group].max(1))
+        .min(rest);
+        let row = rows.entry(name).or_insert_with_key(|name| Row::new(RowKind::Device, name, 0));
+        (row.count, row.stored, row.plain) =
+            (row.count + 1, row.stored + stored, row.plain + entry.size as u64);
+        rest -= stored;
+    }
+    Ok(rows.into_values().chain([Row::new(RowKind::Overhead, "index", rest)]).collect())
+}
+
+pub fn extract(archive: &Archive, folder: &Path, options: &ExtractOptions) -> Result<Vec<Extracted>> {
+    let serves =
+        |entry: &Entry, gpu: &Gpu| Target::split(entry.gpu).is_some_and(|target| gpu.is_served_by(&target));
+    if let Some(gpu) =
+        options.gpus.iter().find(|gpu| !archive.entries().flatten().any(|entry| serves(&entry, gpu)))
+    {
+        fail!(Request, "nothing here serves {gpu}");
+    }
+    let wanted = |entry: &Entry| options.gpus.is_empty() || options.gpus.iter().any(|gpu| serves(entry, gpu));
+    fs::create_dir_all(folder).in_file(folder)?;
+    let (mut files, mut pending) = (BTreeMap::new(), Vec::new());
+    read_all(archive, &options.work, wanted, |entry, content| {
+        let mut neighbours =
+            [entry.index.wrapping_sub(1), entry.index + 1].into_iter().flat_map(|index| archive.entry(index));
+        let shared = !entry.gpu.is_empty() && neighbours.any(|other| other.name == entry.name);
+        let name = if shared {
+            format!("{}.{}", entry.name, entry.gpu.replace([':', '/'], "_"))
+        } else {
+            entry.name.into()
+        };
+        let path = make_room(folder, &name).at(name.escape_debug())?;
+        pending.push(Output::holding(&path, &content)?.close()?);
+        let file = Extracted {
+            path: path.clone(),
+            container: 0,
+            id: entry.name.into(),
+            bytes: content.len() as u64,
+        };
+        if files.insert(path, file).is_some() {
+            fail!(Unsupported, "two entries would both be written as {name}");
+        }
+        Ok(())
+    })?;
+    pending.into_iter().try_for_each(|file| file.commit()).map(|()| files.into_values().collect())
+}
+
+/// Creates the folders for `name` under `folder`. Neither the name nor a link may lead out of it.
+fn make_room(folder: &Path, name: &str) -> Result<PathBuf> {
+    let mut path = folder.to_path_buf();
+    for part in Path::new(name).components() {
+        fs::create_dir_all(&path).in_file(&path)?;
+        path.push(part);
+        if !matches!(part, Component::Normal(_)) || path.is_symlink() {
+            fail!(Unsupported, "the name leads out of the output folder, or through a symbolic link");
+        }
+    }
+    Ok(path)
+}
