@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import corpus
-from measure import ROOT, kernpress
+from measure import KERNPRESS, ROOT, kernpress
 
 LIMIT = 60_000_000
 
@@ -22,6 +22,7 @@ def gather(kit: Path, scratch: Path) -> None:
     (kit / "lib").mkdir()
     (kit / "data").mkdir()
     subprocess.run(["strip", ROOT / "target/release/examples/measure", "-o", kit / "measure"], check=True)
+    subprocess.run(["strip", KERNPRESS, "-o", kit / "kernpress"], check=True)
     # NVIDIA's Vulkan driver needs the EGL loader too, and bare machines have neither.
     for loader in "libvulkan.so.1", "libEGL.so.1", "libGLdispatch.so.0":
         shutil.copy(f"/usr/lib/x86_64-linux-gnu/{loader}", kit / "lib")

@@ -20,6 +20,10 @@ FILES = {
     "JAX linalg": (JAX, "**/_linalg.so"),
     "nvCOMP": ("nvidia-libnvcomp-cu13==6.0.0.12", "**/libnvcomp.so.6"),
     "dictionary": ("dict-gcide", "**/gcide.dict.dz"),
+    "oneMKL RNG": ("onemkl-sycl-rng==2026.2.0", "**/libmkl_sycl_rng.so.*"),
+    "cuRAND 12": ("nvidia-curand-cu12==10.3.10.19", "**/libcurand.so.*"),
+    "cuRAND 13": ("nvidia-curand==10.4.5.76", "**/libcurand.so.*"),
+    "CuPy wheel": (CUPY, "*.whl"),
     "rocRAND": ("librocrand1", "**/librocrand.so.*"),
     "rocSPARSE": ("librocsparse0", "**/librocsparse.so.*"),
 }

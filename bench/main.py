@@ -7,12 +7,14 @@ from collections.abc import Callable
 
 import bundler
 import pack
+import packages
 import shrink
 
 SUITES: dict[str, Callable[[], None]] = {
     "shrink": shrink.default_level,
     "best": shrink.best_level,
     "startup": shrink.startup,
+    "packages": packages.shrink_all,
     "bundler": bundler.operations,
     "levels": bundler.levels,
     "pack": pack.kernel_sets,

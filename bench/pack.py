@@ -36,13 +36,14 @@ def kernel_sets() -> None:
         "darktable": [*darktable, "--inline-includes", "--strip-comments"],
         "hashcat": [corpus.package("hashcat-data") / "usr/share/hashcat/OpenCL"],
     }
+    sets["oneMKL RNG"] = [corpus.path("oneMKL RNG")]
     if shaders := os.environ.get("SPIRV_SHADERS"):
         sets["SPIR-V shaders"] = [shaders]
     for name, arguments in sets.items():
         packing = cost([[KERNPRESS, "pack", *arguments, "-o", "set.kpa"]])
         shutil.rmtree("files", ignore_errors=True)
         files = [Path(file["path"]).read_bytes() for file in kernpress("extract", "set.kpa", "-ofiles")["files"]]
-        alone = sum(map(zstd_10 if name.startswith("SPIR-V") else zlib_base64, files))
+        alone = sum(map(zstd_10 if files[0].startswith(b"\x03\x02\x23\x07") else zlib_base64, files))
         size = Path("set.kpa").stat().st_size
         row(name, len(files), sum(map(len, files)), alone, size, packing, *read_costs("set.kpa"))
 

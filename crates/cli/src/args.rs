@@ -21,10 +21,10 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Compress the GPU code in a built library, program or bundle, and shorten the file
+    /// Compress the GPU code in a built library, program, object, wheel or folder
     Shrink(Shrink),
     /// Show where the bytes of a file go, by GPU
-    Inspect(Inspect),
+    Inspect(crate::report::Inspect),
     /// Write the code objects of a file into a folder
     Extract(Extract),
     /// Check a file's structure, hashes and checksums
@@ -39,6 +39,13 @@ pub enum Command {
         /// Where to install, such as /usr/local or ~/.local
         prefix: PathBuf,
     },
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    Man,
     /// Set up a folder so that `clang -B DIR` uses kernpress-bundler
     Toolchain(crate::toolchain::Toolchain),
     /// Write the host object that ends a link with relocatable device code
@@ -109,13 +116,15 @@ pub struct Shrink {
     /// The oldest ROCm that must load the result; below 6.2 nothing is compressed
     #[arg(long, value_name = "X.Y")]
     pub rocm: Option<Rocm>,
-}
-
-#[derive(Debug, Args)]
-pub struct Inspect {
-    /// The files to look at
-    #[arg(required = true, value_name = "PATH")]
-    pub paths: Vec<PathBuf>,
+    /// The oldest CUDA driver that must load the result; 12.4 allows zstd
+    #[arg(long, value_name = "X.Y")]
+    pub cuda: Option<kernpress_engine::Cuda>,
+    /// Leave SYCL images smaller than this alone
+    #[arg(long, value_name = "BYTES", default_value_t = 512)]
+    pub threshold: usize,
+    /// Drop the debug sections inside AMD code objects
+    #[arg(long)]
+    pub strip_debug: bool,
 }
 
 #[derive(Debug, Args)]

@@ -9,6 +9,7 @@ use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -22,7 +23,7 @@ pub fn complain(label: &str, message: impl Display) {
 
 pub struct Console {
     json: bool,
-    failed: bool,
+    failed: AtomicBool,
     pub work: Work,
 }
 
@@ -37,11 +38,17 @@ impl Console {
         thread::spawn(move || {
             signals.forever().filter(|&signal| signal != SIGXFSZ).for_each(|_| progress.cancel())
         });
-        Ok(Self { json, failed: false, work })
+        Ok(Self { json, failed: false.into(), work })
+    }
+
+    /// Reports an error after which the work goes on.
+    pub fn fail(&self, error: impl Display) {
+        self.failed.store(true, Relaxed);
+        complain("error", error);
     }
 
     pub fn exit_code(&self) -> ExitCode {
-        if self.failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+        if self.failed.load(Relaxed) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
     }
 
     /// Runs one file's operation and prints its result or its error.
@@ -57,15 +64,13 @@ impl Console {
             Ok(result) => return print(text(&result)),
             Err(error) => error,
         };
-        self.failed = true;
         if self.json {
-            let details = serde_json::json!({ "kind": error.kind(), "message": error.to_string() });
-            print(serde_json::json!({ "path": path.to_string_lossy(), "error": details }))?;
+            print(serde_json::json!({ "path": path.to_string_lossy(), "error": error }))?;
         }
         if error.kind() == ErrorKind::Interrupted {
             return Err(error.into());
         }
-        complain("error", error);
+        self.fail(error);
         Ok(())
     }
 
@@ -94,7 +99,7 @@ impl Console {
 }
 
 /// A reader that has gone away, as `head` does, is no failure.
-fn print(text: impl Display) -> anyhow::Result<()> {
+pub fn print(text: impl Display) -> anyhow::Result<()> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("standard output"),

@@ -2,8 +2,10 @@
 
 mod args;
 mod console;
+mod manual;
 mod packing;
 mod render;
+mod report;
 #[cfg(feature = "sdk")]
 mod sdk;
 mod toolchain;
@@ -53,10 +55,9 @@ fn run(command: &Command, console: &mut Console) -> anyhow::Result<()> {
         Command::Embed(args) => console.report(&args.inputs[0], |_| packing::embed(args), render::written),
         #[cfg(feature = "sdk")]
         Command::Sdk { prefix } => console.report(prefix, |_| sdk::install(prefix), render::written),
-        Command::Inspect(args) => args
-            .paths
-            .iter()
-            .try_for_each(|path| console.report(path, |_| engine::inspect(path), render::inspection)),
+        Command::Inspect(args) => report::inspect(args, console),
+        Command::Completions { shell } => console::print(manual::completions(*shell)),
+        Command::Man => console::print(manual::page()?),
         Command::Extract(args) => {
             let mut options = ExtractOptions::default();
             options.gpus = args::flatten(&args.gpu);
@@ -86,6 +87,9 @@ fn shrink(args: &args::Shrink, console: &mut Console) -> anyhow::Result<()> {
     options.level = args.effort.level().unwrap_or_default();
     options.keep = args::flatten(&args.keep);
     options.rocm = args.rocm;
+    options.cuda = args.cuda;
+    options.threshold = args.threshold;
+    options.strip_debug = args.strip_debug;
     options.dry_run = args.dry_run;
     options.work = console.work.clone();
     for input in &args.inputs {
@@ -95,6 +99,7 @@ fn shrink(args: &args::Shrink, console: &mut Console) -> anyhow::Result<()> {
             for warning in &report.warnings {
                 console::complain("warning", format_args!("{}: {warning}", input.display()));
             }
+            report.errors.iter().for_each(|error| console.fail(error));
             Ok(report)
         };
         console.report(input, shrink, render::shrunk)?;

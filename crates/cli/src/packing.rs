@@ -59,6 +59,13 @@ pub fn pack(args: &Pack, console: &Console) -> Result<PackReport> {
     options.threshold = args.threshold;
     options.source = args.source.options();
     options.work = console.work.clone();
+    if let Some(depfile) = &args.depfile {
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
+        if args.inputs.iter().chain([&args.output]).any(|path| absolute(depfile).starts_with(absolute(path)))
+        {
+            crate::args::wrong_usage("--depfile must not be the archive, an input, or in an input folder");
+        }
+    }
     let report = console.with_bar(|| engine::pack(&args.inputs, &args.output, &options))?;
     if let Some(depfile) = &args.depfile {
         let word = |path: &PathBuf| {

@@ -27,16 +27,26 @@ pub fn shrunk(report: &ShrinkReport) -> String {
             format!("  device code: {}", change(report.device_bytes_before, report.device_bytes_after)),
         ],
     };
-    if report.device_bytes_after > 0 {
-        lines.push(match (report.oldest_rocm, report.format_rocm) {
-            (Some(oldest), Some(format)) if oldest > format => {
-                format!(
-                    "  needs ROCm {oldest} or later, as it links that runtime; the compression needs {format}"
-                )
-            }
-            (Some(oldest), _) => format!("  needs ROCm {oldest} or later"),
-            (None, _) => "  needs the same ROCm as before".into(),
-        });
+    for file in &report.files {
+        let outcome = file
+            .unchanged
+            .as_ref()
+            .map_or_else(|| change(file.bytes_before, file.bytes_after), |why| format!("unchanged: {why}"));
+        lines.push(format!("  {}: {outcome}", file.path.to_string_lossy().escape_debug()));
+    }
+    let count = lines.len();
+    match (report.oldest_rocm, report.format_rocm) {
+        (Some(oldest), Some(format)) if oldest > format => {
+            lines.push(format!(
+                "  needs ROCm {oldest} or later, as it links that runtime; the compression needs {format}"
+            ));
+        }
+        (oldest, _) => lines.extend(oldest.map(|oldest| format!("  needs ROCm {oldest} or later"))),
+    }
+    lines.extend(report.oldest_cuda.map(|cuda| format!("  needs a driver for CUDA {cuda} or later")));
+    lines.extend(report.oldest_sycl.map(|sycl| format!("  needs Intel's SYCL runtime {sycl} or later")));
+    if lines.len() == count && report.unchanged.is_none() {
+        lines.push("  needs the same runtime as before".into());
     }
     if report.dry_run {
         lines.push("  dry run: nothing was written".into());
@@ -75,6 +85,13 @@ pub fn inspection(inspection: &Inspection) -> String {
     let (count, plain) =
         inspection.rows.iter().fold((0, 0), |(count, plain), row| (count + row.count, plain + row.plain));
     lines.push(figures("total", Some(count), inspection.bytes, plain));
+    for file in &inspection.files {
+        lines.push(format!(
+            "  {:>14} in {}",
+            HumanCount(file.bytes).to_string(),
+            file.path.to_string_lossy().escape_debug()
+        ));
+    }
     lines.join("\n")
 }
 
@@ -93,12 +110,19 @@ pub fn extraction(extraction: &Extraction) -> String {
 }
 
 pub fn verified(verified: &Verified, against: Option<&Path>) -> String {
+    let stripped = if verified.stripped > 0 {
+        format!(" but for the debug sections of {}", verified.stripped)
+    } else {
+        String::new()
+    };
     format!(
         "{}: ok: {} in {}{}",
         verified.path.display(),
         counted(verified.code_objects, "code object"),
         counted(verified.containers, "container"),
-        against.map(|original| format!(", the same as in {}", original.display())).unwrap_or_default()
+        against
+            .map(|original| format!(", the same as in {}{stripped}", original.display()))
+            .unwrap_or_default()
     )
 }
 

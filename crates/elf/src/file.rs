@@ -159,7 +159,7 @@ impl<'a> Elf<'a> {
     }
 
     /// The file offset and stored value of the eight bytes that are loaded at `address`.
-    pub(crate) fn word_at(&self, address: u64) -> Option<(u64, u64)> {
+    pub fn word_at(&self, address: u64) -> Option<(u64, u64)> {
         let offset = self.loads().find_map(|(_, load)| {
             let within = address.checked_sub(load.vaddr)?;
             (within.checked_add(8)? <= load.filesz).then(|| load.offset + within)

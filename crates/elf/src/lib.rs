@@ -12,6 +12,7 @@ compile_error!("kernpress runs on 64-bit little-endian hosts");
 mod file;
 mod headroom;
 mod layout;
+mod object;
 mod pointers;
 pub mod raw;
 mod rewrite;

@@ -28,6 +28,10 @@ pub struct Replacement<'a> {
     pub moves: &'a [Move],
     /// Addresses of pointers into the section that may have no relocation.
     pub sites: &'a [u64],
+    /// Addresses of pointers that hold the end of an object, and not the start of the next.
+    pub ends: &'a [u64],
+    /// Single bytes to change elsewhere, by their offset in the old file.
+    pub bytes: &'a [(u64, u8)],
 }
 
 /// One step in writing the new file.
@@ -77,6 +81,7 @@ impl Elf<'_> {
         rewrite.fix_symbols()?;
         rewrite.fix_pointers()?;
         rewrite.fix_dynamic();
+        replacement.bytes.iter().for_each(|(offset, byte)| rewrite.patch(*offset, byte));
         rewrite.write_headers()?;
 
         let ends = rewrite.layout.segments.iter().filter(|s| s.filesz > 0).map(|s| s.file_range().end);
@@ -185,8 +190,18 @@ impl Rewrite<'_> {
         let in_moved =
             |target: u64| moved.range(..=target).next_back().is_some_and(|(at, size)| target - at < *size);
         let wanted = |target: u64| section.addresses().contains(&target) || in_moved(target);
-        for pointer in elf.pointers(wanted, self.replacement.sites)? {
-            let target = self.object_at(pointer.target).map(|object| section.addr + object.to.start);
+        let Replacement { moves, sites, ends, .. } = self.replacement;
+        let is_end: std::collections::BTreeSet<_> = ends.iter().collect();
+        for pointer in elf.pointers(wanted, &[sites, ends].concat())? {
+            let offset = pointer.target.wrapping_sub(section.addr);
+            let target = match is_end.contains(&pointer.site) {
+                true => moves
+                    .binary_search_by_key(&offset, |object| object.from.end)
+                    .ok()
+                    .map(|index| moves[index].to.end),
+                false => self.object_at(pointer.target).map(|object| object.to.start),
+            };
+            let target = target.map(|offset| section.addr + offset);
             let base = self.new_address(pointer.addend.map_or(0, |(_, base)| base));
             let (Some(target), Some(base), false) =
                 (target, base, section.addresses().contains(&pointer.site))

@@ -73,7 +73,7 @@ impl<'a> Sections<'a> {
             let mut header = *old;
             if header.kind == SHT_NOBITS {
                 header.offset = header.offset.min(file.len() as u64);
-            } else if header.offset >= self.fixed || content.is_empty() {
+            } else if header.offset >= self.fixed || (content.is_empty() && !header.is_loaded()) {
                 file.resize(file.len().next_multiple_of(header.align.clamp(1, MAX_FILE_ALIGN) as usize), 0);
                 (header.offset, header.size) = (file.len() as u64, content.len() as u64);
                 file.extend_from_slice(content);

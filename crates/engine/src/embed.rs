@@ -50,6 +50,9 @@ pub fn embed(
     };
     check().in_file(input)?;
     let header = output.with_extension("h");
+    if fs::canonicalize(output).ok() == fs::canonicalize(input).ok() {
+        fail!(Request, "{} is both the input and the output", output.display());
+    }
     if header == output || fs::read(&header).is_ok_and(|old| !old.starts_with(BANNER.as_bytes())) {
         fail!(Request, "the header would replace {}; choose another output name", header.display());
     }

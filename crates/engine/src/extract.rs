@@ -1,14 +1,14 @@
 //! `extract`: code objects out of a file, into a folder or into memory.
 
+use crate::container::{Container, check_served};
 use crate::error::{Context, fail, lossy};
-use crate::hip::{self, Bundle};
 use crate::host::Host;
 use crate::output::Output;
-use crate::pack::unpack;
-use crate::sys::map::Mapped;
+use crate::pack::{identify, unpack};
+use crate::package::{Leaf, Node};
 use crate::{Gpu, Result, Work};
-use kernpress_format::bundle::Entry;
 use kernpress_format::target::Choice;
+use kernpress_loader::Kind;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -40,7 +40,8 @@ pub struct Extracted {
 
 /// Writes the code objects of `input` into `folder`, which is created if need be.
 ///
-/// Each is named by its bundle's index and its entry ID. None takes its name until all of the input
+/// Each is named by its container's index and its ID, under its file's path if the input is a wheel
+/// or folder. None takes its name until all of the input
 /// has been read and found sound.
 pub fn extract(
     input: impl AsRef<Path>,
@@ -48,41 +49,49 @@ pub fn extract(
     options: &ExtractOptions,
 ) -> Result<Vec<Extracted>> {
     let (input, folder) = (input.as_ref(), folder.as_ref());
-    let map = Mapped::open(input)?;
+    let (node, work) = (Node::open(input)?, &options.work);
     let run = || {
-        if let Some(archive) = unpack::open(&map)? {
+        if let Some(archive) = unpack::open_node(&node)? {
             return unpack::extract(&archive, folder, options);
         }
-        let host = Host::from_map(&map)?;
-        options.gpus.iter().try_for_each(|gpu| hip::check_served(&host.bundles, gpu))?;
-        fs::create_dir_all(folder).in_file(folder)?;
+        if !options.gpus.is_empty() {
+            let targets = node.targets(work)?;
+            options.gpus.iter().try_for_each(|gpu| check_served(&targets, gpu))?;
+        }
         let (mut files, mut pending) = (Vec::new(), Vec::new());
-        options.work.in_order(
-            &host.weights(),
-            |index| host.bundles[index].plain(&options.work),
-            |index, plain| {
-                let bundle = &host.bundles[index];
-                let mut taken = BTreeSet::new();
-                for (entry, target) in bundle.entries().filter(|(entry, _)| !entry.range.is_empty()) {
-                    if options.gpus.is_empty()
-                        || target.is_some_and(|target| Gpu::keeps(&options.gpus, Some(&target)))
+        node.for_each(work, &mut |Leaf { name, host, .. }| {
+            fs::create_dir_all(folder).in_file(folder)?;
+            work.in_order(
+                &host.weights(),
+                |index| host.containers[index].read(true, work),
+                |index, plain| {
+                    let mut taken = BTreeSet::new();
+                    for (at, image) in host.containers[index]
+                        .images()
+                        .into_iter()
+                        .enumerate()
+                        .filter(|(_, image)| image.len > 0)
                     {
-                        let code = &plain[entry.range.clone()];
-                        let path = folder.join(file_name(index, &entry.id, code, &mut taken));
-                        pending.push(Output::holding(&path, code)?.close()?);
-                        files.push(Extracted {
-                            path,
-                            container: index,
-                            id: entry.id.clone(),
-                            bytes: code.len() as u64,
-                        });
+                        let serves =
+                            |gpu: &Gpu| image.target.as_ref().is_some_and(|target| gpu.is_served_by(target));
+                        if options.gpus.is_empty() || options.gpus.iter().any(serves) {
+                            let name = name.join(file_name(index, &image.id, plain.get(at), &mut taken));
+                            let path = unpack::make_room(folder, &name.to_string_lossy())?;
+                            pending.push(Output::holding(&path, plain.get(at))?.close()?);
+                            files.push(Extracted {
+                                path,
+                                container: index,
+                                id: image.id,
+                                bytes: image.len as u64,
+                            });
+                        }
                     }
-                }
-                host.release(bundle.stored);
-                Ok(())
-            },
-        )?;
-        options.work.progress.check()?;
+                    host.release(host.containers[index].stored());
+                    Ok(())
+                },
+            )
+        })?;
+        work.progress.check()?;
         pending.into_iter().try_for_each(|file| file.commit()).map(|()| files)
     };
     run().in_file(input)
@@ -96,10 +105,12 @@ fn file_name(bundle: usize, id: &str, code: &[u8], taken: &mut BTreeSet<String>)
         stem = format!("{stem}.{}", taken.len());
         taken.insert(stem.clone());
     }
-    let extension = match code {
-        [0x7f, b'E', b'L', b'F', ..] => "co",
-        [b'B', b'C', 0xc0, 0xde, ..] => "bc",
-        [3, 2, 0x23, 7, ..] => "spv",
+    let extension = match identify(code).0 {
+        Kind::CodeObject => "co",
+        Kind::Cubin => "cubin",
+        Kind::Ptx => "ptx",
+        Kind::Bitcode => "bc",
+        Kind::Spirv => "spv",
         _ => "bin",
     };
     format!("{bundle:04}-{stem}.{extension}")
@@ -122,21 +133,26 @@ pub fn code_objects(bytes: &[u8], gpu: &Gpu) -> Result<Vec<Vec<u8>>> {
     best_entries(&Host::from_bytes(bytes)?, gpu)?.into_iter().map(read).collect()
 }
 
-fn read((bundle, entry): (&Bundle, &Entry)) -> Result<Vec<u8>> {
-    Ok(bundle.plain(&Work::default())?[entry.range.clone()].to_vec())
+/// A container, and the index of one of its images.
+type Found<'h> = (&'h dyn Container, usize);
+
+fn read((container, image): Found) -> Result<Vec<u8>> {
+    Ok(container.read(true, &Work::default())?.get(image).to_vec())
 }
 
-fn best_entries<'a>(host: &'a Host, gpu: &Gpu) -> Result<Vec<(&'a Bundle<'a>, &'a Entry)>> {
-    hip::check_served(&host.bundles, gpu)?;
-    let mut found = Vec::new();
-    for bundle in &host.bundles {
+fn best_entries<'h>(host: &'h Host, gpu: &Gpu) -> Result<Vec<Found<'h>>> {
+    check_served(&host.targets(), gpu)?;
+    let mut found: Vec<Found> = Vec::new();
+    for container in &host.containers {
         let mut choice = Choice::new(gpu.0.clone());
-        bundle
-            .entries()
-            .for_each(|(entry, target)| target.into_iter().for_each(|target| choice.offer(target, entry)));
+        for (index, image) in container.images().into_iter().enumerate() {
+            image.target.into_iter().for_each(|target| choice.offer(target, index));
+        }
         match choice.best() {
-            Ok(best) => found.extend(best.map(|entry| (bundle, entry))),
-            Err([a, b]) => fail!(Request, "{}: {gpu} could mean {a} or {b}; name the features", bundle.place),
+            Ok(best) => found.extend(best.map(|image| (&**container as _, image))),
+            Err([a, b]) => {
+                fail!(Request, "{}: {gpu} could mean {a} or {b}; name the features", container.place())
+            }
         }
     }
     if found.is_empty() {

@@ -20,10 +20,14 @@ impl Gpu {
         Ok(gpus)
     }
 
-    /// Whether code for `target` stays when only `keep` is wanted. An empty list keeps everything,
-    /// and code with no known target always stays.
+    /// Whether code for `target` stays when only `keep` is wanted. Code with no known target
+    /// stays, and so does that of a vendor with no GPU in the list.
     pub(crate) fn keeps(keep: &[Self], target: Option<&Target>) -> bool {
-        keep.is_empty() || target.is_none_or(|target| keep.iter().any(|gpu| gpu.is_served_by(target)))
+        target.is_none_or(|target| {
+            let mut same_vendor =
+                keep.iter().filter(|gpu| gpu.0.is_nvidia() == target.is_nvidia()).peekable();
+            same_vendor.peek().is_none() || same_vendor.any(|gpu| gpu.is_served_by(target))
+        })
     }
 
     pub(crate) fn is_served_by(&self, target: &Target) -> bool {

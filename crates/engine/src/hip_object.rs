@@ -156,8 +156,8 @@ impl Link {
         }
         // With -flto, the host's bitcode is an entry of a binary bundle.
         if hip::starts_bundle(bytes) {
-            for bundle in hip::scan(bytes, 0..bytes.len(), false, |_| {})? {
-                let plain = bundle.plain(&Work::default())?;
+            for bundle in hip::bare_bundles(bytes)? {
+                let plain = bundle.decode(true, &Work::default())?;
                 let mut hosts = bundle.table.entries.iter().filter(|entry| entry.id.starts_with("host-"));
                 hosts.try_for_each(|entry| {
                     self.host = self.host.or(entry.id["host-".len()..].parse().ok());

@@ -1,28 +1,78 @@
-//! Recognises the file that carries the device code, and finds the bundles in it.
+//! Recognises the file that carries the device code, and finds the containers in it.
 
-use crate::error::fail;
-use crate::hip::{self, Bundle};
+use crate::container::{Container, Place, step_through};
+use crate::error::{Context, fail};
+use crate::objects::archive;
+use crate::offload_binary::{self, OffloadBinary};
 use crate::output::Output;
 use crate::sys::map::Mapped;
-use crate::{Result, Work};
+use crate::{Result, Work, cuda, hip, sycl};
 use kernpress_elf::Elf;
-use kernpress_elf::raw::{ET_DYN, ET_EXEC, ET_REL, SHT_PROGBITS};
+use kernpress_elf::raw::{ET_DYN, ET_EXEC, ET_REL, SHF_EXECINSTR, SHT_PROGBITS};
+use kernpress_format::target::Target;
+use kernpress_format::{fatbin, offload_binary::MAGIC as OFFLOAD_MAGIC};
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::Path;
 
 /// How much of a file is copied or compared before its pages are released.
 pub const CHUNK: usize = 8 << 20;
+/// The most images in one file. The largest real libraries have some ten thousand.
+const MAX_IMAGES: usize = 1 << 20;
 
-/// A shared library, an executable or a bare bundle file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    Hip,
+    Cuda,
+    Sycl,
+    /// Fat binaries among other data, which code reaches directly. They cannot move.
+    LooseCuda,
+    OffloadBinary,
+}
+
+/// A section, or a bare file, with containers of one family.
+#[derive(Debug)]
+pub struct Region {
+    pub family: Family,
+    pub section: Option<usize>,
+    pub range: Range<usize>,
+    /// Indices into the host's containers.
+    pub containers: Range<usize>,
+    pub descriptors: Vec<sycl::Descriptor>,
+    /// The addresses of pointers to SYCL images besides the descriptors' own.
+    pub other_sites: Vec<u64>,
+}
+
+impl Region {
+    pub fn can_shrink(&self) -> bool {
+        matches!(self.family, Family::Hip | Family::Cuda | Family::Sycl)
+    }
+}
+
+/// A shared library, an executable, an object, a static library or a bare container.
 #[derive(Debug)]
 pub struct Host<'a> {
     pub data: &'a [u8],
     map: Option<&'a Mapped>,
     pub elf: Option<Elf<'a>>,
-    /// The index of the ELF section that holds the bundles.
-    pub section: Option<usize>,
-    /// The bytes of the file that are bundles and the padding between them.
-    pub region: Range<usize>,
-    pub bundles: Vec<Bundle<'a>>,
+    /// A static library has none: its members each have their own.
+    pub regions: Vec<Region>,
+    pub containers: Vec<Box<dyn Container + 'a>>,
+    images: usize,
+}
+
+/// Whether a file that begins with these bytes may hold device code in a form that is read.
+pub fn is_candidate(head: &[u8]) -> bool {
+    head.starts_with(b"\x7fELF\x02\x01") || head.starts_with(b"!<arch>\n") || bare_family(head).is_some()
+}
+
+fn bare_family(data: &[u8]) -> Option<Family> {
+    let families = [
+        (hip::starts_bundle(data), Family::Hip),
+        (data.starts_with(fatbin::MAGIC), Family::Cuda),
+        (data.starts_with(OFFLOAD_MAGIC), Family::OffloadBinary),
+    ];
+    families.into_iter().find(|(matches, _)| *matches).map(|(_, family)| family)
 }
 
 impl<'a> Host<'a> {
@@ -34,36 +84,149 @@ impl<'a> Host<'a> {
         Self::parse(data, None)
     }
 
+    /// A member of this static library, if it is an object that may hold device code.
+    pub fn member(&self, content: &'a [u8]) -> Result<Option<Self>> {
+        (is_candidate(content) && !archive::is_archive(content))
+            .then(|| Self::parse(content, self.map))
+            .transpose()
+    }
+
     fn parse(data: &'a [u8], map: Option<&'a Mapped>) -> Result<Self> {
-        let mut host = Self { data, map, elf: None, section: None, region: 0..0, bundles: Vec::new() };
-        if hip::starts_bundle(data) {
-            host.region = 0..data.len();
+        let mut host = Self { data, map, elf: None, regions: Vec::new(), containers: Vec::new(), images: 0 };
+        if let Some(family) = bare_family(data) {
+            host.add_region(family, None, 0..data.len(), "")?;
         } else if data.starts_with(Elf::MAGIC) {
             let elf = Elf::parse(data)?;
-            match elf.header.kind {
-                ET_EXEC | ET_DYN => {}
-                ET_REL => fail!(Unsupported, "an object file; use the linked library or program"),
-                kind => fail!(Unsupported, "an ELF file of type {kind}"),
-            }
-            // A separate debug file has the section's header, but none of its content.
-            host.section = elf.find(hip::SECTION)?.filter(|&index| elf.sections[index].kind == SHT_PROGBITS);
-            if let Some(index) = host.section {
-                let range = elf.sections[index].file_range();
-                host.region = range.start as usize..range.end as usize;
-            }
+            host.add_sections(&elf)?;
             host.elf = Some(elf);
+        } else if data.starts_with(b"!<arch>\n") {
+            for (name, content) in archive::members(data)? {
+                if let Some(member) = host.member(content).at(name.escape_ascii())? {
+                    host.containers.extend(member.containers);
+                }
+            }
         } else {
             fail!(
                 Unsupported,
-                "{}; expected an ELF library or program, or an offload bundle",
+                "{}; expected an ELF file, a static library, or a bare bundle or fat binary",
                 describe(data)
             );
         }
-        if !host.region.is_empty() {
-            host.bundles =
-                hip::scan(data, host.region.clone(), host.section.is_some(), |part| host.release(part))?;
-        }
         Ok(host)
+    }
+
+    fn add_sections(&mut self, elf: &Elf) -> Result<()> {
+        if !matches!(elf.header.kind, ET_EXEC | ET_DYN | ET_REL) {
+            fail!(Unsupported, "an ELF file of type {}", elf.header.kind);
+        }
+        // A separate debug file has the sections' headers, but none of their content.
+        for (index, section) in
+            elf.sections.iter().enumerate().filter(|(_, section)| !section.file_range().is_empty())
+        {
+            let name = elf.name(section);
+            let family = match name.as_str() {
+                hip::SECTION => Family::Hip,
+                cuda::SECTION => Family::Cuda,
+                offload_binary::SECTION => Family::OffloadBinary,
+                _ if !section.is_loaded()
+                    || section.kind != SHT_PROGBITS
+                    || section.flags & SHF_EXECINSTR != 0 =>
+                {
+                    continue;
+                }
+                _ if name.starts_with(sycl::SECTION_PREFIX) && elf.header.kind != ET_REL => Family::Sycl,
+                _ => Family::LooseCuda,
+            };
+            let range = section.file_range();
+            self.add_region(family, Some((elf, index)), range.start as usize..range.end as usize, &name)?;
+        }
+        Ok(())
+    }
+
+    fn add_region(
+        &mut self,
+        family: Family,
+        section: Option<(&Elf, usize)>,
+        range: Range<usize>,
+        name: &str,
+    ) -> Result<()> {
+        let (data, first, within) = (&self.data[..range.end], self.containers.len(), name.into());
+        let noun = match family {
+            Family::Hip => "bundle",
+            Family::Cuda | Family::LooseCuda => "fatbin",
+            Family::Sycl | Family::OffloadBinary => "image",
+        };
+        let template = Place { within, noun, index: 0, offset: 0 };
+        let place =
+            |host: &Self, offset| Place { index: host.containers.len() - first, offset, ..template.clone() };
+        let (mut offset, mut descriptors, mut other_sites) = (range.start, Vec::new(), Vec::new());
+        match (family, section) {
+            (Family::Sycl, Some((elf, index))) => {
+                (descriptors, other_sites) = sycl::find(elf, &elf.sections[index]).at(name)?;
+                for same in descriptors.chunk_by(|a, b| a.image == b.image && a.compressed == b.compressed) {
+                    let place = place(self, range.start + same[0].image.start);
+                    if place.offset < offset {
+                        fail!(Unsupported, "{place}: it overlaps another image");
+                    }
+                    offset = range.start + same[0].image.end;
+                    self.add(Box::new(
+                        sycl::SyclImage::new(&data[place.offset..offset], same[0].compressed, place.clone())
+                            .at(place)?,
+                    ))?;
+                }
+            }
+            (Family::LooseCuda, _) => {
+                while let Some(found) = memchr::memmem::find(&data[offset..], fatbin::MAGIC) {
+                    // What does not parse only happens to look like a fat binary.
+                    offset += found;
+                    match cuda::Fatbin::parse(&data[offset..], place(self, offset)) {
+                        Ok(fatbin) => offset += self.add(Box::new(fatbin))?,
+                        Err(_) => offset += fatbin::MAGIC.len(),
+                    }
+                }
+                self.release(&data[range.start..]);
+            }
+            _ => step_through(data, offset, |offset| {
+                let (rest, at) = (&data[offset..], place(self, offset));
+                self.add(match family {
+                    Family::Hip => Box::new(hip::Bundle::parse(rest, at.clone()).at(&at)?),
+                    Family::Cuda => Box::new(cuda::Fatbin::parse(rest, at.clone()).at(&at)?),
+                    _ => Box::new(OffloadBinary::parse(rest, at.clone()).at(&at)?),
+                })
+            })?,
+        }
+        let containers = first..self.containers.len();
+        if !containers.is_empty() {
+            self.regions.push(Region {
+                family,
+                section: section.map(|(_, index)| index),
+                range,
+                containers,
+                descriptors,
+                other_sites,
+            });
+        }
+        Ok(())
+    }
+
+    /// Returns the container's stored length.
+    fn add(&mut self, container: Box<dyn Container + 'a>) -> Result<usize> {
+        self.images += container.images().len().max(1);
+        if self.images > MAX_IMAGES {
+            fail!(Limit, "{}: the file has more than {MAX_IMAGES} entries", container.place());
+        }
+        let len = container.stored().len();
+        self.release(container.stored());
+        self.containers.push(container);
+        Ok(len)
+    }
+
+    pub fn bundles(&self) -> impl Iterator<Item = &hip::Bundle<'_>> {
+        self.containers.iter().filter_map(|container| container.as_bundle())
+    }
+
+    pub fn targets(&self) -> BTreeSet<Target> {
+        self.containers.iter().flat_map(|container| container.targets()).collect()
     }
 
     /// Says that part of the file is not needed for now.
@@ -74,20 +237,21 @@ impl<'a> Host<'a> {
     }
 
     /// Copies part of the file to `offset` in `output`, with little of it in memory at a time.
-    pub fn copy(&self, range: Range<usize>, output: &Output, mut offset: u64, work: &Work) -> Result<()> {
-        for chunk in self.data[range].chunks(CHUNK) {
-            work.progress.check()?;
-            output.write_at(offset, chunk)?;
-            self.release(chunk);
-            offset += chunk.len() as u64;
-        }
-        Ok(())
+    pub fn copy(&self, range: Range<usize>, output: &Output, offset: u64, work: &Work) -> Result<()> {
+        output.copy_at(offset, &self.data[range], work, |chunk| self.release(chunk))
     }
 
-    /// The plain size of each bundle, which is about the memory that handling it takes.
+    /// The plain size of each container, which is about the memory that handling it takes.
     pub fn weights(&self) -> Vec<usize> {
-        self.bundles.iter().map(Bundle::plain_len).collect()
+        self.containers.iter().map(|container| container.plain_len()).collect()
     }
+}
+
+/// Whether a file in a package is a native library of a kind that is not read.
+pub fn is_foreign_library(path: &Path) -> bool {
+    ["dll", "pyd", "dylib"]
+        .iter()
+        .any(|known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known)))
 }
 
 fn describe(data: &[u8]) -> &'static str {
@@ -97,8 +261,8 @@ fn describe(data: &[u8]) -> &'static str {
         [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..] => "a Mach-O file",
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => "a universal Mach-O file",
         [0x89, b'K', b'P', b'A', ..] => "a kernpress archive",
-        [b'!', b'<', ..] => "a static library",
-        [b'P', b'K', 3, 4, ..] => "a zip file or wheel",
+        [b'!', b'<', ..] => "a thin archive, whose members are files of their own",
+        [b'P', b'K', 3, 4, ..] => "a zip file",
         _ => "a file of unknown format",
     }
 }

@@ -22,6 +22,8 @@
 #[doc(hidden)]
 pub mod bundler;
 mod codec;
+mod container;
+mod cuda;
 mod embed;
 mod error;
 mod extract;
@@ -30,22 +32,27 @@ mod hip;
 mod hip_object;
 mod host;
 mod inspect;
+mod links;
 mod objects;
+mod offload_binary;
 mod output;
 mod pack;
+mod package;
 mod shrink;
+mod sycl;
 mod sys;
 mod verify;
 mod work;
 
 pub use codec::Level;
+pub use cuda::Cuda;
 pub use embed::{EmbedFormat, embed, embed_zlib_base64};
 pub use error::{Error, ErrorKind, Result};
 pub use extract::{ExtractOptions, Extracted, code_object, code_objects, extract};
 pub use gpu::Gpu;
 pub use hip::Rocm;
 pub use hip_object::{HipObjectOptions, HipObjectReport, hip_object};
-pub use inspect::{Inspection, Row, RowKind, inspect};
+pub use inspect::{InspectOptions, Inspection, Kernel, Row, RowKind, inspect};
 pub use objects::data_object::HostTriple;
 pub use pack::{PackOptions, PackReport, SourceOptions, build_archive, pack};
 pub use shrink::{ShrinkOptions, ShrinkReport, shrink};

@@ -1,7 +1,9 @@
 //! An output file that takes its name only once it is complete.
 
-use crate::Result;
 use crate::error::{Context, fail};
+use crate::host::CHUNK;
+use crate::sys::map::Mapped;
+use crate::{Result, Work};
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
@@ -51,6 +53,27 @@ impl Output {
     pub fn holding(path: &Path, bytes: &[u8]) -> Result<Self> {
         let output = Self::create(path, 0o666)?;
         output.write_at(0, bytes).map(|()| output)
+    }
+
+    /// A copy of the file `from`, for `path`, on disk.
+    pub(crate) fn copy_of(from: &Path, path: &Path, work: &Work) -> Result<Self> {
+        let (map, output) = (Mapped::open(from)?, Self::create(path, fs::metadata(from)?.mode())?);
+        output.copy_at(0, &map, work, |chunk| map.release(chunk))?;
+        output.sync().map(|()| output)
+    }
+
+    /// Writes `bytes` at `offset` a chunk at a time, and passes each chunk to `done`.
+    pub(crate) fn copy_at(&self, offset: u64, bytes: &[u8], work: &Work, done: impl Fn(&[u8])) -> Result<()> {
+        for (at, chunk) in (offset..).step_by(CHUNK).zip(bytes.chunks(CHUNK)) {
+            work.progress.check()?;
+            self.write_at(at, chunk)?;
+            done(chunk);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Starts a file in the temporary folder that is never to be committed.

@@ -1,9 +1,12 @@
 //! `verify`: a file's own integrity, and whether it holds the same code as another.
 
+use crate::container::check_served;
 use crate::error::{Context, fail, lossy};
-use crate::hip::{Bundle, Wrappers, check_served};
+use crate::hip::strip_debug;
 use crate::host::{CHUNK, Host};
+use crate::links::Links;
 use crate::pack::unpack;
+use crate::package::Node;
 use crate::sys::map::Mapped;
 use crate::{Gpu, Result, Work};
 use kernpress_loader::Archive;
@@ -14,7 +17,7 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct VerifyOptions {
-    /// A file whose code objects this one must hold, under the same IDs and wrappers.
+    /// A file, wheel or folder whose code objects this one must hold, under the same IDs and wrappers.
     pub against: Option<PathBuf>,
     /// Expect only the code that shrinking `against` for these GPUs leaves.
     pub keep: Vec<Gpu>,
@@ -23,7 +26,7 @@ pub struct VerifyOptions {
 }
 
 /// What [`verify`] found to be sound.
-#[derive(Debug, Clone, serde::Serialize)]
+#[derive(Debug, Clone, Default, serde::Serialize)]
 #[non_exhaustive]
 pub struct Verified {
     /// The file.
@@ -33,50 +36,82 @@ pub struct Verified {
     pub containers: usize,
     /// How many code objects it has.
     pub code_objects: usize,
+    /// How many of those are the original's with their debug sections dropped.
+    pub stripped: usize,
 }
 
-/// Checks a file's structure, wrappers, hashes and checksums.
+/// Checks the structure, wrappers, hashes and checksums of a file, wheel, folder or archive.
 ///
-/// A plain bundle carries no hash, so only a comparison can vouch for the code in it.
+/// A plain container carries no hash, so only a comparison can vouch for the code in it.
 pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions) -> Result<Verified> {
-    let (path, work) = (path.as_ref(), &options.work);
-    let run = || {
-        let map = Mapped::open(path)?;
-        if let Some(archive) = unpack::open(&map)? {
-            let original = options
-                .against
-                .as_deref()
-                .map(|path| Mapped::open(path).map(|map| (map, path)))
-                .transpose()?;
-            let opened = original
-                .as_ref()
-                .map(|(map, path)| Archive::open(map).in_file(path).map(|archive| (archive, *path)))
-                .transpose()?;
-            unpack::verify(&archive, opened.as_ref().map(|(archive, path)| (archive, *path)), work)?;
-            return Ok(Verified { path: path.into(), containers: 1, code_objects: archive.len() });
-        }
-        let host = Host::from_map(&map)?;
-        if let Some(against) = &options.against {
-            let original = Mapped::open(against)?;
-            let original = Host::from_map(&original).in_file(against)?;
-            options.keep.iter().try_for_each(|gpu| check_served(&original.bundles, gpu)).in_file(against)?;
-            compare(&host, &original, Some(against), &options.keep, work)?;
+    let path = path.as_ref();
+    run(&Node::open(path)?, options).map(|verified| Verified { path: path.into(), ..verified }).in_file(path)
+}
+
+fn run(node: &Node, options: &VerifyOptions) -> Result<Verified> {
+    let (work, against) = (&options.work, options.against.as_deref());
+    if let Some(archive) = unpack::open_node(node)? {
+        let map = against.map(Mapped::open).transpose()?;
+        let original =
+            map.as_ref().zip(against).map(|(map, path)| Archive::open(map).in_file(path)).transpose()?;
+        unpack::verify(&archive, original.as_ref().zip(against), work)?;
+        return Ok(Verified { containers: 1, code_objects: archive.len(), ..Verified::default() });
+    }
+    if let Node::Wheel(wheel) = node {
+        wheel.check_record(|_| true, work)?;
+    }
+    let original = against.map(|path| Node::open(path).map(|node| (node, path))).transpose()?;
+    let (mut verified, mut names) = (Verified::default(), BTreeSet::new());
+    node.for_each(work, &mut |leaf| {
+        let host = leaf.host;
+        if let Some((original, path)) =
+            original.as_ref().filter(|_| leaf.name == "" || !host.containers.is_empty())
+        {
+            let child = (leaf.name != "").then(|| original.child(leaf.name, work)).transpose()?;
+            verified.stripped += compare(
+                host,
+                &child.as_ref().unwrap_or(original).host().in_file(path)?,
+                Some(path),
+                &options.keep,
+                work,
+            )?;
+            names.insert(leaf.name.to_owned());
         } else {
-            Wrappers::find(&host)?;
+            Links::all(host)?;
             let decode = |index: usize| {
-                let bundle = &host.bundles[index];
-                bundle.plain(work).map(|_| host.release(bundle.stored))
+                host.containers[index].read(true, work).map(|_| host.release(host.containers[index].stored()))
             };
             work.in_order(&host.weights(), decode, |_, ()| Ok(()))?;
         }
-        let entries = host.bundles.iter().flat_map(|bundle| &bundle.table.entries);
-        let code_objects = entries.filter(|entry| !entry.range.is_empty()).count();
-        Ok::<_, crate::Error>(Verified { path: path.into(), containers: host.bundles.len(), code_objects })
-    };
-    run().in_file(path)
+        verified.containers += host.containers.len();
+        verified.code_objects += host
+            .containers
+            .iter()
+            .flat_map(|container| container.images())
+            .filter(|image| image.len > 0)
+            .count();
+        Ok(())
+    })?;
+    if let Some((original, path)) = &original {
+        let (mut targets, mut missing) = (BTreeSet::new(), None);
+        let mut note = |leaf: crate::package::Leaf| {
+            targets.extend(leaf.host.targets());
+            if !leaf.host.containers.is_empty() && !names.contains(leaf.name) {
+                missing = Some(leaf.name.to_owned());
+            }
+            Ok(())
+        };
+        original.for_each(work, &mut note).in_file(path)?;
+        options.keep.iter().try_for_each(|gpu| check_served(&targets, gpu)).in_file(path)?;
+        if let Some(name) = missing {
+            fail!(Mismatch, "the device code of {} is missing", name.display());
+        }
+    }
+    Ok(verified)
 }
 
-/// Checks that `new` holds exactly the code of `old` that `keep` selects.
+/// Checks that `new` holds exactly the code of `old` that `keep` selects. Returns how many code
+/// objects have lost their debug sections.
 ///
 /// Without `old_path` this is the check at the end of a shrink. Both sides' hashes have then just
 /// been computed, and are not computed again.
@@ -86,59 +121,74 @@ pub(crate) fn compare(
     old_path: Option<&Path>,
     keep: &[Gpu],
     work: &Work,
-) -> Result<()> {
+) -> Result<usize> {
     fn blame<T>(result: Result<T>, path: Option<&Path>) -> Result<T> {
         match path {
             Some(path) => result.in_file(path),
             None => result,
         }
     }
-    if new.bundles.len() != old.bundles.len() {
-        fail!(Mismatch, "it has {} bundles, but the original has {}", new.bundles.len(), old.bundles.len());
+    if new.containers.len() != old.containers.len() {
+        fail!(
+            Mismatch,
+            "it has {} containers, but the original has {}",
+            new.containers.len(),
+            old.containers.len()
+        );
     }
-    let (wrappers, old_wrappers) = (Wrappers::find(new)?, blame(Wrappers::find(old), old_path)?);
-    if new.elf.is_some() && old.elf.is_some() && wrappers.bundles != old_wrappers.bundles {
-        fail!(Mismatch, "its wrappers do not point at the same bundles as the original's");
+    let (links, old_links) = (Links::all(new)?, blame(Links::all(old), old_path)?);
+    if new.elf.is_some() && old.elf.is_some() && links != old_links {
+        fail!(Mismatch, "its wrappers do not point at the same containers as the original's");
     }
-    let compare_bundle = |index: usize| {
-        let (ours, theirs): (&Bundle, &Bundle) = (&new.bundles[index], &old.bundles[index]);
-        let (entries, expected) = (&ours.table.entries, theirs.kept(keep));
-        if !entries.iter().map(|entry| &entry.id).eq(expected.iter().map(|entry| &entry.id)) {
-            match expected.iter().find(|wanted| entries.iter().all(|entry| entry.id != wanted.id)) {
-                Some(missing) => fail!(
-                    Mismatch,
-                    "{}: {} is missing; if it was pruned, pass --keep",
-                    ours.place,
-                    missing.id
-                ),
+    let compare_container = |index: usize| {
+        let (ours, theirs) = (&new.containers[index], &old.containers[index]);
+        // What cannot be moved is not pruned either.
+        if !ours.is_movable() && ours.stored() == theirs.stored() {
+            return ours.read(true, work).map(|_| 0);
+        }
+        let (images, place) = (ours.images(), ours.place());
+        let mut expected = Vec::from_iter(theirs.images().into_iter().enumerate());
+        expected.retain(|(_, image)| Gpu::keeps(keep, image.target.as_ref()));
+        if !images.iter().map(|image| &image.id).eq(expected.iter().map(|(_, image)| &image.id)) {
+            match expected.iter().find(|(_, wanted)| images.iter().all(|image| image.id != wanted.id)) {
+                Some((_, missing)) => {
+                    fail!(Mismatch, "{place}: {} is missing; if it was pruned, pass --keep", missing.id)
+                }
                 None => fail!(
                     Mismatch,
-                    "{}: it has {} entries where {} are expected, or another order",
-                    ours.place,
-                    entries.len(),
+                    "{place}: it has {} entries where {} are expected, or another order",
+                    images.len(),
                     expected.len()
                 ),
             }
         }
-        let plain = ours.decode(old_path.is_some(), work)?;
-        let old_plain = blame(theirs.decode(old_path.is_some(), work), old_path)?;
-        let mut compared = BTreeSet::new();
-        for (entry, old_entry) in entries.iter().zip(expected) {
-            let (code, old_code) = (&plain[entry.range.clone()], &old_plain[old_entry.range.clone()]);
+        let plain = ours.read(old_path.is_some(), work)?;
+        let old_plain = blame(theirs.read(old_path.is_some(), work), old_path)?;
+        let (mut compared, mut stripped) = (BTreeSet::new(), 0);
+        for (at, (old_at, image)) in expected.iter().enumerate() {
+            let (code, old_code) = (plain.get(at), old_plain.get(*old_at));
             let same = |(a, b): (&[u8], &[u8])| (a == b, new.release(a), old.release(b)).0;
-            let unseen = compared.insert((entry.range.start, old_entry.range.start, code.len()));
-            if code.len() != old_code.len()
-                || (unseen && !code.chunks(CHUNK).zip(old_code.chunks(CHUNK)).all(same))
+            let seen = !compared.insert((code.as_ptr(), old_code.as_ptr(), code.len()));
+            if code.len() == old_code.len()
+                && (seen || code.chunks(CHUNK).zip(old_code.chunks(CHUNK)).all(same))
             {
-                fail!(Mismatch, "{}: {} differs from the original's", ours.place, entry.id);
+                continue;
             }
+            if strip_debug(old_code).is_none_or(|expected| expected != code) {
+                fail!(Mismatch, "{place}: {} differs from the original's", image.id);
+            }
+            stripped += 1;
         }
-        new.release(ours.stored);
-        old.release(theirs.stored);
-        Ok(())
+        new.release(ours.stored());
+        old.release(theirs.stored());
+        Ok(stripped)
     };
-    let decoded = |bundle: &Bundle| bundle.packed.map_or(0, |_| bundle.plain_len());
+    let decoded = |host: &Host, index: usize| {
+        host.containers[index].plain_len().saturating_sub(host.containers[index].stored().len())
+    };
     let weights: Vec<usize> =
-        new.bundles.iter().zip(&old.bundles).map(|(a, b)| decoded(a) + decoded(b)).collect();
-    work.in_order(&weights, compare_bundle, |_, ()| Ok(()))
+        (0..new.containers.len()).map(|index| decoded(new, index) + decoded(old, index)).collect();
+    let mut stripped = 0;
+    work.in_order(&weights, compare_container, |_, count| Ok(stripped += count))?;
+    Ok(stripped)
 }

@@ -15,13 +15,12 @@ const BUDGET_PER_THREAD: usize = 16 << 20;
 
 /// Lets another thread watch an operation and stop it. Clones share their state.
 #[derive(Debug, Clone, Default)]
-pub struct Progress(Arc<Counters>);
+pub struct Progress(Arc<Counters>, Arc<AtomicBool>);
 
 #[derive(Debug, Default)]
 struct Counters {
     done: AtomicU64,
     total: AtomicU64,
-    cancelled: AtomicBool,
 }
 
 impl Progress {
@@ -33,7 +32,7 @@ impl Progress {
 
     /// Makes running and later operations fail soon as interrupted, leaving their outputs untouched.
     pub fn cancel(&self) {
-        self.0.cancelled.store(true, Relaxed);
+        self.1.store(true, Relaxed);
     }
 
     pub(crate) fn start(&self, total: usize) {
@@ -48,7 +47,7 @@ impl Progress {
     /// Fails if the work has been cancelled.
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
-        if self.0.cancelled.load(Relaxed) {
+        if self.1.load(Relaxed) {
             fail!(Interrupted, "interrupted");
         }
         Ok(())
@@ -69,6 +68,15 @@ impl Work {
     pub(crate) fn thread_count(&self) -> usize {
         static CORES: LazyLock<Option<NonZeroUsize>> = LazyLock::new(|| thread::available_parallelism().ok());
         self.threads.or_else(|| *CORES).map_or(1, NonZeroUsize::get)
+    }
+
+    /// How one file of `len` bytes in a package runs, beside others. Only cancellation is shared.
+    pub(crate) fn for_part(&self, len: usize) -> Self {
+        let threads = self.thread_count().min(2 + len / BUDGET_PER_THREAD);
+        Self {
+            threads: NonZeroUsize::new(threads),
+            progress: Progress(Arc::default(), self.progress.1.clone()),
+        }
     }
 
     /// Runs `side` beside `main` if threads allow, and after it otherwise.

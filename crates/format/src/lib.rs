@@ -11,6 +11,8 @@ pub mod bundle;
 pub mod ccob;
 mod cursor;
 pub mod entry_id;
+pub mod fatbin;
+pub mod offload_binary;
 pub mod target;
 pub mod transform;
 pub mod zstd;

@@ -70,7 +70,7 @@ fn damaged_libraries() {
     let second = section_offset(&good, ".hip_fatbin");
     refused(&patched(&good, second, b"XX"), ".hip_fatbin: bundle 0 at");
     let dir = Dir::with(&patched(&good, wrappers, &[0; 24]));
-    dir.fails("kernpress shrink in -o out", "no HIP wrapper points at it");
+    dir.fails("kernpress shrink in -o out", "no wrapper points at it");
 }
 
 #[test]

@@ -9,7 +9,7 @@ const PATCHELFS: [&str; 3] =
 const LONG_RPATH: &str = r#"--set-rpath "$(printf '/a/long/path%.0s' {1..40})""#;
 
 /// Compiles the sample into `blur.o` and `power.o`.
-fn compile(flags: &str) -> Dir {
+pub fn compile(flags: &str) -> Dir {
     let dir = Dir::new();
     dir.run(&format!(
         r#"clang-22 -x hip -nogpulib -nogpuinc -O2 --offload-arch=gfx90a,gfx942,gfx1030,gfx1100,gfx1200 {flags} \

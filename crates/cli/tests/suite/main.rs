@@ -13,7 +13,10 @@ mod fixtures;
 mod harness;
 mod hip_runtime;
 mod layouts;
+mod packages;
 mod properties;
+mod reports;
 mod sources;
 #[cfg(feature = "gpu")]
 mod unzstd;
+mod vendors;

@@ -17,10 +17,10 @@ pub fn seeded(cases: u32) -> ProptestConfig {
 }
 
 /// Whatever the bytes, each operation gives an error that names the file, or a consistent result.
-fn survives(bytes: &[u8]) {
+pub fn survives(bytes: &[u8]) {
     let dir = Dir::with(bytes);
     let (input, output) = (dir.path("in"), dir.path("out"));
-    if let Ok(report) = inspect(&input) {
+    if let Ok(report) = inspect(&input, &Default::default()) {
         assert_eq!(report.rows.iter().map(|row| row.stored).sum::<u64>(), bytes.len() as u64);
     }
     let _ = verify(&input, &VerifyOptions::default());
@@ -34,7 +34,7 @@ fn survives(bytes: &[u8]) {
     }
 }
 
-fn edits() -> impl Strategy<Value = Vec<(Index, u8)>> {
+pub fn edits() -> impl Strategy<Value = Vec<(Index, u8)>> {
     prop::collection::vec((any::<Index>(), prop_oneof![Just(0), Just(0xff), 0..40u8, any::<u8>()]), 1..4)
 }
 

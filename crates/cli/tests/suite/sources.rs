@@ -61,12 +61,28 @@ fn a_header_under_a_condition_is_not_taken_for_granted() {
 }
 
 #[test]
+fn what_only_looks_like_a_guard_a_raw_string_or_a_line_end() {
+    prepared(&[
+        (
+            "main.cl",
+            "#define X a \\ \n b\nX ERR\"(%d) x\" // c \\ \nhidden\n#include \"u.h\"\n#include \"v.h\"\n#include \"c.h\"\n#include \"t.h\"\n#include \"d.h\"\n",
+        ),
+        ("u.h", "#ifndef U\n#define U\n#endif\n"),
+        ("v.h", "#ifndef U\n#define U\n#include \"c.h\"\n#endif\n"),
+        ("t.h", "#ifndef A\n#define A float\n#include \"d.h\"\n#endif\n"),
+        ("c.h", "#pragma once\nc\n"),
+        ("d.h", "#pragma once\nd\n"),
+    ]);
+}
+
+#[test]
 fn faults_name_their_file_and_line() {
     for (text, cause) in [
         ("a \\\nb\n#include \"absent.h\"\n", "x.h: line 3: cannot find the include \"absent.h\""),
         ("#include \"X.CL\"\n", "x.h: line 1: \"X.CL\" includes itself"),
         ("\n#include NAME\n", "x.h: line 2: unsupported: #include NAME"),
         ("\n/* open", "x.h: damaged: line 2"),
+        ("#if __has_include(\"o.h\")\n#endif", "line 1: __has_include"),
         ("a\0b\0", "UTF-16"),
     ] {
         let dir = Dir::new();
@@ -80,7 +96,7 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn any_text_is_prepared_or_refused(text in r#"(/|\*|\\|\n|\r|"|'|R|\(|\)|1| |#if |#endif|#else|#pragma once|#include "a.cl"){0,30}"#) {
+    fn any_text_is_prepared_or_refused(text in r#"(/|\*|\\|\n|\r|"|'|R|\(|\)|1| |#if |#endif|#else|#pragma once|#include "a\.cl"){0,30}"#) {
         let dir = Dir::new();
         dir.write("a.cl", text);
         let mut options = kernpress_engine::SourceOptions::default();

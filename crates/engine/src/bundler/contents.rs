@@ -53,7 +53,7 @@ impl<'a> Contents<'a> {
                 rest = &rest[rest.iter().take_while(|&&byte| byte == 0).count()..];
             }
         } else if hip::starts_bundle(file) {
-            for bundle in hip::scan(file, 0..file.len(), false, |_| {})? {
+            for bundle in hip::bare_bundles(file)? {
                 let index = contents.add_bundle(bundle.packed, bundle.stored)?;
                 contents.add_entries(index, bundle.table.entries);
             }

@@ -4,7 +4,8 @@ use crate::Result;
 use crate::error::fail;
 use zstd_sys::ZSTD_cParameter::{self, *};
 
-/// How hard to compress, from 1 to 22. The default is 6, and 4 for bundles under 16 MiB.
+/// How hard to compress, from 1 to 22. The default is 6, but 4 for bundles under 16 MiB, and 12 for
+/// SYCL and CUDA images.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Level {
     number: u8,
@@ -25,6 +26,11 @@ impl Level {
             fail!(Request, "level {level} is not from 1 to 22");
         }
         Ok(Self { number: level, thrifty: false })
+    }
+
+    /// The level for images that are compressed one by one. The default is then above Intel's 10.
+    pub(crate) fn for_small_images(self) -> Self {
+        if self.thrifty { Self { number: 12, thrifty: false } } else { self }
     }
 
     pub(crate) fn number(self) -> u8 {

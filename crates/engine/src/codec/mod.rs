@@ -1,9 +1,11 @@
 //! Compression of GPU code into standard Zstandard frames.
 
+mod decode;
 mod frame;
 mod level;
 mod prefixed;
 
+pub use decode::{unlz4, unzstd};
 pub use frame::compress;
 pub use level::Level;
 pub use prefixed::compress_after;

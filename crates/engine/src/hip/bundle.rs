@@ -1,48 +1,34 @@
-//! A bundle in a file, plain or compressed, and the walk that finds each one.
+//! A bundle in a file, plain or compressed.
 
 use super::decode::Packed;
+use crate::container::{Container, Image, Need, Place, Plain, Stored, share, step_through};
 use crate::error::{Context, fail};
+use crate::shrink::Policy;
 use crate::sys::map::Bytes;
-use crate::{Gpu, Result, Work};
+use crate::{Result, Work};
 use kernpress_format::bundle::{self, Entry, Table};
 use kernpress_format::ccob::{self, Version};
 use kernpress_format::target::Target;
 use std::collections::BTreeSet;
-use std::fmt;
-
-/// The most entries in one file. The largest real libraries have some ten thousand.
-const MAX_FILE_ENTRIES: usize = 1 << 20;
-
-/// Where a bundle is, for messages.
-#[derive(Debug, Clone, Copy)]
-pub struct Place {
-    in_section: bool,
-    index: usize,
-    /// The offset in the file.
-    pub offset: usize,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.in_section {
-            write!(f, "{}: ", super::SECTION)?;
-        }
-        write!(f, "bundle {} at {:#x}", self.index, self.offset)
-    }
-}
 
 /// A bundle whose entry table has been read. Its code is decoded on demand.
 #[derive(Debug)]
 pub struct Bundle<'a> {
     pub place: Place,
-    /// The bytes that it takes in the file.
     pub stored: &'a [u8],
     pub packed: Option<Packed<'a>>,
     pub table: Table,
 }
 
 impl<'a> Bundle<'a> {
-    fn parse(rest: &'a [u8], place: Place) -> Result<Self> {
+    pub fn parse(rest: &'a [u8], place: Place) -> Result<Self> {
+        if !starts_bundle(rest) {
+            fail!(
+                Damaged,
+                "expected a bundle or padding, found \"{}\"",
+                rest[..rest.len().min(8)].escape_ascii()
+            );
+        }
         if rest.starts_with(ccob::MAGIC) {
             let packed = Packed::parse(rest)?;
             return Ok(Self {
@@ -61,38 +47,66 @@ impl<'a> Bundle<'a> {
         self.packed.map(|packed| packed.header.version)
     }
 
-    pub fn plain_len(&self) -> usize {
-        self.packed.map_or(self.stored.len(), |packed| packed.header.plain_len)
-    }
-
-    /// The plain bundle, with its checksum and hash checked.
-    pub fn plain(&self, work: &Work) -> Result<Bytes<'a>> {
-        self.decode(true, work)
-    }
-
-    /// The plain bundle. Leave `check_hash` off only if the hash was just computed from its source.
+    /// The plain bundle.
     pub fn decode(&self, check_hash: bool, work: &Work) -> Result<Bytes<'a>> {
         match &self.packed {
-            Some(packed) => packed.decode(check_hash, work).map(Bytes::Large).at(self.place),
+            Some(packed) => packed.decode(check_hash, work).map(Bytes::Large).at(&self.place),
             None => Ok(Bytes::Borrowed(self.stored)),
         }
     }
+}
 
-    /// Each entry, with the GPU target that it names.
-    pub fn entries(&self) -> impl Iterator<Item = (&Entry, Option<Target>)> {
-        self.table.entries.iter().map(|entry| (entry, Target::of_entry(&entry.id)))
+impl Container for Bundle<'_> {
+    fn place(&self) -> &Place {
+        &self.place
     }
 
-    /// The entries that stay when only the GPUs in `keep` are wanted.
-    pub fn kept(&self, keep: &[Gpu]) -> Vec<&Entry> {
-        self.entries()
-            .filter(|(_, target)| Gpu::keeps(keep, target.as_ref()))
-            .map(|(entry, _)| entry)
-            .collect()
+    fn stored(&self) -> &[u8] {
+        self.stored
     }
 
-    pub fn serves(&self, gpu: &Gpu) -> bool {
-        self.entries().filter_map(|(_, target)| target).any(|target| gpu.is_served_by(&target))
+    fn form(&self) -> String {
+        match self.packed {
+            Some(packed) => {
+                format!("{:?} bundle {:?}", packed.header.method, packed.header.version).to_lowercase()
+            }
+            None => "plain bundle".into(),
+        }
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(self.version().map_or(Need::PlainBundle, Need::Bundle))
+    }
+
+    fn images(&self) -> Vec<Image> {
+        let mut seen = BTreeSet::new();
+        let image = |Entry { id, range }: &Entry| {
+            let own = if seen.insert((range.start, range.end)) { range.len() } else { 0 };
+            Image {
+                id: id.clone(),
+                target: Target::of_entry(id),
+                len: range.len(),
+                share: share(own, self.plain_len(), self.stored.len()),
+            }
+        };
+        self.table.entries.iter().map(image).collect()
+    }
+
+    fn plain_len(&self) -> usize {
+        self.packed.map_or(self.stored.len(), |packed| packed.header.plain_len)
+    }
+
+    fn read(&self, check_hash: bool, work: &Work) -> Result<Plain<'_>> {
+        Ok(Plain::default()
+            .with(self.decode(check_hash, work)?, self.table.entries.iter().map(|entry| entry.range.clone())))
+    }
+
+    fn store(&self, policy: &Policy) -> Result<Stored<'_>> {
+        super::store::store(self, policy)
+    }
+
+    fn as_bundle(&self) -> Option<&Bundle<'_>> {
+        Some(self)
     }
 }
 
@@ -101,47 +115,13 @@ pub fn starts_bundle(data: &[u8]) -> bool {
     data.starts_with(bundle::MAGIC) || data.starts_with(ccob::MAGIC)
 }
 
-/// Finds the bundles in `region` of a file, and calls `done` with each part that it has read.
-///
-/// It steps by each bundle's own length, as either magic may also occur inside a payload. Only
-/// zeros may lie between bundles.
-pub fn scan<'a>(
-    data: &'a [u8],
-    region: std::ops::Range<usize>,
-    in_section: bool,
-    done: impl Fn(&[u8]),
-) -> Result<Vec<Bundle<'a>>> {
-    let (mut bundles, mut offset, mut entries) = (Vec::new(), region.start, 0);
-    while let Some(padding) = data[offset..region.end].iter().position(|&byte| byte != 0) {
-        offset += padding;
-        let place = Place { in_section, index: bundles.len(), offset };
-        let rest = &data[offset..region.end];
-        if !starts_bundle(rest) {
-            fail!(
-                Damaged,
-                "{place}: expected a bundle or padding, found \"{}\"",
-                rest[..rest.len().min(8)].escape_ascii()
-            );
-        }
-        let bundle = Bundle::parse(rest, place).at(place)?;
-        entries += bundle.table.entries.len().max(1);
-        if entries > MAX_FILE_ENTRIES {
-            fail!(Limit, "{place}: the file has more than {MAX_FILE_ENTRIES} entries");
-        }
-        offset += bundle.stored.len();
-        done(bundle.stored);
-        bundles.push(bundle);
-    }
+/// The bundles of a file that holds nothing else.
+pub fn bare_bundles(file: &[u8]) -> Result<Vec<Bundle<'_>>> {
+    let mut bundles = Vec::new();
+    step_through(file, 0, |offset| {
+        let place = Place { within: "".into(), noun: "bundle", index: bundles.len(), offset };
+        bundles.push(Bundle::parse(&file[offset..], place.clone()).at(place)?);
+        Ok(bundles[bundles.len() - 1].stored.len())
+    })?;
     Ok(bundles)
-}
-
-/// Refuses a GPU that no bundle can serve, and lists what there is.
-pub fn check_served(bundles: &[Bundle], gpu: &Gpu) -> Result<()> {
-    if bundles.iter().any(|bundle| bundle.serves(gpu)) {
-        return Ok(());
-    }
-    let targets = bundles.iter().flat_map(Bundle::entries).filter_map(|(_, target)| target);
-    let names = Vec::from_iter(targets.map(|target| target.to_string()).collect::<BTreeSet<_>>());
-    let names = if names.is_empty() { "no AMD GPU code".into() } else { names.join(", ") };
-    fail!(Request, "nothing here serves {gpu}; the file has {names}");
 }

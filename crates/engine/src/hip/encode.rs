@@ -8,6 +8,7 @@ use kernpress_format::Cursor;
 use kernpress_format::bundle::{Entry, Table};
 use kernpress_format::ccob::{self, Header, Method, Version};
 use kernpress_format::zstd::{FrameHeader, skip_frame};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use xxhash_rust::xxh64::xxh64;
 
@@ -48,20 +49,20 @@ pub fn assemble(
     Ok((table, bundle))
 }
 
-/// A bundle of only the `kept` entries of `plain`, aligned as before. Shared content stays shared.
-pub fn prune(plain: &[u8], kept: &[&Entry], align: usize) -> Result<(Table, Buffer)> {
+/// A bundle of the `kept` entries with their new contents. Content that was shared stays shared.
+pub fn rebuild(kept: &[(&Entry, Cow<[u8]>)], align: usize) -> Result<(Table, Buffer)> {
     let key = |entry: &Entry| (entry.range.start, entry.range.end);
-    let last_with: BTreeMap<_, usize> =
-        kept.iter().enumerate().map(|(index, entry)| (key(entry), index)).collect();
-    let owners: Vec<usize> = kept.iter().map(|entry| last_with[&key(entry)]).collect();
     // One HIP release measures a bundle by its last entry, so that one always owns its bytes.
-    let size = |index: usize| if owners[index] == index { kept[index].range.len() } else { 0 };
-    let items: Vec<_> = (0..kept.len()).map(|index| (kept[index].id.as_str(), size(index))).collect();
+    let last_with: BTreeMap<_, usize> =
+        kept.iter().enumerate().map(|(index, (entry, _))| (key(entry), index)).collect();
+    let owners: Vec<usize> = kept.iter().map(|(entry, _)| last_with[&key(entry)]).collect();
+    let size = |index: usize| if owners[index] == index { kept[index].1.len() } else { 0 };
+    let items: Vec<_> = (0..kept.len()).map(|index| (kept[index].0.id.as_str(), size(index))).collect();
     let mut table = Table::lay_out(&items, align)?;
     let mut bundle = Buffer::new(table.len)?;
     for (index, &owner) in owners.iter().enumerate() {
         let range = table.entries[owner].range.clone();
-        bundle[range.clone()].copy_from_slice(&plain[kept[index].range.clone()]);
+        bundle[range.clone()].copy_from_slice(&kept[index].1);
         table.entries[index].range = range;
     }
     let head = table.to_bytes();

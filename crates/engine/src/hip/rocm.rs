@@ -11,7 +11,7 @@ use std::str::FromStr;
 
 /// A ROCm release, such as 6.2. A patch number is accepted and ignored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rocm(u16, u16);
+pub struct Rocm(pub(crate) u16, pub(crate) u16);
 
 impl Rocm {
     /// The first release that reads compressed bundles.
@@ -78,7 +78,7 @@ impl Runtime {
             host.release(bundle.stored);
             release
         };
-        let plain = host.bundles.iter().filter(|bundle| bundle.packed.is_none());
+        let plain = host.bundles().filter(|bundle| bundle.packed.is_none());
         let compiled = plain.filter_map(of_bundle).chain(host.elf.as_ref().and_then(compiler)).max();
         Ok(Self { requested, linked: linked.map(Rocm::major), compiled })
     }

@@ -41,21 +41,56 @@ pub fn for_each_member(
     Ok(())
 }
 
-/// An archive of the named members, with no timestamps, and with an index that covers bitcode too.
+/// The name and content of each member of an archive that is not thin.
+pub fn members(bytes: &[u8]) -> Result<Vec<(&[u8], &[u8])>> {
+    ArchiveFile::parse(bytes)?
+        .members()
+        .map(|member| Ok((member.as_ref().map_err(|e| *e)?.name(), member?.data(bytes)?)))
+        .collect()
+}
+
+/// Each indexed symbol with the number of its member, or `None` if there is no index.
+type Index<'a> = Option<Vec<(&'a [u8], usize)>>;
+
+/// The index as stored. It may come from a compiler's plug-in, so it cannot always be made again.
+pub fn index(bytes: &[u8]) -> Result<Index<'_>> {
+    let archive = ArchiveFile::parse(bytes)?;
+    let starts = archive.members().map(|member| Ok(member?.file_range().0)).collect::<Result<Vec<_>>>()?;
+    let member_at = |offset: u64| starts.partition_point(|&start| start <= offset);
+    let Some(symbols) = archive.symbols()? else { return Ok(None) };
+    let index = symbols
+        .map(|symbol| Ok((symbol?.name(), member_at(symbol?.offset().0))))
+        .collect::<Result<Vec<_>>>()?;
+    if index.iter().any(|&(_, member)| member >= starts.len()) {
+        fail!(Damaged, "the archive's index leads past its last member");
+    }
+    Ok(Some(index))
+}
+
+/// An archive of the named members, with an index that covers bitcode too.
 pub fn write(members: &[(Vec<u8>, Vec<u8>)]) -> Result<Vec<u8>> {
-    let (mut long_names, mut names, mut defined, mut indexed) = (Vec::new(), Vec::new(), Vec::new(), false);
-    for (index, (name, content)) in members.iter().enumerate() {
-        if name.len() < 16 && !name.contains(&b'/') {
-            names.push([name, &b"/"[..]].concat());
-        } else {
-            names.push(format!("/{}", long_names.len()).into_bytes());
-            long_names.extend([name, &b"/\n"[..]].concat());
-        }
+    let mut index: Index = None;
+    for (number, (_, content)) in members.iter().enumerate() {
         // A member whose symbols cannot be read is still stored: lld does not use the index.
         if let Ok(Some(globals)) = symbols::globals(content) {
-            defined
-                .extend(globals.into_iter().filter(|(_, defined)| *defined).map(|(name, _)| (name, index)));
-            indexed = true;
+            let defined = globals.into_iter().filter(|(_, defined)| *defined);
+            index.get_or_insert_default().extend(defined.map(|(name, _)| (name, number)));
+        }
+    }
+    write_indexed(members, index)
+}
+
+/// An archive with no timestamps.
+pub fn write_indexed(members: &[(impl AsRef<[u8]>, impl AsRef<[u8]>)], index: Index) -> Result<Vec<u8>> {
+    let members = Vec::from_iter(members.iter().map(|(name, content)| (name.as_ref(), content.as_ref())));
+    let (indexed, defined) = (index.is_some(), index.unwrap_or_default());
+    let (mut long_names, mut names) = (Vec::new(), Vec::new());
+    for &(name, _) in &members {
+        if name.len() < 16 && !name.contains(&b'/') {
+            names.push([name, b"/"].concat());
+        } else {
+            names.push(format!("/{}", long_names.len()).into_bytes());
+            long_names.extend([name, b"/\n"].concat());
         }
     }
     long_names.resize(long_names.len().next_multiple_of(2), b'\n');
@@ -70,7 +105,7 @@ pub fn write(members: &[(Vec<u8>, Vec<u8>)]) -> Result<Vec<u8>> {
             .map(|len| HEADER_LEN + len)
             .sum::<usize>();
     let mut offsets = Vec::new();
-    for (_, content) in members {
+    for (_, content) in &members {
         offsets.push(end as u32);
         end += HEADER_LEN + content.len().next_multiple_of(2);
     }

@@ -3,6 +3,7 @@
 use super::{PackOptions, identify, prepare};
 use crate::error::{Context, fail};
 use crate::host::Host;
+use crate::package::Node;
 use crate::sys::map::Mapped;
 use crate::{ErrorKind, Result};
 use kernpress_format::archive::MAX_ENTRY;
@@ -30,6 +31,12 @@ pub fn gather(inputs: &[&Path], output: &Path, options: &PackOptions) -> Result<
     for &input in inputs {
         let name = if input.is_dir() { Path::new("") } else { input.file_name().map_or(input, Path::new) };
         walk.visit(input, name).in_file(input)?;
+    }
+    let names: BTreeSet<&Path> = walk.set.entries.keys().map(|(name, _)| Path::new(name)).collect();
+    if let Some(name) =
+        names.iter().flat_map(|name| name.ancestors().skip(1)).find(|folder| names.contains(folder))
+    {
+        fail!(Request, "{} would be both a file and a folder in the archive", name.display());
     }
     // Contents are numbered in the order of their names, whatever the order of the inputs.
     let (mut set, mut numbers, mut contents) = (walk.set, HashMap::new(), Vec::new());
@@ -82,9 +89,17 @@ impl Walk<'_> {
     fn add_file(&mut self, path: &Path, name: &str) -> Result<()> {
         let map = Mapped::open(path)?;
         if self.open.is_empty() {
-            match Host::from_map(&map) {
-                Ok(host) if !host.bundles.is_empty() => return self.add_images(&host, name),
-                Err(error) if error.kind() != ErrorKind::Unsupported => return Err(error),
+            let count = self.set.entries.len();
+            let add = |node: Node| {
+                node.for_each(&self.options.work, &mut |leaf| {
+                    self.add_images(leaf.host, &Path::new(name).join(leaf.name))
+                })
+            };
+            match Node::open(path).and_then(add) {
+                Ok(()) if self.set.entries.len() > count => return Ok(()),
+                Err(error) if error.kind() != ErrorKind::Unsupported || self.set.entries.len() > count => {
+                    return Err(error);
+                }
                 _ => {}
             }
         }
@@ -92,15 +107,19 @@ impl Walk<'_> {
         self.add(name, identify(&content).1.unwrap_or_default(), &content)
     }
 
-    fn add_images(&mut self, host: &Host, name: &str) -> Result<()> {
-        for (index, bundle) in host.bundles.iter().enumerate() {
-            let name = if host.bundles.len() == 1 { name.into() } else { format!("{name}/{index}") };
-            let plain = bundle.plain(&self.options.work)?;
-            for (entry, target) in bundle.entries().filter(|(entry, _)| !entry.range.is_empty()) {
+    fn add_images(&mut self, host: &Host, name: &Path) -> Result<()> {
+        let name = name.to_string_lossy();
+        let name = name.trim_end_matches('/');
+        for (index, container) in host.containers.iter().enumerate() {
+            let name = if host.containers.len() == 1 { name.into() } else { format!("{name}/{index}") };
+            let (plain, mut seen) = (container.read(true, &self.options.work)?, HashMap::new());
+            for (at, image) in container.images().iter().enumerate().filter(|(_, image)| image.len > 0) {
+                // A fat binary may have several images for one GPU.
+                let repeat = *seen.entry(image.label()).and_modify(|count| *count += 1).or_insert(0);
                 self.add(
-                    &name,
-                    target.map_or_else(|| entry.id.clone(), |target| target.to_string()),
-                    &plain[entry.range.clone()],
+                    &if repeat == 0 { name.clone() } else { format!("{name}.{repeat}") },
+                    image.label(),
+                    plain.get(at),
                 )?;
             }
         }

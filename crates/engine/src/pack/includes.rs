@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const EXTENSIONS: &str = "c cc cl clh comp cpp cu cuh frag geom glsl h hip hlsl hlsli hpp inc inl mesh metal ocl task tesc tese vert";
+const EXTENSIONS: &str = "c cc cl clh comp cpp cu cuh frag geom glsl h hip hlsl hlsli hpp inc inl mesh metal ocl rahit rcall rchit rgen rint rmiss slang task tesc tese vert";
 const MAX_DEPTH: usize = 64;
 /// The most text that may be read to prepare one file.
 const MAX_TEXT: usize = 256 << 20;
@@ -50,6 +50,7 @@ pub fn prepare<'a>(
         scopes: vec![Scope::default()],
         open: Vec::new(),
         once: BTreeMap::new(),
+        guards: BTreeMap::new(),
         work: 0,
     };
     inliner.add(path, fs::canonicalize(path)?, content)?;
@@ -75,6 +76,8 @@ struct Inliner<'a> {
     open: Vec<PathBuf>,
     /// The number of the guard that stands in for each `#pragma once` under a condition.
     once: BTreeMap<PathBuf, usize>,
+    /// The first file that each macro guards.
+    guards: BTreeMap<String, PathBuf>,
     work: usize,
 }
 
@@ -102,7 +105,18 @@ impl Inliner<'_> {
         let inline = self.options.inline_includes;
         let directives: Vec<_> = lines.iter().map(|line| line.directive().filter(|_| inline)).collect();
         let is_once = |directive: &Option<(String, String)>| matches!(directive, Some((name, rest)) if name == "pragma" && rest == "once");
-        let (guard, once) = (guard(&lines, &directives), directives.iter().any(is_once));
+        let (guard, once) = (
+            guard(&lines, &directives),
+            directives
+                .iter()
+                .take_while(
+                    |directive| !matches!(directive, Some((name, rest)) if name == "if" && rest == "0"),
+                )
+                .any(is_once),
+        );
+        // A macro that also guards another file may already be defined, so that nothing in here is compiled.
+        let guard =
+            guard.filter(|name| *self.guards.entry(name.clone()).or_insert_with(|| real.clone()) == real);
         let needs_guard = once && (self.is_conditional() || self.once.contains_key(&real));
         if needs_guard {
             let count = self.once.len();
@@ -118,6 +132,15 @@ impl Inliner<'_> {
         for (line, directive) in lines.iter().zip(&directives) {
             let replaced = match directive {
                 _ if is_once(directive) => true,
+                Some((name, rest))
+                    if name.ends_with("if") && rest.replace(' ', "").contains("__has_include(\"") =>
+                {
+                    fail!(
+                        Unsupported,
+                        "line {}: __has_include cannot be answered once the files are gone",
+                        line.number
+                    )
+                }
                 Some((name, rest)) if name == "include" => {
                     self.include(path, rest).at(format_args!("line {}", line.number))?
                 }
@@ -202,7 +225,7 @@ impl Inliner<'_> {
         let real = fs::canonicalize(&path)?;
         if !self.scopes.iter().any(|scope| scope.seen.contains_key(&real)) {
             if self.open.contains(&real) {
-                fail!(Request, "{argument} includes itself, and has no guard");
+                fail!(Request, "{argument} includes itself, and no guard encloses all of it");
             }
             self.read.insert(path.clone());
             self.add(&path, real, &Mapped::open(&path)?)?;
@@ -228,7 +251,7 @@ fn guard(lines: &[Line], directives: &[Option<(String, String)>]) -> Option<Stri
     };
     filled
         .next()?
-        .filter(|(define, rest)| define == "define" && rest.split_whitespace().next() == Some(name))?;
+        .filter(|(define, rest)| define == "define" && rest.strip_suffix(" 1").unwrap_or(rest) == name)?;
     let mut depth = 1;
     for directive in filled {
         match directive.map_or("", |(name, _)| name) {

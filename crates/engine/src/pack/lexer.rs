@@ -29,7 +29,13 @@ impl Line<'_> {
 pub fn normalise(text: &[u8]) -> Vec<u8> {
     let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
     let kept = text.iter().enumerate().filter(|&(at, _)| !text[at..].starts_with(b"\r\n"));
-    kept.map(|(_, &byte)| if byte == b'\r' { b'\n' } else { byte }).collect()
+    let text: Vec<u8> = kept.map(|(_, &byte)| if byte == b'\r' { b'\n' } else { byte }).collect();
+    // Compilers continue a line even if blanks follow its backslash.
+    let lines = text.split(|&byte| byte == b'\n');
+    Vec::from_iter(
+        lines.map(|line| Some(line.trim_ascii_end()).filter(|line| line.ends_with(b"\\")).unwrap_or(line)),
+    )
+    .join(&b'\n')
 }
 
 /// The logical lines of normalised text. The error is the line of a comment that never ends.
@@ -63,7 +69,7 @@ pub fn lines(text: &[u8]) -> Result<Vec<Line<'_>>, usize> {
                     }
                     end = after(end) + 1;
                 }
-                (b'"', _) if code.ends_with(b"R") && raw_string_len(&text[at..]).is_some() => {
+                (b'"', _) if is_raw_prefix(&code) && raw_string_len(&text[at..]).is_some() => {
                     end = at + raw_string_len(&text[at..]).unwrap_or(1);
                 }
                 // A quote inside a number separates digits.
@@ -86,6 +92,12 @@ pub fn lines(text: &[u8]) -> Result<Vec<Line<'_>>, usize> {
         at += 1;
     }
     Ok(lines)
+}
+
+fn is_raw_prefix(code: &[u8]) -> bool {
+    let len =
+        code.iter().rev().take(4).take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
+    matches!(&code[code.len() - len..], b"R" | b"LR" | b"uR" | b"UR" | b"u8R")
 }
 
 fn ends_with_number(code: &[u8]) -> bool {

@@ -69,6 +69,11 @@ pub fn pack(
 ) -> Result<PackReport> {
     let path = output.as_ref();
     let inputs: Vec<_> = inputs.iter().map(AsRef::as_ref).collect();
+    if Mapped::open(path)
+        .is_ok_and(|old| !old.is_empty() && !old.starts_with(&kernpress_format::archive::MAGIC))
+    {
+        fail!(Request, "{} exists and is no archive; it may be both an input and the output", path.display());
+    }
     let set = gather::gather(&inputs, path, options)?;
     let bytes = write::archive(&set, options).in_file(path)?;
     let output = Output::holding(path, &bytes)?;

@@ -4,6 +4,7 @@ use super::gather::Set;
 use crate::error::{Context, fail};
 use crate::inspect::{Row, RowKind};
 use crate::output::Output;
+use crate::package::Node;
 use crate::{Error, ErrorKind, ExtractOptions, Extracted, Gpu, Result, Work};
 use kernpress_format::archive::MAGIC;
 use kernpress_format::target::Target;
@@ -27,6 +28,10 @@ impl From<kernpress_loader::Error> for Error {
 /// Opens `bytes` if they begin as an archive does.
 pub fn open(bytes: &[u8]) -> Result<Option<Archive<'_>>> {
     Ok(bytes.starts_with(&MAGIC).then(|| Archive::open(bytes)).transpose()?)
+}
+
+pub fn open_node(node: &Node) -> Result<Option<Archive<'_>>> {
+    if let Node::File(map) = node { open(map) } else { Ok(None) }
 }
 
 /// Decodes the `wanted` entries in the order of their groups, so that none is decoded twice.
@@ -159,7 +164,7 @@ pub fn extract(archive: &Archive, folder: &Path, options: &ExtractOptions) -> Re
 }
 
 /// Creates the folders for `name` under `folder`. Neither the name nor a link may lead out of it.
-fn make_room(folder: &Path, name: &str) -> Result<PathBuf> {
+pub fn make_room(folder: &Path, name: &str) -> Result<PathBuf> {
     let mut path = folder.to_path_buf();
     for part in Path::new(name).components() {
         fs::create_dir_all(&path).in_file(&path)?;

@@ -1,0 +1,164 @@
+//! The command `inspect`, with its list of kernels, its size budget and its HTML page.
+
+use crate::console::Console;
+use crate::render;
+use indicatif::HumanCount;
+use kernpress_engine::internal::Output;
+use kernpress_engine::{self as engine, InspectOptions, Inspection, Result, ShrinkOptions};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+const PAGE: &str = include_str!("report.html");
+const LISTED_TEMPLATES: usize = 20;
+
+#[derive(Debug, clap::Args)]
+pub struct Inspect {
+    /// The files, wheels and folders to look at
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Also list the largest kernels, grouped by template
+    #[arg(long)]
+    kernels: bool,
+    /// Fail if a path is larger than this, such as 100MB or 2GiB
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_size: Option<u64>,
+    /// Also write one page with a treemap, a table, and what shrinking would save
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+fn size(text: &str) -> anyhow::Result<u64> {
+    let text = text.trim().to_ascii_lowercase().replace('_', "");
+    let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let unit = unit.strip_suffix('b').unwrap_or(unit);
+    let (prefix, base) = unit.strip_suffix('i').map_or((unit, 1000f64), |prefix| (prefix, 1024.0));
+    match (number.trim().parse::<f64>(), ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix)) {
+        (Ok(number @ 0.0..), Some(power)) => Ok((number * base.powi(power as i32)).round() as u64),
+        _ => anyhow::bail!("expected a size such as 250000, 100MB or 1.5GiB"),
+    }
+}
+
+pub fn inspect(args: &Inspect, console: &mut Console) -> anyhow::Result<()> {
+    let mut options = InspectOptions::default();
+    options.kernels = args.kernels || args.html.is_some();
+    options.work = console.work.clone();
+    let real = |path: &PathBuf| path.canonicalize().ok();
+    if args
+        .html
+        .as_ref()
+        .and_then(real)
+        .is_some_and(|page| args.paths.iter().any(|path| real(path).as_ref() == Some(&page)))
+    {
+        crate::args::wrong_usage("--html names one of the inputs");
+    }
+    let mut page = Page::default();
+    for path in &args.paths {
+        let inspect = |console: &Console| {
+            let inspection = engine::inspect(path, &options)?;
+            if args.html.is_some() {
+                page.add(path, &inspection, console)?;
+            }
+            if let Some(budget) = args.max_size.filter(|&budget| inspection.bytes > budget) {
+                let (bytes, excess) = (HumanCount(inspection.bytes), HumanCount(inspection.bytes - budget));
+                console.fail(format_args!("{}: {bytes} bytes is {excess} over the budget", path.display()));
+            }
+            Ok(inspection)
+        };
+        let text = |inspection: &Inspection| {
+            render::inspection(inspection) + &if args.kernels { templates(inspection) } else { String::new() }
+        };
+        console.report(path, inspect, text)?;
+    }
+    if let Some(path) = args.html.as_ref().filter(|_| !page.totals.is_empty()) {
+        Output::holding(path, page.render().as_bytes())?.commit()?;
+    }
+    Ok(())
+}
+
+/// The inspection itself if it is of one file, and otherwise its files.
+fn files(inspection: &Inspection) -> &[Inspection] {
+    if inspection.files.is_empty() { std::slice::from_ref(inspection) } else { &inspection.files }
+}
+
+fn templates(inspection: &Inspection) -> String {
+    let mut groups = BTreeMap::<&str, (u64, u64)>::new();
+    for kernel in files(inspection).iter().flat_map(|file| &file.kernels) {
+        let (bytes, count) = groups.entry(&kernel.template).or_default();
+        (*bytes, *count) = (*bytes + kernel.bytes, *count + 1);
+    }
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|(_, sizes)| std::cmp::Reverse(*sizes));
+    let line = |(name, (bytes, count)): &(&str, (u64, u64))| {
+        format!("\n  {:>14}  {:>9}  {name}", HumanCount(*bytes).to_string(), HumanCount(*count).to_string())
+    };
+    let heading = format!(
+        "\n  {:>14}  {:>9}  the largest of {} templates, over all GPUs",
+        "plain",
+        "instances",
+        groups.len()
+    );
+    groups.iter().take(LISTED_TEMPLATES).map(line).fold(heading, |text, line| text + &line)
+}
+
+/// The page's data. Each leaf is a file, a GPU, a template and a name, as indices, then its size.
+#[derive(Default)]
+struct Page {
+    names: HashMap<String, usize>,
+    leaves: Vec<[u64; 5]>,
+    totals: Vec<Value>,
+}
+
+impl Page {
+    fn leaf(&mut self, path: [&str; 4], bytes: u64) {
+        let [file, gpu, template, name] = path.map(|name| {
+            let count = self.names.len();
+            *self.names.entry(name.into()).or_insert(count) as u64
+        });
+        self.leaves.extend((bytes > 0).then_some([file, gpu, template, name, bytes]));
+    }
+
+    fn add(&mut self, path: &Path, inspection: &Inspection, console: &Console) -> Result<()> {
+        for file in files(inspection) {
+            let (name, mut listed) = (file.path.to_string_lossy(), HashMap::<&str, u64>::new());
+            for kernel in &file.kernels {
+                self.leaf([&name, &kernel.gpu, &kernel.template, &kernel.name], kernel.bytes);
+                *listed.entry(&kernel.gpu).or_default() += kernel.bytes;
+            }
+            for row in &file.rows {
+                let rest = if listed.contains_key(row.name.as_str()) {
+                    "(metadata, tables and data)"
+                } else {
+                    &row.name
+                };
+                self.leaf(
+                    [&name, &row.name, rest, rest],
+                    row.plain.saturating_sub(listed.get(row.name.as_str()).copied().unwrap_or(0)),
+                );
+            }
+        }
+        let mut options = ShrinkOptions::default();
+        options.dry_run = true;
+        options.work = console.work.clone();
+        let (after, note) = match console.with_bar(|| engine::shrink(path, path, &options)) {
+            Ok(report) => (
+                report.bytes_after,
+                Vec::from_iter(report.unchanged.into_iter().chain(report.warnings)).join("; "),
+            ),
+            Err(error) if error.kind() == engine::ErrorKind::Interrupted => return Err(error),
+            Err(error) => (inspection.bytes, error.to_string()),
+        };
+        self.totals.push(json!({ "path": path.to_string_lossy(), "bytes": inspection.bytes, "after": after, "note": note }));
+        Ok(())
+    }
+
+    fn render(&self) -> String {
+        let mut names = vec![""; self.names.len()];
+        self.names.iter().for_each(|(name, &index)| names[index] = name);
+        // No text may end the script element that holds it.
+        let data = json!({ "names": names, "leaves": self.leaves, "totals": self.totals })
+            .to_string()
+            .replace('<', "\\u003c");
+        PAGE.replacen("__DATA__", &data, 1)
+    }
+}

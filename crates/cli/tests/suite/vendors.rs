@@ -1,0 +1,162 @@
+//! SYCL on Intel's runtime, CUDA through NVIDIA's own reader, and LLVM's OffloadBinary.
+
+use crate::fixtures::*;
+use crate::harness::*;
+use crate::properties::{edits, seeded, survives};
+use proptest::prelude::*;
+
+const SYCL: &str = r#"export PATH=$PATH:$PEERS/sycl/bin LD_LIBRARY_PATH=$PEERS/sycl/lib:.
+    echo 'extern "C" int run(); int main() { return run(); }' >main.cpp
+"#;
+
+#[test]
+#[ignore = "needs the peers"]
+fn sycl_programs_compute_the_same_numbers() {
+    let dir = Dir::new();
+    let run = |script: &str| dir.run(&format!("{SYCL}{script}"));
+    let json = |script: &str| dir.json(script);
+    run(
+        r#"icpx -fsycl -O2 -fPIC -fsycl-targets=spir64,spir64_x86_64 -c "$ROOT/tests/sycl/squares.cpp"; icpx -fPIC -c main.cpp"#,
+    );
+    for flags in [
+        "",
+        "-pie -s -fsycl-targets=spir64,spir64_x86_64 -fsycl-device-code-split=per_kernel",
+        "--offload-compress --offload-compression-level=1",
+    ] {
+        run(&format!("icpx -fsycl {flags} main.o squares.o -o in"));
+        let report = json("kernpress shrink in -o out");
+        assert_eq!(report["oldest_sycl"], "2025.0.1");
+        assert!(flags.contains("compress") || dir.len("out") + 16_000 < dir.len("in"), "{flags}");
+        assert_has(
+            &run(
+                "kernpress verify out --against in; kernpress shrink out -o again; cmp out again; ./out; strip out; ./out",
+            ),
+            "6000 of 6000",
+        );
+        run(
+            "rm -rf a b; kernpress extract in -o a; kernpress extract out -o b; diff -r a b; test -s a/0000-sycl-spir64.spv; kernpress pack in -o in.kpa",
+        );
+    }
+    run(
+        "icpx -fsycl -shared squares.o -o in.so; kernpress shrink in.so -o libx.so; icpx -fsycl main.o -L. -lx -o program; ./program",
+    );
+    assert!(dir.len("libx.so") < dir.len("in.so"));
+    run("kernpress shrink in.so -o same.so --threshold 1000000; cmp in.so same.so");
+    assert_has(
+        &run(
+            "patchelf --replace-needed libsycl.so.8 libsycl.so.7 in.so; kernpress shrink in.so -o same.so; cmp in.so same.so",
+        ),
+        "libsycl.so.7",
+    );
+}
+
+const CUDA: &str = r#"PATH=$PATH:$(echo "$PEERS"/cuda/lib/*/site-packages/nvidia/cu13/bin)
+    compile() { nvcc -Xcompiler -fPIC -gencode arch=compute_80,code=sm_80 -gencode arch=compute_86,code=sm_86 -gencode arch=compute_90a,code=sm_90a \
+      -gencode 'arch=compute_75,code=[sm_75,compute_75]' -gencode arch=compute_100,code=sm_100 -gencode arch=compute_120,code=sm_120 "$ROOT/tests/cuda/kernels.cu" "$@"; }
+    dump() { rm -rf d; mkdir d; (cd d; cuobjdump -xelf all ../$1; cuobjdump -xptx all ../$1) >/dev/null; cat d/* | cksum; }
+    same() { kernpress shrink "$@" -o out >&2; test "$(dump $1)" = "$(dump out)"; test $(ls d | wc -l) -ge 7; kernpress verify out --against $1 >&2; }
+"#;
+
+#[test]
+#[ignore = "needs the peers"]
+fn cuobjdump_extracts_the_same_images() {
+    let dir = Dir::new();
+    let run = |script: &str| dir.exits(0, &format!("{CUDA}{script}"));
+    run(
+        "compile -c --compress-mode none -o plain.o; c++ -shared plain.o -o plain.so; ld -r plain.o -o joined.o; ar rc plain.a plain.o",
+    );
+    let mut last = dir.len("plain.so");
+    for (flags, form, note) in [
+        ("", "lz4", "--cuda 12.4 would allow"),
+        ("--cuda 12.4", "zstd", "CUDA 12.4"),
+        ("--cuda 13.4", "concatenated zstd", "untried"),
+    ] {
+        let (printed, said) = run(&format!(
+            "same plain.so {flags}; kernpress inspect out; cp out shrunk.so; same shrunk.so; same joined.o {flags}; c++ -shared out -xnone -o linked.so; dump linked.so"
+        ));
+        assert_has(&printed, &format!("1 x {form} fatbin"));
+        assert_has(&said, note);
+        assert!(dir.len("shrunk.so") < last, "{flags}");
+        last = dir.len("shrunk.so");
+    }
+    run(
+        "same plain.a --cuda 12.4; compile -fatbin --concat -o grouped; same grouped --cuda 12.4; same grouped --cuda 11.8; same grouped --best",
+    );
+    run(
+        "compile -fatbin --compress-mode speed --compress-all -o lz4 2>/dev/null || compile -fatbin --compress-mode speed -o lz4; same lz4 --cuda 12.4",
+    );
+    for (keep, expected) in
+        [("8.6", "75.ptx 80.cubin 86.cubin"), ("SM_89,gfx90a", ""), ("sm_90", "75.ptx 90a.cubin")]
+    {
+        let script = format!(
+            "{CUDA}kernpress shrink plain.so -o out --keep {keep} >&2; dump out >&2; ls d | sed 's/.*sm_//' | sort | xargs"
+        );
+        match expected {
+            "" => assert_has(&dir.exits(1, &script).1, "nothing here serves gfx90a"),
+            _ => assert_eq!(dir.run(&script).trim(), expected),
+        }
+    }
+    run(
+        "kernpress extract grouped -o ours; dump grouped; cmp ours/0000-sm_86.cubin d/*sm_86.cubin; kernpress pack plain.so -o x.kpa",
+    );
+}
+
+/// A fat binary with one stored entry of each of these kinds.
+fn fatbin(kinds: &[u16]) -> Vec<u8> {
+    let entry = |&kind: &u16| {
+        let content = &code("cubin")[..8000];
+        let fields = [u64::from(kind) | 0x101 << 16 | 64 << 32, 8000, 0, 86 << 32, 0, 0x11, 0, 0];
+        [&fields.map(u64::to_le_bytes).concat(), content].concat()
+    };
+    let entries: Vec<u8> = kinds.iter().flat_map(entry).collect();
+    [b"\x50\xed\x55\xba\x01\x00\x10\x00", &(entries.len() as u64).to_le_bytes()[..], &entries].concat()
+}
+
+#[test]
+fn unknown_entries_pass_through_and_loose_fatbins_stay() {
+    let dir = Dir::with(&fatbin(&[2, 77]));
+    dir.run("kernpress shrink in -o out --cuda 13.4");
+    assert!(dir.len("out") < 9000 && dir.read("out").ends_with(&fatbin(&[77])[16..]));
+    dir.write("x.s", ".data\n.balign 8\n.incbin \"in\"\n.section .note.GNU-stack\n");
+    assert_has(
+        &dir.run(
+            "cc -shared x.s -o x.so; kernpress shrink x.so -o y.so --cuda 12.4 --keep 8.6; cmp x.so y.so",
+        ),
+        "1 fatbins (16144 bytes) lie in .data",
+    );
+    assert_has(&dir.run("kernpress inspect x.so"), "stored fatbin in .data");
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn offload_binaries_are_listed_and_extracted_but_not_shrunk() {
+    let dir = Dir::new();
+    dir.write("code.o", code("a"));
+    dir.run("llvm-offload-binary-22 -o in --image=file=code.o,triple=amdgcn-amd-amdhsa,arch=gfx90a,kind=hip --image=file=code.o,triple=nvptx64-nvidia-cuda,arch=sm_80
+             echo 'int x;' | clang-22 -xc - -c -Xclang -fembed-offload-object=in -o in.o");
+    for name in ["in", "in.o"] {
+        assert_has(&dir.run(&format!("kernpress inspect {name}")), "2 x OffloadBinary");
+        assert_has(
+            &dir.run(&format!("kernpress shrink {name} -o out; cmp {name} out")),
+            "runtime refuses compressed",
+        );
+        dir.run(&format!("rm -rf x; kernpress extract {name} -o x --gpu sm_80; cmp x/* code.o"));
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn mutated_fatbins(cuda in prop::sample::select(&["", "11.0", "12.4", "13.4"][..]), edits in edits()) {
+        let dir = Dir::with(&fatbin(&[2, 2, 1]));
+        let mut options = kernpress_engine::ShrinkOptions::default();
+        if let Ok(cuda) = cuda.parse() {
+            options.cuda = Some(cuda);
+            kernpress_engine::shrink(dir.path("in"), dir.path("in"), &options).unwrap();
+        }
+        let mut bytes = dir.read("in");
+        edits.into_iter().for_each(|(at, value)| bytes[at.index(260)] = value);
+        survives(&bytes);
+    }
+}

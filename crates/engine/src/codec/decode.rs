@@ -1,0 +1,48 @@
+//! Decodes a whole payload whose plain size has been declared, without trusting that size.
+
+use crate::error::fail;
+use crate::sys::map::{Buffer, Bytes};
+use crate::sys::zstd::Decompressor;
+use crate::{Result, Work};
+use kernpress_format::{Cursor, zstd};
+
+/// LZ4 cannot expand its input by more than this factor.
+const MAX_LZ4_RATIO: usize = 255;
+
+fn reserve(declared: usize, bound: usize) -> Result<Buffer> {
+    if declared > bound {
+        fail!(Damaged, "{declared} plain bytes are declared, but the payload holds at most {bound}");
+    }
+    Buffer::new(declared)
+}
+
+fn finish<'a>(plain: Buffer, found: usize) -> Result<Bytes<'a>> {
+    if found != plain.len() {
+        fail!(Damaged, "{} plain bytes are declared, but the payload holds {found}", plain.len());
+    }
+    Ok(Bytes::Large(plain))
+}
+
+pub fn unzstd<'a>(payload: &[u8], declared: usize, work: &Work) -> Result<Bytes<'a>> {
+    let (mut cursor, mut bound) = (Cursor::new(payload), 0);
+    while !cursor.rest().is_empty() {
+        bound += zstd::skip_frame(&mut cursor)? as usize;
+    }
+    let mut plain = reserve(declared, bound)?;
+    let found = {
+        let mut decompressor = Decompressor::new(payload, &mut plain)?;
+        while decompressor.step()? {
+            work.progress.check()?;
+        }
+        decompressor.decoded().len()
+    };
+    finish(plain, found)
+}
+
+pub fn unlz4<'a>(payload: &[u8], declared: usize) -> Result<Bytes<'a>> {
+    let mut plain = reserve(declared, payload.len() * MAX_LZ4_RATIO)?;
+    match lz4_flex::block::decompress_into(payload, &mut plain) {
+        Ok(found) => finish(plain, found),
+        Err(error) => fail!(Damaged, "LZ4: {error}"),
+    }
+}

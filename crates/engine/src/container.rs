@@ -1,0 +1,155 @@
+//! What every kind of container of device code has in common.
+
+use crate::error::fail;
+use crate::hip::Bundle;
+use crate::shrink::Policy;
+use crate::sys::map::Bytes;
+use crate::{Gpu, Result, Work};
+use kernpress_format::target::Target;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Where a container is, for messages.
+#[derive(Debug, Clone)]
+pub struct Place {
+    /// Its section, or nothing in a bare file.
+    pub within: Arc<str>,
+    pub noun: &'static str,
+    pub index: usize,
+    /// The offset in the file, or in the member of a static library.
+    pub offset: usize,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let separator = if self.within.is_empty() { "" } else { ": " };
+        write!(f, "{}{separator}{} {} at {:#x}", self.within, self.noun, self.index, self.offset)
+    }
+}
+
+/// One piece of code, as its container's headers describe it.
+#[derive(Debug, Clone)]
+pub struct Image {
+    pub id: String,
+    /// The GPU that it is for, if that is known.
+    pub target: Option<Target>,
+    pub len: usize,
+    /// Its share of the stored bytes, and of the plain ones. Shared content counts once.
+    pub share: (usize, usize),
+}
+
+impl Image {
+    /// The name that it is listed under.
+    pub fn label(&self) -> String {
+        self.target.as_ref().map_or_else(|| self.id.clone(), Target::to_string)
+    }
+}
+
+/// `part` of `plain` bytes' share in the `stored` bytes that hold them all.
+pub fn share(part: usize, plain: usize, stored: usize) -> (usize, usize) {
+    ((part as u128 * stored as u128 / plain.max(1) as u128) as usize, part)
+}
+
+/// The contents of a container's images.
+#[derive(Debug, Default)]
+pub struct Plain<'a> {
+    buffers: Vec<Bytes<'a>>,
+    spans: Vec<(usize, Range<usize>)>,
+}
+
+impl<'a> Plain<'a> {
+    /// Adds the images that lie at `ranges` in `buffer`.
+    pub fn with(mut self, buffer: Bytes<'a>, ranges: impl IntoIterator<Item = Range<usize>>) -> Self {
+        self.spans.extend(ranges.into_iter().map(|range| (self.buffers.len(), range)));
+        self.buffers.push(buffer);
+        self
+    }
+
+    pub fn get(&self, image: usize) -> &[u8] {
+        let (buffer, range) = &self.spans[image];
+        &self.buffers[*buffer][range.clone()]
+    }
+}
+
+/// A runtime that a container's stored form calls for. Within a vendor, later ones are newer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// A plain bundle, which any ROCm reads.
+    PlainBundle,
+    Bundle(kernpress_format::ccob::Version),
+    CompressedSycl,
+    CudaZstd,
+    CudaConcatenated,
+}
+
+/// A container in its new form.
+#[derive(Debug)]
+pub struct Stored<'a> {
+    pub bytes: Bytes<'a>,
+    pub need: Option<Need>,
+    /// Whether the change was called for whatever it saves: pruning, or a form that more runtimes read.
+    pub required: bool,
+    /// About how much more a newer runtime's codec would save.
+    pub forgone: usize,
+}
+
+pub trait Container: fmt::Debug + Sync {
+    fn place(&self) -> &Place;
+    /// The bytes that it takes in the file.
+    fn stored(&self) -> &[u8];
+    /// How it is stored, such as `zstd bundle v2`.
+    fn form(&self) -> String;
+    fn need(&self) -> Option<Need>;
+    fn images(&self) -> Vec<Image>;
+    /// Its size once decompressed, which is about the memory that handling it takes.
+    fn plain_len(&self) -> usize;
+    /// Decodes the images. Leave `check_hash` off only if the hash was just computed from its source.
+    fn read(&self, check_hash: bool, work: &Work) -> Result<Plain<'_>>;
+    /// Its smallest form that `policy` allows.
+    fn store(&self, policy: &Policy) -> Result<Stored<'_>>;
+
+    fn as_bundle(&self) -> Option<&Bundle<'_>> {
+        None
+    }
+
+    /// Whether it lies where `shrink` can reach it.
+    fn is_movable(&self) -> bool {
+        let Place { within, noun, .. } = self.place();
+        match *noun {
+            "fatbin" => within.is_empty() || &**within == crate::cuda::SECTION,
+            "image" => within.starts_with(crate::sycl::SECTION_PREFIX),
+            _ => true,
+        }
+    }
+
+    fn targets(&self) -> Vec<Target> {
+        self.images().into_iter().filter_map(|image| image.target).collect()
+    }
+}
+
+/// Refuses a GPU that none of `targets` can serve, and lists what there is.
+pub fn check_served(targets: &BTreeSet<Target>, gpu: &Gpu) -> Result<()> {
+    if targets.iter().any(|target| gpu.is_served_by(target)) {
+        return Ok(());
+    }
+    let names = Vec::from_iter(targets.iter().map(Target::to_string));
+    let names = if names.is_empty() { "no code for a named GPU".into() } else { names.join(", ") };
+    fail!(Request, "nothing here serves {gpu}; the file has {names}");
+}
+
+/// Calls `parse` at the start of each container in `data[from..]`, which returns its length.
+///
+/// Only zeros may lie between containers. Each step is a container's own length, as a magic may also
+/// occur inside a payload.
+pub fn step_through(
+    data: &[u8],
+    mut from: usize,
+    mut parse: impl FnMut(usize) -> Result<usize>,
+) -> Result<()> {
+    while let Some(padding) = data[from..].iter().position(|&byte| byte != 0) {
+        from += padding + parse(from + padding)?;
+    }
+    Ok(())
+}
