@@ -1,6 +1,5 @@
 """Whole packages before and after, each result checked by the vendor's own reader where there is one."""
 
-import filecmp
 import json
 import shutil
 import subprocess
@@ -31,8 +30,8 @@ def same_for_cuobjdump(original: Path, shrunk: Path) -> bool:
         Path(folder).mkdir()
         for flag in "-xelf", "-xptx":
             subprocess.run([cuobjdump, flag, "all", library.resolve()], cwd=folder, capture_output=True, check=True)
-    names = sorted(path.name for path in Path("before").iterdir())
-    return 0 < len(filecmp.cmpfiles("before", "after", names, shallow=False)[0]) == len(names)
+    before, after = (sorted(path.read_bytes() for path in Path(name).iterdir()) for name in ("before", "after"))
+    return bool(before) and before == after
 
 
 def installs_and_loads(wheel: Path) -> bool:

@@ -146,11 +146,18 @@ pub(crate) fn compare(
         if !ours.is_movable() && ours.stored() == theirs.stored() {
             return ours.read(true, work).map(|_| 0);
         }
-        let (images, place) = (ours.images(), ours.place());
+        let (mut images, place) = (Vec::from_iter(ours.images().into_iter().enumerate()), ours.place());
         let mut expected = Vec::from_iter(theirs.images().into_iter().enumerate());
         expected.retain(|(_, image)| Gpu::keeps(keep, image.target.as_ref()));
-        if !images.iter().map(|image| &image.id).eq(expected.iter().map(|(_, image)| &image.id)) {
-            match expected.iter().find(|(_, wanted)| images.iter().all(|image| image.id != wanted.id)) {
+        // Concatenating a fat binary's images reorders them, and pads its PTX with NULs.
+        let is_fatbin = place.noun == "fatbin";
+        if is_fatbin {
+            [&mut images, &mut expected]
+                .into_iter()
+                .for_each(|list| list.sort_by(|a, b| a.1.id.cmp(&b.1.id)));
+        }
+        if !images.iter().map(|(_, image)| &image.id).eq(expected.iter().map(|(_, image)| &image.id)) {
+            match expected.iter().find(|(_, wanted)| images.iter().all(|(_, image)| image.id != wanted.id)) {
                 Some((_, missing)) => {
                     fail!(Mismatch, "{place}: {} is missing; if it was pruned, pass --keep", missing.id)
                 }
@@ -165,8 +172,14 @@ pub(crate) fn compare(
         let plain = ours.read(old_path.is_some(), work)?;
         let old_plain = blame(theirs.read(old_path.is_some(), work), old_path)?;
         let (mut compared, mut stripped) = (BTreeSet::new(), 0);
-        for (at, (old_at, image)) in expected.iter().enumerate() {
-            let (code, old_code) = (plain.get(at), old_plain.get(*old_at));
+        for ((at, _), (old_at, image)) in images.iter().zip(&expected) {
+            let (mut code, old_code) = (plain.get(*at), old_plain.get(*old_at));
+            if is_fatbin
+                && code.len() == old_code.len().next_multiple_of(8)
+                && code[old_code.len()..].iter().all(|&byte| byte == 0)
+            {
+                code = &code[..old_code.len()];
+            }
             let same = |(a, b): (&[u8], &[u8])| (a == b, new.release(a), old.release(b)).0;
             let seen = !compared.insert((code.as_ptr(), old_code.as_ptr(), code.len()));
             if code.len() == old_code.len()

@@ -174,11 +174,16 @@ impl Member<'_> {
         }
     }
 
+    /// Whether it is text, which a concatenated entry pads with NULs.
+    pub fn is_ptx(&self) -> bool {
+        get(self.header, KIND) == PTX
+    }
+
     /// Members may be concatenated if they are of one class. As in nvcc, PTX, older cubins and those
     /// from `sm_100` on are kept apart.
     pub fn class(&self) -> Option<(u64, bool)> {
         let fits = !self.is_opaque()
-            && self.range.len().is_multiple_of(8)
+            && (self.range.len().is_multiple_of(8) || self.is_ptx())
             && implied_len(self.header) == self.header.len() as u64;
         fits.then(|| (get(self.header, KIND), get(self.header, FLAGS) & 0x100_0000 != 0))
     }
@@ -189,14 +194,14 @@ impl Member<'_> {
     }
 }
 
-/// A concatenated entry. `payload` holds the members' contents one after another.
+/// A concatenated entry. `payload` holds the members' contents, each padded to eight bytes.
 pub fn group(members: &[&Member], codec: Codec, payload: &[u8]) -> Vec<u8> {
     let mut header = alloc::vec![0; BASE_LEN + 8];
     let mut plain_len = 0;
     for member in members {
         let mut own = member.header.to_vec();
         let flags = get(&own, FLAGS) & !CODEC_FLAGS;
-        let len = member.range.len() as u64;
+        let len = member.range.len().next_multiple_of(8) as u64;
         for (field, value) in
             [(HEADER_LEN, plain_len), (PAYLOAD_LEN, len), (COMPRESSED_LEN, 0), (FLAGS, flags), (PLAIN_LEN, 0)]
         {

@@ -53,7 +53,7 @@ fn sycl_programs_compute_the_same_numbers() {
 const CUDA: &str = r#"PATH=$PATH:$(echo "$PEERS"/cuda/lib/*/site-packages/nvidia/cu13/bin)
     compile() { nvcc -Xcompiler -fPIC -gencode arch=compute_80,code=sm_80 -gencode arch=compute_86,code=sm_86 -gencode arch=compute_90a,code=sm_90a \
       -gencode 'arch=compute_75,code=[sm_75,compute_75]' -gencode arch=compute_100,code=sm_100 -gencode arch=compute_120,code=sm_120 "$ROOT/tests/cuda/kernels.cu" "$@"; }
-    dump() { rm -rf d; mkdir d; (cd d; cuobjdump -xelf all ../$1; cuobjdump -xptx all ../$1) >/dev/null; cat d/* | cksum; }
+    dump() { rm -rf d; mkdir d; (cd d; cuobjdump -xelf all ../$1; cuobjdump -xptx all ../$1) >/dev/null; cksum d/* | cut -d' ' -f1,2 | sort; }
     same() { kernpress shrink "$@" -o out >&2; test "$(dump $1)" = "$(dump out)"; test $(ls d | wc -l) -ge 7; kernpress verify out --against $1 >&2; }
 "#;
 

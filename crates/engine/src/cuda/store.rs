@@ -35,12 +35,17 @@ pub fn store<'a>(fatbin: &Fatbin<'a>, policy: &Policy) -> Result<Stored<'a>> {
     let use_groups = driver.reads(Need::CudaConcatenated)
         && (driver.requested.is_some() || fatbin.need() == Some(Need::CudaConcatenated));
 
+    if use_groups {
+        items.sort_by_key(|item| !item.member.is_ptx());
+    }
     let (mut entries, mut forgone) = (Vec::new(), 0);
     for run in items
         .chunk_by(|a, b| use_groups && a.member.class().is_some() && a.member.class() == b.member.class())
     {
-        if run.len() > 1 && run.iter().map(|item| item.content.len() as u64).sum::<u64>() < MAX_IMAGE {
-            let plain = Vec::from_iter(run.iter().map(|item| item.content)).concat();
+        if run.len() > 1 && run.iter().map(|item| item.content.len() as u64 + 8).sum::<u64>() < MAX_IMAGE {
+            let padded =
+                run.iter().flat_map(|item| [item.content, &[0; 8][..item.content.len().wrapping_neg() % 8]]);
+            let plain = Vec::from_iter(padded).concat();
             let members = Vec::from_iter(run.iter().map(|item| item.member));
             entries.extend(fatbin::group(
                 &members,
