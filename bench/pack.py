@@ -16,7 +16,9 @@ def read_costs(archive: str) -> list[str]:
     """The time to open an archive, and that of its slowest cold read."""
     if not Path("check").exists():
         kernpress("sdk", "sdk")
-        output(["cc", "-O2", ROOT / "tests/c/check.c", "-Isdk/include", "-Lsdk/lib", "-lkernpress", "-ocheck"])
+        output(
+            ["cc", "-O2", ROOT / "tests/c/check.c", "-Isdk/include", "-Lsdk/lib", "-lkernpress", "-ocheck"]
+        )
     return [" ".join(line.split()[-2:]) for line in output(["./check", archive]).splitlines()]
 
 
@@ -42,7 +44,9 @@ def kernel_sets() -> None:
     for name, arguments in sets.items():
         packing = cost([[KERNPRESS, "pack", *arguments, "-o", "set.kpa"]])
         shutil.rmtree("files", ignore_errors=True)
-        files = [Path(file["path"]).read_bytes() for file in kernpress("extract", "set.kpa", "-ofiles")["files"]]
+        files = [
+            Path(file["path"]).read_bytes() for file in kernpress("extract", "set.kpa", "-ofiles")["files"]
+        ]
         alone = sum(map(zstd_10 if files[0].startswith(b"\x03\x02\x23\x07") else zlib_base64, files))
         size = Path("set.kpa").stat().st_size
         row(name, len(files), sum(map(len, files)), alone, size, packing, *read_costs("set.kpa"))

@@ -29,8 +29,12 @@ def same_for_cuobjdump(original: Path, shrunk: Path) -> bool:
         shutil.rmtree(folder, ignore_errors=True)
         Path(folder).mkdir()
         for flag in "-xelf", "-xptx":
-            subprocess.run([cuobjdump, flag, "all", library.resolve()], cwd=folder, capture_output=True, check=True)
-    before, after = (sorted(path.read_bytes() for path in Path(name).iterdir()) for name in ("before", "after"))
+            subprocess.run(
+                [cuobjdump, flag, "all", library.resolve()], cwd=folder, capture_output=True, check=True
+            )
+    before, after = (
+        sorted(path.read_bytes() for path in Path(name).iterdir()) for name in ("before", "after")
+    )
     return bool(before) and before == after
 
 

@@ -31,9 +31,16 @@ report.textContent = [document.querySelectorAll("img").length, ...names(), ...se
 with tempfile.TemporaryDirectory() as folder:
     page = Path(folder, "page.html")
     page.write_text(Path(sys.argv[1]).read_text() + READER)
-    flags = "headless disable-gpu no-first-run disable-background-networking disable-component-update dump-dom"
+    flags = (
+        "headless disable-gpu no-first-run disable-background-networking disable-component-update dump-dom"
+    )
     flags += " no-sandbox" if os.geteuid() == 0 else ""
-    command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={folder}", page.as_uri()]
+    command = [
+        "chromium",
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={folder}",
+        page.as_uri(),
+    ]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 images, *names = html.unescape(re.findall(r"<pre>(.*)</pre>", dom, re.DOTALL)[-1]).split("\n")
 assert images == "0" and sys.argv[2] in names, (images, names[:10])

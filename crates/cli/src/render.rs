@@ -46,7 +46,7 @@ pub fn shrunk(report: &ShrinkReport) -> String {
     lines.extend(report.oldest_cuda.map(|cuda| format!("  needs a driver for CUDA {cuda} or later")));
     lines.extend(report.oldest_sycl.map(|sycl| format!("  needs Intel's SYCL runtime {sycl} or later")));
     if lines.len() == count && report.unchanged.is_none() {
-        lines.push("  needs the same runtime as before".into());
+        lines.push("  needs no newer runtime than before".into());
     }
     if report.dry_run {
         lines.push("  dry run: nothing was written".into());

@@ -44,18 +44,18 @@ pub fn inspect(args: &Inspect, console: &mut Console) -> anyhow::Result<()> {
     options.kernels = args.kernels || args.html.is_some();
     options.work = console.work.clone();
     let real = |path: &PathBuf| path.canonicalize().ok();
-    if args
-        .html
-        .as_ref()
-        .and_then(real)
-        .is_some_and(|page| args.paths.iter().any(|path| real(path).as_ref() == Some(&page)))
-    {
+    if args.html.as_ref().and_then(real).is_some_and(|page| {
+        args.paths
+            .iter()
+            .any(|path| real(path).is_some_and(|input| page.starts_with(input) && !is_page(&page)))
+    }) {
         crate::args::wrong_usage("--html names one of the inputs");
     }
     let mut page = Page::default();
     for path in &args.paths {
         let inspect = |console: &Console| {
             let inspection = engine::inspect(path, &options)?;
+            inspection.errors.iter().for_each(|error| console.fail(error));
             if args.html.is_some() {
                 page.add(path, &inspection, console)?;
             }
@@ -74,6 +74,10 @@ pub fn inspect(args: &Inspect, console: &mut Console) -> anyhow::Result<()> {
         Output::holding(path, page.render().as_bytes())?.commit()?;
     }
     Ok(())
+}
+
+fn is_page(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"))
 }
 
 /// The inspection itself if it is of one file, and otherwise its files.

@@ -202,6 +202,9 @@ pub(crate) fn compare(
     let weights: Vec<usize> =
         (0..new.containers.len()).map(|index| decoded(new, index) + decoded(old, index)).collect();
     let mut stripped = 0;
-    work.in_order(&weights, compare_container, |_, count| Ok(stripped += count))?;
+    work.in_order(&weights, compare_container, |_, count| {
+        stripped += count;
+        Ok(())
+    })?;
     Ok(stripped)
 }

@@ -77,6 +77,10 @@ fn a_folder_keeps_its_links_and_goes_on_after_a_bad_file() {
         assert_eq!(dir.len(&format!("{result}/lib/a.so")) < 100_000, result != "original");
         assert_eq!(dir.len(&format!("{result}/bad.so")), 5000);
     }
+    assert_has(&dir.exits(1, "kernpress inspect tree").0, "in hard.so");
+    dir.run("rm copy/notes.txt; ln -s ../tree/hard.so copy/notes.txt; rm tree/bad.so; kernpress shrink tree -o copy; cmp tree/hard.so copy/hard.so");
+    dir.fails("kernpress shrink tree/lib -o tree", "or holds it");
+    dir.exits(2, "kernpress inspect tree --html tree/hard.so");
     dir.run("rm */bad.so; kernpress verify copy --against original; kernpress inspect copy");
     dir.fails("kernpress shrink tree -o tree/lib/inner", "lies inside it");
     dir.fails("kernpress shrink --in-place tree --keep gfx900", "nothing here serves gfx900");

@@ -24,8 +24,8 @@ impl FromStr for Cuda {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
         let refuse =
-            |_| Error::new(ErrorKind::Request, format_args!("{text:?} is not a CUDA version such as 12.4"));
-        text.parse().map(|Rocm(major, minor)| Self(major, minor)).map_err(refuse)
+            || Error::new(ErrorKind::Request, format_args!("{text:?} is not a CUDA version such as 12.4"));
+        text.parse().ok().map(|Rocm(major, minor)| Self(major, minor)).ok_or_else(refuse)
     }
 }
 

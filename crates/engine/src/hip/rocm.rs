@@ -39,7 +39,8 @@ impl FromStr for Rocm {
     fn from_str(text: &str) -> Result<Self> {
         match text.trim().split('.').map(str::parse).collect::<std::result::Result<Vec<u16>, _>>().as_deref()
         {
-            Ok(&[major]) => Ok(Self(major, 0)),
+            // 124 is a mistyped 12.4, and no release of the far future.
+            Ok(&[major @ ..30]) => Ok(Self(major, 0)),
             Ok(&[major, minor] | &[major, minor, _]) => Ok(Self(major, minor)),
             _ => fail!(Request, "{text:?} is not a ROCm version such as 6.2"),
         }

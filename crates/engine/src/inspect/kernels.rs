@@ -111,7 +111,11 @@ fn demangle(symbol: &[u8]) -> (String, String) {
         depth = (depth + usize::from(c == '<')).saturating_sub(usize::from(c == '>'));
         was_outside && depth == 0
     });
-    let template: String = outside.take_while(|&c| c != '(').take(MAX_NAME).collect();
+    let outside: String = outside.collect();
+    // A lambda's name has the parameters of the function around it, and its own.
+    let end =
+        if outside.contains("{lambda") { outside.len() } else { outside.find('(').unwrap_or(outside.len()) };
+    let template: String = outside[..end].chars().take(MAX_NAME).collect();
     let name: String = name.chars().take(MAX_NAME).collect();
     (name.clone(), if template.is_empty() { name } else { template })
 }

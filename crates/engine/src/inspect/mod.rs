@@ -73,6 +73,8 @@ pub struct Inspection {
     pub rows: Vec<Row>,
     /// In a wheel or folder, each file that has device code.
     pub files: Vec<Inspection>,
+    /// In a wheel or folder, each file that could not be read. It counts toward the other files.
+    pub errors: Vec<crate::Error>,
     /// The kernels of a file, if they were asked for. A wheel's or folder's are in its `files`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<Kernel>,
@@ -95,7 +97,7 @@ fn run(node: &Node, options: &InspectOptions) -> Result<Inspection> {
             ..whole
         });
     }
-    node.for_each(&options.work, &mut |leaf| {
+    whole.errors = node.for_each_sound(&options.work, &mut |leaf| {
         if leaf.name == "" || !leaf.host.containers.is_empty() {
             let kernels = if options.kernels { kernels::list(leaf.host, &options.work)? } else { Vec::new() };
             whole.files.push(Inspection { path: leaf.name.into(), kernels, ..file(leaf.host, leaf.stored) });

@@ -61,7 +61,10 @@ fn encode(
             .map_or((wire::STORED, plain), |frame| (wire::ZSTD, frame)))
     };
     let mut encoded = Vec::new();
-    work.in_order(&weights, encode_group, |_, group| Ok(encoded.push(group)))?;
+    work.in_order(&weights, encode_group, |_, group| {
+        encoded.push(group);
+        Ok(())
+    })?;
     Ok(encoded)
 }
 

@@ -8,10 +8,11 @@ pub use wheel::Wheel;
 use crate::error::{Context, fail};
 use crate::host::{Host, is_candidate};
 use crate::sys::map::Mapped;
-use crate::{ErrorKind, Result, Work};
+use crate::{Result, Work};
 use kernpress_format::target::Target;
 use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// How deep folders may nest.
@@ -89,7 +90,6 @@ impl Node {
 
     /// The bytes that it takes on disk. Hard links count once.
     pub fn len(&self) -> Result<u64> {
-        use std::os::unix::fs::MetadataExt;
         Ok(match self {
             Self::File(map) => map.len() as u64,
             Self::Wheel(wheel) => wheel.bytes().len() as u64,
@@ -127,19 +127,27 @@ impl Node {
         self.visit(Path::new(""), None, work, visit, &mut |result| result)
     }
 
+    /// As `for_each`, but a bad file in a package does not stop the rest. Returns their errors.
+    pub fn for_each_sound(
+        &self,
+        work: &Work,
+        visit: &mut dyn FnMut(Leaf) -> Result<()>,
+    ) -> Result<Vec<crate::Error>> {
+        let mut errors = Vec::new();
+        self.visit(Path::new(""), None, work, visit, &mut |result| {
+            errors.extend(result.err());
+            work.progress.check()
+        })?;
+        Ok(errors)
+    }
+
     /// Every GPU target with code in the files that can be read.
     pub fn targets(&self, work: &Work) -> Result<BTreeSet<Target>> {
         let mut targets = BTreeSet::new();
-        let mut tolerate = |result: Result<()>| {
-            result.or_else(|error| if error.kind() == ErrorKind::Interrupted { Err(error) } else { Ok(()) })
-        };
-        self.visit(
-            Path::new(""),
-            None,
-            work,
-            &mut |leaf| Ok(targets.extend(leaf.host.targets())),
-            &mut tolerate,
-        )?;
+        self.for_each_sound(work, &mut |leaf| {
+            targets.extend(leaf.host.targets());
+            Ok(())
+        })?;
         Ok(targets)
     }
 
@@ -173,7 +181,6 @@ impl Node {
                 judge(result.at(member.name.escape_debug()))
             }),
             Self::Folder(root) => {
-                use std::os::unix::fs::MetadataExt;
                 let mut seen = BTreeSet::new();
                 for (name, _) in walk(root)?.iter().filter(|(_, metadata)| {
                     metadata.is_file() && seen.insert((metadata.dev(), metadata.ino()))

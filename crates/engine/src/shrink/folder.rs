@@ -16,10 +16,11 @@ pub fn shrink(input: &Path, output: &Path, options: &ShrinkOptions) -> Result<Sh
     let copying = !options.dry_run && !is_same_file(input, output);
     if copying {
         let nearest = std::path::absolute(output)?.ancestors().find_map(|path| fs::canonicalize(path).ok());
-        if nearest
-            .is_some_and(|nearest| fs::canonicalize(input).is_ok_and(|input| nearest.starts_with(input)))
+        let real = fs::canonicalize(input)?;
+        if nearest.is_some_and(|nearest| nearest.starts_with(&real))
+            || fs::canonicalize(output).is_ok_and(|output| real.starts_with(output))
         {
-            fail!(Request, "the output folder lies inside it");
+            fail!(Request, "the output folder lies inside it, or holds it");
         }
         fs::create_dir_all(output).in_file(output)?;
     }
@@ -28,6 +29,10 @@ pub fn shrink(input: &Path, output: &Path, options: &ShrinkOptions) -> Result<Sh
         (Vec::<(Vec<&PathBuf>, usize)>::new(), BTreeMap::new(), ShrinkReport::default());
     for (name, metadata) in &entries {
         let (from, to) = (input.join(name), output.join(name));
+        // A link that an earlier run left must not lead this one's writes elsewhere.
+        if copying && to.is_symlink() {
+            fs::remove_file(&to).in_file(&to)?;
+        }
         if metadata.is_file() {
             let index = *inodes.entry((metadata.dev(), metadata.ino())).or_insert(files.len());
             files.resize(files.len().max(index + 1), (Vec::new(), metadata.len() as usize));
@@ -97,6 +102,9 @@ pub fn shrink(input: &Path, output: &Path, options: &ShrinkOptions) -> Result<Sh
     // A folder's mode comes last, as it may forbid writing.
     for (name, metadata) in entries.iter().rev().filter(|(_, metadata)| copying && metadata.is_dir()) {
         fs::set_permissions(output.join(name), metadata.permissions()).in_file(&output.join(name))?;
+    }
+    if copying {
+        fs::set_permissions(output, fs::metadata(input)?.permissions()).in_file(output)?;
     }
     report.note_if_unchanged();
     Ok(report)

@@ -67,7 +67,8 @@ pub fn shrink(
     let output = start()?;
     let write = || {
         let (mut source, mut writer) = (wheel.archive(), ZipWriter::new(BufWriter::new(output.file())));
-        for index in 0..members.len() {
+        writer.set_raw_comment(source.comment().into())?;
+        for (index, member) in members.iter().enumerate() {
             work.progress.check()?;
             let old = source.by_index_raw(index)?;
             let content = if index == record_index {
@@ -77,7 +78,7 @@ pub fn shrink(
             };
             if let Some(content) = content {
                 let settings = old.options().large_file(content.len() >= 0xf000_0000).compression_level(None);
-                writer.start_file(&members[index].name, settings)?;
+                writer.start_file(&member.name, settings)?;
                 writer.write_all(content)?;
             } else {
                 writer.raw_copy_file(old)?;
