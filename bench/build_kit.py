@@ -28,6 +28,17 @@ def gather(kit: Path, scratch: Path) -> None:
         shutil.copy(f"/usr/lib/x86_64-linux-gnu/{loader}", kit / "lib")
     shutil.copy(corpus.path("nvCOMP"), kit / "lib")
 
+    nvcc = next(corpus.PEERS.glob("cuda/**/bin/nvcc"))
+    for command in (
+        [nvcc, "-fatbin", "-arch=all-major", ROOT / "tests/cuda/kernels.cu", "-o", "kernels"],
+        [KERNPRESS, "pack", "kernels", "--best", "-o", "kernels.kpa"],
+        [KERNPRESS, "embed", "kernels.kpa", "--name", "kernels", "-o", "kernels.o"],
+        [KERNPRESS, "sdk", "."],
+        ["cc", "-I.", "-Iinclude", ROOT / "examples/module/load.c", "kernels.o", "lib/libkernpress.a"],
+    ):
+        subprocess.run([str(word) for word in command], cwd=scratch, check=True, stdout=subprocess.DEVNULL)
+    shutil.copy(scratch / "a.out", kit / "load-module")
+
     files = kernpress("extract", corpus.path("thrust"), "-o", scratch / "code")["files"]
     add_data(kit, "GPU code", [Path(file["path"]).read_bytes() for file in files])
     tables = sorted(corpus.package("unicode-data").glob("usr/share/unicode/**/*.txt"))

@@ -4,21 +4,25 @@ import random
 from pathlib import Path
 
 import corpus
-from measure import KERNPRESS, Command, header, output, race, row
+from measure import KERNPRESS, Command, Cost, header, output, race, row
 from shrink import LLVM, bundling_flags
 
 OURS = KERNPRESS.with_name("kernpress-bundler")
 TARGET = "hipv4-amdgcn-amd-amdhsa--gfx1100"
 
 
-def compress(runs: int, flags: list[str]) -> list[object]:
-    """Both tools' sizes, the ratio, and both costs. The bundles are left as `ours` and `theirs`."""
+def compress(runs: int, flags: list[str]) -> tuple[list[int], list[Cost]]:
+    """Both tools' sizes and costs. The bundles are left as `ours` and `theirs`."""
     commands: list[list[Command]] = [
         [[tool, *flags, "-compress", f"-output={name}"]] for tool, name in ((OURS, "ours"), (LLVM, "theirs"))
     ]
     costs = race(runs, *commands)
     output([KERNPRESS, "verify", "ours", "--against", "theirs"])
-    ours, theirs = (Path(name).stat().st_size for name in ("ours", "theirs"))
+    return [Path(name).stat().st_size for name in ("ours", "theirs")], costs
+
+
+def cells(runs: int, flags: list[str]) -> list[object]:
+    (ours, theirs), costs = compress(runs, flags)
     return [ours, theirs, f"{ours / theirs:.3f}", *costs, f"{costs[1].seconds / costs[0].seconds:.1f}x"]
 
 
@@ -35,14 +39,14 @@ def near_twins() -> list[str]:
 def operations() -> None:
     header("Job", "Size", "LLVM's", "Ratio", "kernpress", "LLVM", "Speed-up")
     for name in ["thrust", "cub"]:
-        row(f"{name}: `-compress`", *compress(9, bundling_flags(corpus.path(name))[0]))
+        row(f"{name}: `-compress`", *cells(9, bundling_flags(corpus.path(name))[0]))
         jobs = {"`-list`": ["-list"], "unbundle one": ["-unbundle", f"-targets={TARGET}", "-output=one"]}
         for job, flags in jobs.items():
             for source, whose in ("theirs", "LLVM's"), ("ours", "our"):
                 costs = race(9, *([[tool, "-type=o", f"-input={source}", *flags]] for tool in (OURS, LLVM)))
                 speed = f"{costs[1].seconds / costs[0].seconds:.1f}x"
                 row(f"{name}: {job}, {whose} bundle", "", "", "", *costs, speed)
-    row("Near twins, 314,572,800 bytes: `-compress`", *compress(1, near_twins()))
+    row("Near twins, 314,572,800 bytes: `-compress`", *cells(1, near_twins()))
 
 
 def levels() -> None:
@@ -50,4 +54,4 @@ def levels() -> None:
     for name in ["generator", "thrust"]:
         flags = bundling_flags(corpus.path(name))[0]
         for level in 3, 6, 9, 15, 19, 20, 22:
-            row(name, level, *compress(3 if level < 10 else 1, [*flags, f"-compression-level={level}"]))
+            row(name, level, *cells(3 if level < 10 else 1, [*flags, f"-compression-level={level}"]))

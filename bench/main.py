@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 
 import bundler
+import machine_code
 import pack
 import packages
 import shrink
@@ -19,6 +20,8 @@ SUITES: dict[str, Callable[[], None]] = {
     "levels": bundler.levels,
     "pack": pack.kernel_sets,
     "scale": pack.scale,
+    "machine-code": machine_code.archives,
+    "plot": machine_code.plot,
 }
 
 if __name__ == "__main__":

@@ -186,7 +186,7 @@ static int probe(int argc, char **argv, char **environment) {
     resolved += hipFuncGetAttributes((long[64]){0}, kernels[at]) == 0;
   printf("kernels %zu/%zu\n", resolved, registered);
   // HIP's teardown needs more of HSA than there is here.
-  _exit(registered > 0 && resolved == registered ? 0 : 1);
+  _exit((registered > 0 || !path) && resolved == registered ? 0 : 1);
 }
 
 int __libc_start_main(void *main, int argc, char **argv, void *d, void *e, void *f, void *g) {

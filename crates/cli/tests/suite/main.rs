@@ -13,6 +13,8 @@ mod fixtures;
 mod harness;
 mod hip_runtime;
 mod layouts;
+#[cfg(feature = "sdk")]
+mod machine_code;
 mod packages;
 mod properties;
 mod reports;

@@ -1,9 +1,11 @@
 //! Writes a bundle as one Zstandard frame whose window spans all of it.
 
 use super::level::{Level, Tuning};
+use super::{parser, unzstd};
+use crate::error::fail;
 use crate::sys::map::Buffer;
 use crate::sys::zstd::{Compressor, Decompressor};
-use crate::{Progress, Result};
+use crate::{Progress, Result, Work};
 use memchr::memmem;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -22,8 +24,19 @@ pub fn compress(
     starts: &[usize],
     level: Level,
     forbidden: &[u8; 4],
-    progress: &Progress,
+    work: &Work,
 ) -> Result<Option<Vec<u8>>> {
+    if parser::suits(plain, starts, level) {
+        let frame = parser::compress(plain, level, work)?;
+        // The bundler has no check of its own, and nothing else would catch a fault of the parser.
+        if *unzstd(&frame, plain.len(), work)? != *plain {
+            fail!(Mismatch, "the compressed bundle does not decode to its source");
+        }
+        if memmem::find(&frame, forbidden).is_none() {
+            return Ok(Some(frame));
+        }
+    }
+    let progress = &work.progress;
     let ends = starts.iter().skip(1).copied().chain([plain.len()]);
     let largest = starts.iter().zip(ends).map(|(start, end)| end - start).max().unwrap_or(plain.len());
     let tuning = Tuning::new(level, plain.len(), largest);

@@ -3,6 +3,7 @@
 mod decode;
 mod frame;
 mod level;
+mod parser;
 mod prefixed;
 
 pub use decode::{unlz4, unzstd};

@@ -82,7 +82,7 @@ pub fn compress(
     let mut starts: Vec<usize> = table.entries.iter().map(|entry| entry.range.start).collect();
     starts.sort_unstable();
     let (frame, hash) =
-        work.join(|| codec::compress(plain, &starts, level, ccob::MAGIC, &work.progress), || hash([plain]));
+        work.join(|| codec::compress(plain, &starts, level, ccob::MAGIC, work), || hash([plain]));
     let Some(frame) = frame? else { return Ok(None) };
     let bundle = with_header(Header { version, method: Method::Zstd, plain_len: plain.len(), hash }, &frame)?;
     let seam = &bundle[1..version.header_len() + 3];

@@ -5,6 +5,7 @@ mod grouping;
 mod includes;
 mod kind;
 mod lexer;
+mod tree;
 pub mod unpack;
 mod write;
 

@@ -2,7 +2,7 @@
 
 use super::gather::Set;
 use super::grouping::{self, Group};
-use super::{PackOptions, identify};
+use super::{PackOptions, identify, tree};
 use crate::error::fail;
 use crate::{Level, Result, Work, codec};
 use kernpress_format::archive::{self as wire, MAX_PAYLOAD, NO_PARENT, record_check};
@@ -82,12 +82,17 @@ fn best_grouping(members: &[Member], options: &PackOptions) -> Result<Vec<Group>
 }
 
 fn split<'a>(content: usize, bytes: &'a [u8], kind: Kind) -> (Transform, Member<'a>) {
-    let transform = if kind == Kind::Spirv { Transform::Spirv } else { Transform::None };
+    let transform = match kind {
+        Kind::Spirv => Transform::Spirv,
+        Kind::CodeObject => Transform::Amdgcn,
+        Kind::Cubin => Transform::Sass,
+        _ => Transform::None,
+    };
     let streams = Some(transform)
         .filter(|&transform| transform != Transform::None)
         .and_then(|transform| transform.split(bytes));
     match streams.map(|streams| Member { content, streams: streams.into_iter().map(Cow::Owned).collect() }) {
-        Some(member) if member.len() <= MAX_PAYLOAD => (transform, member),
+        Some(member) if (bytes.len() / 8..=MAX_PAYLOAD).contains(&member.len()) => (transform, member),
         _ => (Transform::None, Member { content, streams: vec![bytes.into()] }),
     }
 }
@@ -95,18 +100,25 @@ fn split<'a>(content: usize, bytes: &'a [u8], kind: Kind) -> (Transform, Member<
 pub fn archive(set: &Set, options: &PackOptions) -> Result<Vec<u8>> {
     let kinds: Vec<Kind> = set.contents.iter().map(|content| identify(content).0).collect();
     // Contents are grouped only with those of the same transform. `None` is for the uncompressed.
-    let mut classes = BTreeMap::<Option<Transform>, Vec<Member>>::new();
+    // The flag is for images that go into the reference tree.
+    let mut classes = BTreeMap::<(Option<Transform>, bool), Vec<Member>>::new();
     for (content, bytes) in set.contents.iter().enumerate() {
         options.work.progress.check()?;
         let compress = bytes.len() >= options.threshold;
         let (transform, member) = split(content, bytes, if compress { kinds[content] } else { Kind::Binary });
-        classes.entry(compress.then_some(transform)).or_default().push(member);
+        let is_image = matches!(kinds[content], Kind::CodeObject | Kind::Cubin | Kind::Ptx)
+            && bytes.len() >= tree::MIN_LEN;
+        classes
+            .entry((compress.then_some(transform), is_image && options.level >= Level::BEST))
+            .or_default()
+            .push(member);
     }
 
     let (mut records, mut data, mut places) =
         (Vec::<wire::Group>::new(), Vec::new(), vec![(0, 0); set.contents.len()]);
-    for (class, members) in &classes {
+    for ((class, in_tree), members) in &classes {
         let groups = match class {
+            Some(_) if *in_tree => tree::plant(members),
             Some(_) => best_grouping(members, options)?,
             None => grouping::in_order(members, 0..members.len(), STORED_BUDGET),
         };

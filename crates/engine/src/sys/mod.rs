@@ -1,5 +1,6 @@
-//! The engine's only unsafe code: memory maps, and libzstd's calls that work in place.
+//! The engine's only unsafe code: memory maps, vector instructions, and libzstd's calls that work in place.
 #![allow(unsafe_code)]
 
+pub mod compare;
 pub mod map;
 pub mod zstd;

@@ -81,6 +81,34 @@ impl<'a> Compressor<'a> {
         checked(code, ErrorKind::Io).map(drop)
     }
 
+    /// Writes the whole frame from sequences that describe the source and mark its blocks.
+    pub fn encode(self, sequences: &[zstd_sys::ZSTD_Sequence]) -> Result<Vec<u8>> {
+        let covered: usize = sequences
+            .iter()
+            .map(|sequence| sequence.litLength as usize + sequence.matchLength as usize)
+            .sum();
+        assert_eq!(covered, self.source.len(), "the sequences must cover the source");
+        let (source, mut frame) = (
+            self.source,
+            super::map::Buffer::sparse(zstd_safe::compress_bound(covered) + 3 * sequences.len())?,
+        );
+        // SAFETY: all three slices are live for the call, and their lengths are given. The sequences'
+        // literals lie inside the source, as checked above; libzstd does not follow their offsets.
+        let code = unsafe {
+            let (output, input) = (frame.as_mut_ptr().cast(), source.as_ptr().cast());
+            zstd_sys::ZSTD_compressSequences(
+                self.context.as_ptr(),
+                output,
+                frame.len(),
+                sequences.as_ptr(),
+                sequences.len(),
+                input,
+                source.len(),
+            )
+        };
+        Ok(frame[..checked(code, ErrorKind::Io)?].to_vec())
+    }
+
     /// Compresses the source up to `end`, and appends what is ready to `frame`.
     /// With `cut`, a block ends exactly there. The end of the source ends the frame.
     pub fn advance(&mut self, end: usize, cut: bool, frame: &mut Vec<u8>) -> Result<()> {

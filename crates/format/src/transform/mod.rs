@@ -2,9 +2,14 @@
 //!
 //! An id and its meaning are frozen once released. A better transform takes a new id.
 
+mod amdgcn;
+mod object;
+mod sass;
 mod spirv;
+mod tables;
 
 use alloc::vec::Vec;
+use object::Isa;
 
 /// A way to split content.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,12 +18,16 @@ pub enum Transform {
     None = 0,
     /// A little-endian SPIR-V module.
     Spirv = 1,
+    /// An AMD GPU code object.
+    Amdgcn = 2,
+    /// An NVIDIA cubin.
+    Sass = 3,
 }
 
 impl Transform {
     /// The transform with this id.
     pub fn from_id(id: u8) -> Option<Self> {
-        [Self::None, Self::Spirv].get(usize::from(id)).copied()
+        [Self::None, Self::Spirv, Self::Amdgcn, Self::Sass].get(usize::from(id)).copied()
     }
 
     /// How many streams it makes.
@@ -26,6 +35,8 @@ impl Transform {
         match self {
             Self::None => 1,
             Self::Spirv => spirv::STREAMS,
+            Self::Amdgcn => Isa::Amdgcn.streams(),
+            Self::Sass => Isa::Sass.streams(),
         }
     }
 
@@ -34,6 +45,8 @@ impl Transform {
         match self {
             Self::None => Some(alloc::vec![content.into()]),
             Self::Spirv => spirv::split(content),
+            Self::Amdgcn => object::split(Isa::Amdgcn, content),
+            Self::Sass => object::split(Isa::Sass, content),
         }
     }
 
@@ -42,6 +55,8 @@ impl Transform {
         match self {
             Self::None => content.copy_from_slice(take(streams.first_mut()?, content.len())?),
             Self::Spirv => spirv::join(streams.try_into().ok()?, content)?,
+            Self::Amdgcn => object::join(Isa::Amdgcn, streams, content)?,
+            Self::Sass => object::join(Isa::Sass, streams, content)?,
         }
         streams.iter().all(|stream| stream.is_empty()).then_some(())
     }
