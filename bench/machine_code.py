@@ -11,17 +11,17 @@ from measure import KERNPRESS, ROOT, cost, header, output, race, row
 from pack import read_costs
 from shrink import LLVM, bundling_flags
 
-# The sizes of LLVM 22's level 20 repeat exactly, and suite `best` measures them.
-SOLID = {"generator": 731_984, "thrust": 2_350_123, "cub": 4_017_563}
-
 
 def archives() -> None:
     header(
         "Input", "Archive", "One level-20 bundle", "Ratio", "Packing", "Slowest cold read", "LLVM unbundles"
     )
-    for name, solid in SOLID.items():
+    for name in "generator", "thrust", "cub":
         packing = cost([[KERNPRESS, "pack", corpus.path(name), "--best", "-o", "code.kpa"]])
-        output([LLVM, *bundling_flags(corpus.path(name))[0], "-compress", "-output=theirs"])
+        bundling = [LLVM, *bundling_flags(corpus.path(name))[0], "-compress", "-output=theirs"]
+        output([*bundling, "-compression-level=20"])
+        solid = Path("theirs").stat().st_size
+        output(bundling)
         unbundling = race(
             5, [[LLVM, "-type=o", "-unbundle", f"-targets={TARGET}", "-input=theirs", "-output=one"]]
         )
