@@ -139,7 +139,7 @@ proptest! {
             code[at] = value;
         }
         let mut streams = transform.split(&code).unwrap();
-        let mut back = vec![0; code.len()];
+        let mut back = vec![0xaa; code.len()];
         prop_assert!(transform.join(&mut Vec::from_iter(streams.iter().map(Vec::as_slice)), &mut back).is_some() && back == code);
         let stream = &mut streams[seed as usize % 4];
         if !stream.is_empty() {

@@ -122,7 +122,7 @@ pub fn split(isa: Isa, file: &[u8]) -> Option<Vec<Vec<u8>>> {
         streams[REST].extend(&file[end..range.start]);
         match role {
             TEXT => code.extend(bytes),
-            SYMTAB => tables::split_symbols(bytes, sources.strtab, &mut streams[SYMBOLS]),
+            SYMTAB => tables::split_symbols(bytes, sources.strtab, &mut streams[SYMBOLS])?,
             _ => {}
         }
         end = range.end;
@@ -141,6 +141,7 @@ pub fn split(isa: Isa, file: &[u8]) -> Option<Vec<Vec<u8>>> {
 }
 
 fn derive(role: u64, sources: &Sources, len: usize) -> Option<Vec<u8>> {
+    sources.are_in_proportion().then_some(())?;
     match role {
         DYNSYM => tables::dynamic_symbols(sources),
         HASH => tables::hash(sources),
@@ -166,8 +167,16 @@ pub fn join(isa: Isa, streams: &mut [&[u8]], file: &mut [u8]) -> Option<()> {
         end = span.end;
         match role {
             RAW => file[span.clone()].copy_from_slice(take(rest, span.len())?),
-            TEXT => text.push(span),
-            _ => *derived.get_mut((role - SYMTAB) as usize)? = Some(span),
+            TEXT => text.push(Some(span).filter(|span| !span.is_empty())?),
+            _ => {
+                // Another table may be derived from these bytes first, so they must not be the caller's.
+                file[span.clone()].fill(0);
+                derived
+                    .get_mut(usize::try_from(role - SYMTAB).ok()?)?
+                    .replace(span)
+                    .is_none()
+                    .then_some(())?;
+            }
         }
     }
     let len = text.iter().map(Range::len).sum();
@@ -175,7 +184,7 @@ pub fn join(isa: Isa, streams: &mut [&[u8]], file: &mut [u8]) -> Option<()> {
     code.try_reserve_exact(len).ok()?;
     match isa {
         Isa::Amdgcn => amdgcn::join(generation, own.try_into().ok()?, len, &mut code)?,
-        Isa::Sass => sass::join(own.try_into().ok()?, &mut code)?,
+        Isa::Sass => sass::join(own.try_into().ok()?, len, &mut code)?,
     }
     let mut code = Some(&code[..]).filter(|code| code.len() == len)?;
     for span in text {
@@ -186,7 +195,7 @@ pub fn join(isa: Isa, streams: &mut [&[u8]], file: &mut [u8]) -> Option<()> {
             [&strtab, &symtab, &dynstr, &dynsym].map(|range| file.get(range.clone()));
         let sources = Sources { strtab: strtab?, symtab: symtab?, dynstr: dynstr?, dynsym: dynsym?, shape };
         let table = if role == SYMTAB {
-            tables::join_symbols(symbols, sources.strtab)?
+            tables::join_symbols(symbols, sources.strtab, span.len())?
         } else {
             derive(role, &sources, span.len())?
         };

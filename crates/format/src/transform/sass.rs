@@ -28,12 +28,15 @@ pub fn split(code: &[u8], streams: &mut [Vec<u8>]) {
     streams[0] = opcodes.into_flattened();
 }
 
-pub fn join(streams: &mut [&[u8]; STREAMS], code: &mut Vec<u8>) -> Option<()> {
+pub fn join(streams: &mut [&[u8]; STREAMS], len: usize, code: &mut Vec<u8>) -> Option<()> {
     let [opcodes, operands, controls] = core::mem::take(streams);
     let ((opcodes, []), (controls, [])) = (opcodes.as_chunks::<2>(), controls.as_chunks::<3>()) else {
         return None;
     };
-    (controls.len() == opcodes.len() && operands.len() == opcodes.len() * OPERAND_LEN).then_some(())?;
+    (len / 16 == opcodes.len()
+        && controls.len() == opcodes.len()
+        && operands.len() == opcodes.len() * OPERAND_LEN)
+        .then_some(())?;
     for ((opcode, control), at) in opcodes.iter().zip(controls).zip(places(opcodes)) {
         code.extend_from_slice(opcode);
         code.extend_from_slice(&operands[at..at + OPERAND_LEN]);

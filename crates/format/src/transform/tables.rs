@@ -27,16 +27,36 @@ fn name(strings: &[u8], offset: u64) -> &[u8] {
     core::ffi::CStr::from_bytes_until_nul(rest).map_or(rest, |name| name.to_bytes())
 }
 
+/// How many bytes of names a table may have in all. Real ones share few of their strings.
+fn name_budget(strings: &[u8], table_len: usize) -> usize {
+    strings.len().saturating_add(table_len).saturating_mul(16)
+}
+
+impl Sources<'_> {
+    /// Whether reading every symbol's name is work in proportion to the tables.
+    pub fn are_in_proportion(&self) -> bool {
+        [(self.symtab, self.strtab), (self.dynsym, self.dynstr)].into_iter().all(|(table, strings)| {
+            let mut lens =
+                table.chunks_exact(SYMBOL_LEN).map(|symbol| name(strings, int(&symbol[..4])).len());
+            lens.try_fold(name_budget(strings, table.len()), usize::checked_sub).is_some()
+        })
+    }
+}
+
 /// What the next symbol is expected to be: named by the next string, and placed after the last of its type.
 #[derive(Default)]
 struct Expected {
     name: u64,
     values: [u64; 16],
+    /// The bytes of names that may still be read.
+    budget: usize,
 }
 
 impl Expected {
-    fn learn(&mut self, symbol: &[u8], strings: &[u8]) {
-        self.name = int(&symbol[..4]) + name(strings, int(&symbol[..4])).len() as u64 + 1;
+    fn learn(&mut self, symbol: &[u8], strings: &[u8]) -> Option<()> {
+        let len = name(strings, int(&symbol[..4])).len();
+        self.budget = self.budget.checked_sub(len)?;
+        self.name = int(&symbol[..4]) + len as u64 + 1;
         // Functions are aligned to 256 bytes, and an absolute symbol's value is no place.
         let end = int(&symbol[8..16]).wrapping_add(int(&symbol[16..]));
         self.values[usize::from(symbol[4] & 15)] = match symbol[4] & 15 {
@@ -44,11 +64,12 @@ impl Expected {
             2 => end.wrapping_add(255) & !255,
             _ => end,
         };
+        Some(())
     }
 }
 
-pub fn split_symbols(table: &[u8], strings: &[u8], stream: &mut Vec<u8>) {
-    let mut expected = Expected::default();
+pub fn split_symbols(table: &[u8], strings: &[u8], stream: &mut Vec<u8>) -> Option<()> {
+    let mut expected = Expected { budget: name_budget(strings, table.len()), ..Expected::default() };
     for symbol in table.chunks_exact(SYMBOL_LEN) {
         stream.extend(&symbol[4..8]);
         for (value, guess) in [
@@ -59,13 +80,15 @@ pub fn split_symbols(table: &[u8], strings: &[u8], stream: &mut Vec<u8>) {
             put_varint(stream, (difference << 1 ^ difference >> 63) as u64);
         }
         put_varint(stream, int(&symbol[16..]));
-        expected.learn(symbol, strings);
+        expected.learn(symbol, strings)?;
     }
+    Some(())
 }
 
-pub fn join_symbols(stream: &mut &[u8], strings: &[u8]) -> Option<Vec<u8>> {
-    let (mut expected, mut table) = (Expected::default(), Vec::new());
-    while !stream.is_empty() {
+pub fn join_symbols(stream: &mut &[u8], strings: &[u8], len: usize) -> Option<Vec<u8>> {
+    let (mut expected, mut table) =
+        (Expected { budget: name_budget(strings, len), ..Expected::default() }, Vec::new());
+    while table.len() < len {
         let fixed = take(stream, 4)?;
         let mut correct = |guess: u64| {
             take_varint(stream).map(|step| guess.wrapping_add(step >> 1 ^ (step & 1).wrapping_neg()))
@@ -76,7 +99,7 @@ pub fn join_symbols(stream: &mut &[u8], strings: &[u8]) -> Option<Vec<u8>> {
         {
             table.extend(field);
         }
-        expected.learn(&table[table.len() - SYMBOL_LEN..], strings);
+        expected.learn(&table[table.len() - SYMBOL_LEN..], strings)?;
     }
     Some(table)
 }

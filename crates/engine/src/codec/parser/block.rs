@@ -140,7 +140,7 @@ impl<'a> Parser<'a> {
             if end == Some(step)
                 || at == span.end
                 || step == HORIZON
-                || (long.is_none() && step > last && (last > 0 || step > 64))
+                || (long.is_none() && step > last && last > 0)
             {
                 break;
             }
