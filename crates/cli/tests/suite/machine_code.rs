@@ -36,12 +36,19 @@ fn the_parser_gives_the_same_frame_on_any_thread_count_and_reaches_far_back() {
     let mut decoded = Vec::with_capacity(plain.len());
     zstd_safe::decompress(&mut decoded, &dir.read("a")[24..]).unwrap();
     assert!(decoded == plain);
-    assert!(
-        dir.len("a") != dir.len("c") && dir.len("a") * 10 < dir.len("c") * 11,
-        "{} {}",
-        dir.len("a"),
-        dir.len("c")
-    );
+    let once = zstd(&plain[..plain.len() / 2], 19).len();
+    assert!(dir.len("c") <= dir.len("a") && dir.len("a") * 10 < once * 11, "{} {once}", dir.len("a"));
+}
+
+#[test]
+fn the_parser_beats_libzstd_on_real_code() {
+    let gpus = ["gfx90a:xnack-", "gfx942", "gfx1030", "gfx1100", "gfx1200"];
+    let objects = gpus.iter().flat_map(|gpu| code_objects(&sample(), &gpu.parse().unwrap()).unwrap());
+    let plain =
+        bundle_of(&Vec::from_iter((0..).zip(objects).map(|(n, code)| (id(&format!("gfx11{n:02}")), code))));
+    let dir = Dir::with(&plain);
+    dir.run("kernpress shrink in -o out --best");
+    assert!(dir.len("out") - 24 < zstd(&plain, 20).len());
 }
 
 #[test]
@@ -151,11 +158,16 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(6))]
+    #![proptest_config(seeded(24))]
 
+    /// The instructions are said to be anywhere, so that they straddle blocks and rounds at any alignment.
     #[test]
-    fn the_parser_round_trips(seed: u64, len in 1_050_000..2_400_000usize, level in 16..22u8) {
+    fn the_parser_round_trips(seed: u64, len in prop_oneof![0..300_000usize, 2_000_000..2_400_000usize], level in 13..22u8, start: prop::sample::Index) {
         let code = large_code(seed, len);
+        let elf = kernpress_elf::Elf::parse(&code).unwrap();
+        let header = elf.header.shoff as usize + 64 * elf.find(".text").unwrap().unwrap();
+        let start = code.len() / 2 + start.index(code.len() / 8);
+        let code = patched(&code, header + 24, &[start, (code.len() - start).min(len / 2 + 99)].map(usize::to_le_bytes).concat());
         let dir = Dir::with(&bundle_of(&[(id("gfx1100"), code.clone())]));
         let mut options = ShrinkOptions::default();
         options.level = Level::new(level).unwrap();

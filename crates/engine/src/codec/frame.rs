@@ -14,6 +14,8 @@ use std::ops::Range;
 const STEP: usize = 1 << 20;
 /// How often a frame is written again before `forbidden` is taken to be unavoidable.
 const ATTEMPTS: usize = 8;
+/// Below this size, as at level 22, both our parser and libzstd's are tried, and the smaller kept.
+const SMALL: usize = 128 << 10;
 
 /// Compresses `plain` into a frame that does not contain the bytes `forbidden`.
 ///
@@ -26,16 +28,29 @@ pub fn compress(
     forbidden: &[u8; 4],
     work: &Work,
 ) -> Result<Option<Vec<u8>>> {
-    if parser::suits(plain, starts, level) {
-        let frame = parser::compress(plain, level, work)?;
-        // The bundler has no check of its own, and nothing else would catch a fault of the parser.
-        if *unzstd(&frame, plain.len(), work)? != *plain {
-            fail!(Mismatch, "the compressed bundle does not decode to its source");
-        }
-        if memmem::find(&frame, forbidden).is_none() {
-            return Ok(Some(frame));
-        }
+    let code = parser::instructions(plain, starts);
+    let own = if code.is_empty() { None } else { parser::compress(plain, 0, &code, level, true, work)? };
+    let own = own.filter(|frame| memmem::find(frame, forbidden).is_none());
+    // The bundler has no check of its own, and nothing else would catch a fault of the parser.
+    if let Some(frame) = &own
+        && *unzstd(frame, plain.len(), work)? != *plain
+    {
+        fail!(Mismatch, "the compressed bundle does not decode to its source");
     }
+    if own.is_some() && level.number() < 22 && plain.len() >= SMALL {
+        return Ok(own);
+    }
+    let stock = with_libzstd(plain, starts, level, forbidden, work)?;
+    Ok(own.into_iter().chain(stock).min_by_key(Vec::len))
+}
+
+fn with_libzstd(
+    plain: &[u8],
+    starts: &[usize],
+    level: Level,
+    forbidden: &[u8; 4],
+    work: &Work,
+) -> Result<Option<Vec<u8>>> {
     let progress = &work.progress;
     let ends = starts.iter().skip(1).copied().chain([plain.len()]);
     let largest = starts.iter().zip(ends).map(|(start, end)| end - start).max().unwrap_or(plain.len());

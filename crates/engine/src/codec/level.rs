@@ -14,7 +14,7 @@ pub struct Level {
 }
 
 impl Level {
-    /// The level of `--best`. Level 22 takes several times as long for the last percent.
+    /// The level of `--best`. Level 21 takes twice as long, for about 2% more.
     pub const BEST: Self = Self { number: 20, thrifty: false };
 
     /// The default for archives, which are written once and shipped often.

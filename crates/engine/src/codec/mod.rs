@@ -9,4 +9,4 @@ mod prefixed;
 pub use decode::{unlz4, unzstd};
 pub use frame::compress;
 pub use level::Level;
-pub use prefixed::compress_after;
+pub use prefixed::{compress_after, compress_code_after};

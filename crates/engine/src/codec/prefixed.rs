@@ -1,6 +1,6 @@
 //! Writes a frame that may refer to bytes which the reader already has.
 
-use super::Level;
+use super::{Level, parser};
 use crate::Result;
 use crate::Work;
 use crate::sys::zstd::Compressor;
@@ -27,4 +27,20 @@ pub fn compress_after(prefix: &[u8], plain: &[u8], level: Level, work: &Work) ->
         work.progress.advance(end - start);
     }
     Ok(frame)
+}
+
+/// As `compress_after`, for machine code, where our own parser does better.
+///
+/// An archive is written once and shipped often, so the parser works one level harder than it is
+/// asked to. That is still faster than libzstd, which is tried too at the last level.
+pub fn compress_code_after(prefix: &[u8], plain: &[u8], level: Level, work: &Work) -> Result<Vec<u8>> {
+    let (data, harder) = ([prefix, plain].concat(), Level::new(level.number() + 1));
+    let own = parser::compress(&data, prefix.len(), &[], *harder.as_ref().unwrap_or(&level), false, work)?;
+    match own {
+        Some(own) if harder.is_ok() => Ok(own),
+        _ => {
+            let stock = compress_after(prefix, plain, level, work)?;
+            Ok(own.filter(|own| own.len() < stock.len()).unwrap_or(stock))
+        }
+    }
 }

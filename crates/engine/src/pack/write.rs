@@ -40,11 +40,12 @@ fn payload(members: &[Member], group: &Group) -> (Vec<u8>, usize) {
     (bytes, table_len)
 }
 
-/// The codec and the stored bytes of each group.
+/// The codec and the stored bytes of each group. With no `level`, they are stored as they are.
 fn encode(
     members: &[Member],
     groups: &[Group],
     level: Option<Level>,
+    is_code: bool,
     work: &Work,
 ) -> Result<Vec<(u8, Vec<u8>)>> {
     let weights: Vec<usize> =
@@ -54,8 +55,10 @@ fn encode(
         let (plain, _) = payload(members, &groups[index]);
         let (parent, start) =
             groups[index].parent.map(|parent| payload(members, &groups[parent])).unwrap_or_default();
-        let frame =
-            level.map(|level| codec::compress_after(&parent[start..], &plain, level, work)).transpose()?;
+        let compress = if is_code { codec::compress_code_after } else { codec::compress_after };
+        let part = work.for_part(plain.len());
+        let frame = level.map(|level| compress(&parent[start..], &plain, level, &part)).transpose()?;
+        work.progress.advance(weights[index]);
         Ok(frame
             .filter(|frame| frame.len() < plain.len())
             .map_or((wire::STORED, plain), |frame| (wire::ZSTD, frame)))
@@ -74,7 +77,8 @@ fn best_grouping(members: &[Member], options: &PackOptions) -> Result<Vec<Group>
     // A single group is cheap enough to try in earnest.
     let trial = if candidates[0].len() == 1 { options.level } else { options.level.min(Level::new(9)?) };
     let size = |groups: &Vec<Group>| {
-        let encoded = encode(members, groups, Some(trial).filter(|_| candidates.len() > 1), &options.work)?;
+        let encoded =
+            encode(members, groups, Some(trial).filter(|_| candidates.len() > 1), false, &options.work)?;
         Ok(encoded.iter().map(|(_, stored)| size_of::<wire::Group>() + stored.len()).sum::<usize>())
     };
     let sizes = candidates.iter().map(size).collect::<Result<Vec<_>>>()?;
@@ -123,9 +127,13 @@ pub fn archive(set: &Set, options: &PackOptions) -> Result<Vec<u8>> {
             None => grouping::in_order(members, 0..members.len(), STORED_BUDGET),
         };
         let first = records.len();
-        for (group, (codec, stored)) in
-            groups.iter().zip(encode(members, &groups, class.map(|_| options.level), &options.work)?)
-        {
+        for (group, (codec, stored)) in groups.iter().zip(encode(
+            members,
+            &groups,
+            class.map(|_| options.level),
+            *in_tree,
+            &options.work,
+        )?) {
             for (member, &index) in group.members.iter().enumerate() {
                 places[members[index].content] = (records.len() as u32, member as u16);
             }

@@ -8,6 +8,12 @@ pub fn common_len(a: &[u8], b: &[u8]) -> usize {
     if len < 32 { len } else { 32 + long(&a[32..], &b[32..]) }
 }
 
+/// How many trailing bytes `a` and `b` share.
+#[inline]
+pub fn common_tail(a: &[u8], b: &[u8]) -> usize {
+    a.iter().rev().zip(b.iter().rev()).take_while(|(x, y)| x == y).count()
+}
+
 #[inline]
 fn portable(a: &[u8], b: &[u8]) -> usize {
     let mut len = 0;
@@ -51,7 +57,7 @@ fn avx2(a: &[u8], b: &[u8]) -> usize {
 /// Asks for `data[at]` to be brought into the cache. It may be out of range.
 #[inline]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-pub fn prefetch(data: &[u8], at: usize) {
+pub fn prefetch<T>(data: &[T], at: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch reads nothing and cannot fault, whatever the address.
     unsafe {

@@ -1,143 +1,158 @@
-//! Finds, for each position, the nearest earlier place that shares a given number of bytes.
-//!
-//! There is one hash table for each of several key lengths, so the nearest short match and a distant
-//! long one are both at hand, as in a binary tree but without its cost in repetitive code. The
-//! tables are independent, so each can be filled by another thread, and they span the whole bundle.
+//! Turns the tables' answers into the matches at one position.
 
-use crate::Result;
+use super::survey::{Content, LEAD_IN, Part, Region};
+use super::table::{Key, Table};
 use crate::sys::compare::{common_len, prefetch};
-use crate::sys::map::Buffer;
-use std::ops::Range;
-use zerocopy::FromBytes;
 
-/// One key length's table, and its answers for the current round.
-pub struct Table {
-    key: usize,
-    /// The last position with each hash, plus one.
-    heads: Buffer,
-    /// For each position of the round, what its head was before it.
-    earlier: Buffer,
-}
+/// More than all tables can answer at one position.
+const MAX_ANSWERS: usize = 32;
 
-/// How much of a long repeat's start and end is still searched.
-const MARGINS: (usize, usize) = (8, 128);
-const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+/// Its order is longest first, then nearest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Match(u64);
 
-impl Table {
-    pub fn new(key: usize, len: usize, round: usize) -> Result<Self> {
-        let log = (len.ilog2() - 2).min(match key {
-            ..=3 => 16,
-            4..=5 => 19,
-            6..=8 => 21,
-            9..=31 => 22,
-            _ => 23,
-        });
-        Ok(Self { key, heads: Buffer::new(4 << log)?, earlier: Buffer::new(4 * round)? })
+impl Match {
+    pub fn offset(self) -> u32 {
+        self.0 as u32
     }
 
-    /// Enters the positions in `spans`, of a round that begins at `start`.
-    pub fn fill(&mut self, data: &[u8], start: usize, spans: &[Range<usize>]) {
-        let (key, heads, earlier) = (self.key, words(&mut self.heads), words(&mut self.earlier));
-        let shift = 64 - heads.len().ilog2();
-        let leaving = MULTIPLIER.wrapping_pow(key as u32);
-        let mut slots = [0u32; 256];
-        for span in spans {
-            let end = span.end.min(data.len().saturating_sub(key));
-            let first = data.get(span.start..span.start + key).unwrap_or_default();
-            let mut hash = first
-                .iter()
-                .fold(0u64, |hash, &byte| hash.wrapping_mul(MULTIPLIER).wrapping_add(byte.into()));
-            // Hashing a batch first lets the processor have many of the table's cache misses in flight.
-            for from in (span.start..end).step_by(slots.len()) {
-                let to = end.min(from + slots.len());
-                for ((slot, &old), &new) in slots.iter_mut().zip(&data[from..to]).zip(&data[from + key..]) {
-                    *slot = (hash.wrapping_mul(MULTIPLIER) >> shift) as u32;
-                    hash = hash
-                        .wrapping_mul(MULTIPLIER)
-                        .wrapping_add(u64::from(new).wrapping_sub(leaving.wrapping_mul(old.into())));
-                }
-                for ((answer, &slot), at) in
-                    earlier[from - start..to - start].iter_mut().zip(&slots).zip(from as u32 + 1..)
-                {
-                    *answer = std::mem::replace(&mut heads[slot as usize], at);
-                }
-            }
-        }
-    }
-
-    fn earlier(&self) -> &[u32] {
-        <[u32]>::ref_from_bytes(&self.earlier).unwrap_or_default()
-    }
-
-    /// The parts of `round` that are not deep inside a match of at least `covered` bytes that this
-    /// table finds. The rest repeats what the other tables already hold, and is not searched.
-    pub fn novel(&self, data: &[u8], round: Range<usize>, covered: usize) -> Vec<Range<usize>> {
-        let (mut spans, mut start, mut at) = (Vec::new(), round.start, round.start);
-        while at < round.end {
-            let from = (self.earlier()[at - round.start] as usize).wrapping_sub(1);
-            let len = if from < at { common_len(&data[from..], &data[at..round.end]) } else { 0 };
-            if len >= covered {
-                spans.push(start..at + MARGINS.0);
-                start = at + len - MARGINS.1;
-            }
-            at += len.max(8);
-        }
-        spans.push(start..round.end);
-        spans
+    pub fn len(self) -> u32 {
+        !(self.0 >> 32) as u32
     }
 }
 
-fn words(buffer: &mut Buffer) -> &mut [u32] {
-    <[u32]>::mut_from_bytes(buffer).expect("a map is aligned to a page")
-}
+/// One position for each of some recent offsets.
+struct Recent([(u32, u32); 256]);
 
-/// The tables of one round, as the parser sees them.
-#[derive(Clone, Copy)]
-pub struct Finder<'a> {
-    pub data: &'a [u8],
-    pub start: usize,
-    pub tables: &'a [Table],
-    /// How many places to try in each table.
-    pub depth: usize,
-}
+impl Recent {
+    const EMPTY: Self = Self([(0, 0); 256]);
 
-impl Finder<'_> {
-    /// Calls `found` with the offset and length of ever longer matches at `at`, each above `best`.
-    /// An answer may be stale or a collision, so every one is compared.
     #[inline]
-    pub fn matches(&self, at: usize, end: usize, mut best: usize, mut found: impl FnMut(usize, usize)) {
-        let (ahead, mut misses, mut tried) = (&self.data[at..end], 0, usize::MAX);
-        for (index, table) in self.tables.iter().enumerate() {
-            // Whatever beats `best` is in a later table too. The last one is always asked, as it
-            // alone knows the insides of long repeats.
-            if self.tables.get(index + 1).is_some_and(|next| next.key <= best + 1 || misses == 2) {
-                continue;
-            }
-            let answers = table.earlier();
-            if let Some(&soon) = answers.get(at - self.start + 2) {
-                prefetch(self.data, soon as usize + best);
-            }
-            let mut from = at;
-            // Few positions get as far as the long keys, so those can afford more tries.
-            for _ in 0..self.depth * if table.key < 64 { 1 } else { 4 } {
-                let next = (answers[from - self.start] as usize).wrapping_sub(1);
-                if next >= from || best >= ahead.len() {
-                    break;
-                }
-                from = next;
-                // A longer match has the three bytes up to `best` too.
-                if from != tried && self.data[from + best - 2..][..3] == ahead[best - 2..][..3] {
-                    let len = common_len(&self.data[from..], ahead);
-                    if len > best {
-                        (best, tried) = (len, from);
-                        found(at - from, len);
-                    }
-                }
-                if from < self.start {
-                    break;
-                }
-            }
-            misses = if best < table.key { misses + 1 } else { 0 };
+    fn slot(&mut self, offset: u32) -> &mut (u32, u32) {
+        &mut self.0[(offset.wrapping_mul(0x9e37_79b1) >> 24) as usize]
+    }
+}
+
+/// Finds matches in one block, at positions that never decrease until `rewind`.
+pub struct Finder<'a> {
+    /// The bundle up to the end of the block.
+    pub data: &'a [u8],
+    by_byte: Vec<&'a [u32]>,
+    /// The tables of words, and last those of opcodes.
+    by_word: Vec<&'a [u32]>,
+    /// How many of those have answers outside code.
+    whole_words: usize,
+    parts: &'a [Part],
+    part: usize,
+    /// Where each offset's match ends, so that a long one is compared once.
+    ends: Recent,
+    /// Where each offset was last an answer.
+    seen: Recent,
+    answers: [u32; MAX_ANSWERS],
+    count: usize,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(data: &'a [u8], tables: &'a [Table], parts: &'a [Part]) -> Self {
+        let of = |wanted: fn(Key) -> bool| {
+            Vec::from_iter(tables.iter().filter(|table| wanted(table.key)).map(Table::answers))
+        };
+        let words = of(|key| matches!(key, Key::Words(_)));
+        Self {
+            data,
+            by_byte: of(|key| matches!(key, Key::Bytes(_))),
+            whole_words: words.len(),
+            by_word: [words, of(|key| matches!(key, Key::Opcodes(_)))].concat(),
+            parts,
+            part: 0,
+            ends: Recent::EMPTY,
+            seen: Recent::EMPTY,
+            answers: [0; MAX_ANSWERS],
+            count: 0,
         }
+    }
+
+    pub fn rewind(&mut self) {
+        (self.ends, self.seen) = (Recent::EMPTY, Recent::EMPTY);
+    }
+
+    /// Reads the tables for `at`, and starts to fetch what they point to. `matches` follows.
+    #[inline]
+    pub fn ask(&mut self, at: usize) {
+        if !self.parts[self.part].region.range.contains(&at) {
+            self.part = self.parts.partition_point(|part| part.region.range.end <= at);
+        }
+        let Part { region, bytes_before, words_before } = &self.parts[self.part];
+        let (within, mut count) = (at - region.range.start, 0);
+        let mut add = |offset: u32| {
+            prefetch(self.data, at.wrapping_sub(offset as usize));
+            self.answers[count % MAX_ANSWERS] = offset;
+            count += 1;
+        };
+        let mut read = |tables: &[&[u32]], place: usize| tables.iter().for_each(|table| add(table[place]));
+        match region.content {
+            Content::Repeat(offset) => add(offset),
+            Content::Bytes => {
+                read(&self.by_byte, bytes_before + within);
+                read(&self.by_word[..self.whole_words], words_before + within);
+            }
+            // Inside a word, a match may take in all of it, or begin here and run into the next.
+            Content::Code => {
+                read(&self.by_byte, bytes_before + within);
+                read(&self.by_word, words_before + within / 4);
+                if within % 4 != 0 {
+                    read(&self.by_word, words_before + within / 4 + 1);
+                }
+            }
+        }
+        if at + LEAD_IN >= region.range.end
+            && let Some(Region { content: Content::Repeat(offset), .. }) =
+                self.parts.get(self.part + 1).map(|part| &part.region)
+        {
+            add(*offset);
+        }
+        self.count = count;
+    }
+
+    /// Whether `offset` gives a match of three bytes or more. `at` is four or more from the end.
+    #[inline]
+    pub fn begins(&self, at: usize, offset: u32) -> bool {
+        let word = |at: usize| self.data[at..].first_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes));
+        // With `&`, the compiler needs no branch, which would be as good as random.
+        ((word(at.saturating_sub(offset as usize)) ^ word(at)) << 8 == 0)
+            & ((offset as usize).wrapping_sub(1) < at)
+    }
+
+    /// The length of a match that `begins`.
+    #[inline]
+    pub fn len(&mut self, at: usize, offset: u32) -> u32 {
+        let slot = self.ends.slot(offset);
+        if slot.0 != offset || (slot.1 as usize) < at {
+            *slot = (offset, (at + common_len(&self.data[at - offset as usize..], &self.data[at..])) as u32);
+        }
+        slot.1 - at as u32
+    }
+
+    /// Sets `found` to the matches at `at`, in order. After a literal, those that were already found
+    /// a byte earlier are left out.
+    #[inline]
+    pub fn matches(&mut self, at: usize, after_literal: bool, found: &mut Vec<Match>) {
+        let mut kept = 0;
+        for index in 0..self.count {
+            let offset = self.answers[index % MAX_ANSWERS];
+            let begins = self.begins(at, offset);
+            let seen =
+                std::mem::replace(self.seen.slot(offset), if begins { (offset, at as u32) } else { (0, 0) });
+            self.answers[kept % MAX_ANSWERS] = offset;
+            kept += usize::from(
+                begins & !((seen.0 == offset) & (seen.1 + u32::from(after_literal) >= at as u32)),
+            );
+        }
+        found.clear();
+        for index in 0..kept {
+            let offset = self.answers[index % MAX_ANSWERS];
+            found.push(Match(u64::from(!self.len(at, offset)) << 32 | u64::from(offset)));
+        }
+        found.sort_unstable();
     }
 }

@@ -1,79 +1,52 @@
 //! A match finder and price-based parser for bundles, whose sequences zstd's entropy coder writes.
 //!
-//! The bundle is taken in rounds. First the tables learn a round's positions, a table to a thread;
-//! then its blocks are parsed, a block to a thread. No step depends on which thread ran it, or when.
+//! A survey sorts the bundle into instructions, long repeats and the rest. The bundle is then taken
+//! in rounds. First the tables learn a round's positions, a table to a thread; then its blocks are
+//! parsed, a block to a thread. No step depends on which thread ran it, or when.
 
 mod block;
+mod effort;
 mod finder;
+mod paths;
 mod prices;
 mod split;
+mod survey;
+mod table;
+
+pub use survey::instructions;
 
 use crate::sys::zstd::Compressor;
 use crate::{Level, Result, Work};
 use block::Parser;
-use finder::{Finder, Table};
+use effort::Effort;
+use finder::Finder;
 use kernpress_format::zstd::MAX_BLOCK;
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
+use survey::Region;
+use table::Table;
+use zstd_sys::ZSTD_Sequence as Sequence;
 use zstd_sys::ZSTD_cParameter::*;
 
 const ROUND: usize = 16 * MAX_BLOCK;
-const SHORT_KEYS: [usize; 9] = [3, 4, 6, 8, 12, 20, 32, 64, 128];
-const LONG_KEY: usize = 256;
 
-/// Whether this parser is the one for `plain`, whose entries begin at `starts`.
+/// Compresses `data[from..]`, with all before it in the window. `code` is where the instructions are.
 ///
-/// It serves levels 16 to 21 on AMD code objects. Small bundles gain no time, and positions must fit
-/// in 31 bits.
-pub fn suits(plain: &[u8], starts: &[usize], level: Level) -> bool {
-    let is_code =
-        |&start: &usize| plain[start..].starts_with(b"\x7fELF") && plain.get(start + 18) == Some(&224);
-    (16..22).contains(&level.number())
-        && (1 << 20..1 << 31).contains(&plain.len())
-        && starts.iter().any(is_code)
-}
-
-/// One frame, with a checksum and a window that spans `plain`.
-pub fn compress(plain: &[u8], level: Level, work: &Work) -> Result<Vec<u8>> {
-    // How many places to try in each table, and the length of a match that is taken at once.
-    let (depth, enough) = match level.number() {
-        ..=17 => (1, 256),
-        18..=20 => (2, 512),
-        _ => (8, 512),
-    };
-    let mut tables = SHORT_KEYS
-        .iter()
-        .chain(&[LONG_KEY])
-        .map(|&key| Table::new(key, plain.len(), ROUND))
-        .collect::<Result<Vec<_>>>()?;
-    let mut sequences = Vec::new();
-    for start in (0..plain.len()).step_by(ROUND) {
-        let round = start..plain.len().min(start + ROUND);
-        let (short, long) = tables.split_at_mut(SHORT_KEYS.len());
-        long[0].fill(plain, start, std::slice::from_ref(&round));
-        let spans = long[0].novel(plain, round.clone(), 2 * enough);
-        let short = Vec::from_iter(short.iter_mut().map(Mutex::new));
-        let fill = |index: usize| {
-            short[index].lock().unwrap_or_else(PoisonError::into_inner).fill(plain, start, &spans);
-            Ok(())
-        };
-        work.in_order(&[0; SHORT_KEYS.len()], fill, |_, ()| Ok(()))?;
-
-        let finder = Finder { data: plain, start, tables: &tables, depth };
-        let parse = |index: usize| {
-            let block = start + index * MAX_BLOCK..round.end.min(start + (index + 1) * MAX_BLOCK);
-            Ok(split::split(Parser::new(finder, enough).parse(block.clone()), &plain[block]))
-        };
-        work.in_order(&vec![0; round.len().div_ceil(MAX_BLOCK)], parse, |_, block| {
-            sequences.extend(block);
-            Ok(())
-        })?;
-        work.progress.advance(round.len());
-    }
-    drop(tables);
+/// The result is `None` below level 13, and if a position needs 32 bits.
+pub fn compress(
+    data: &[u8],
+    from: usize,
+    code: &[Range<usize>],
+    level: Level,
+    checksum: bool,
+    work: &Work,
+) -> Result<Option<Vec<u8>>> {
+    let Some(effort) = Effort::of(level).filter(|_| data.len() < 1 << 31) else { return Ok(None) };
+    let sequences = parse(data, from, &survey::regions(data, code), effort, work)?;
     let parameters = [
         (ZSTD_c_compressionLevel, 20),
-        (ZSTD_c_windowLog, plain.len().next_power_of_two().ilog2() as i32),
-        (ZSTD_c_checksumFlag, 1),
+        (ZSTD_c_windowLog, data.len().next_power_of_two().ilog2().max(10) as i32),
+        (ZSTD_c_checksumFlag, checksum.into()),
         (ZSTD_c_minMatch, 3),
         // libzstd's own match finders stay idle, so their tables may be as small as can be.
         (ZSTD_c_hashLog, 6),
@@ -83,5 +56,37 @@ pub fn compress(plain: &[u8], level: Level, work: &Work) -> Result<Vec<u8>> {
         (ZSTD_c_experimentalParam11, 1),
         (ZSTD_c_experimentalParam19, 1),
     ];
-    Compressor::new(plain, &parameters)?.encode(&sequences)
+    let mut compressor = Compressor::new(&data[from..], &parameters)?;
+    compressor.set_prefix(&data[..from])?;
+    compressor.encode(&sequences).map(Some)
+}
+
+fn parse(data: &[u8], from: usize, regions: &[Region], effort: Effort, work: &Work) -> Result<Vec<Sequence>> {
+    let tables = effort.keys.iter().map(|&key| Table::new(key, regions, ROUND.min(data.len())));
+    let (mut tables, mut sequences) = (tables.collect::<Result<Vec<_>>>()?, Vec::new());
+    for start in (0..from).step_by(ROUND).chain((from..data.len()).step_by(ROUND)) {
+        let end = (start + ROUND).min(if start < from { from } else { data.len() });
+        let regions = survey::within(regions, start..end);
+        let unfilled = Vec::from_iter(tables.iter_mut().map(Mutex::new));
+        let fill = |index: usize| {
+            unfilled[index].lock().unwrap_or_else(PoisonError::into_inner).fill(data, &regions);
+            Ok(())
+        };
+        work.in_order(&vec![0; unfilled.len()], fill, |_, ()| Ok(()))?;
+        if start < from {
+            continue;
+        }
+
+        let parse = |index: usize| {
+            let block = start + index * MAX_BLOCK..end.min(start + (index + 1) * MAX_BLOCK);
+            let finder = Finder::new(&data[..block.end], &tables, &regions);
+            Ok(split::split(Parser::new(finder, effort).parse(block.start), &data[block]))
+        };
+        work.in_order(&vec![0; (end - start).div_ceil(MAX_BLOCK)], parse, |_, block| {
+            sequences.extend(block);
+            Ok(())
+        })?;
+        work.progress.advance(end - start);
+    }
+    Ok(sequences)
 }

@@ -10,9 +10,9 @@ const OFFSETS: usize = MATCH_LENGTHS + 53;
 const SYMBOLS: usize = OFFSETS + 32;
 const ALPHABETS: [usize; 5] = [0, LITERAL_LENGTHS, MATCH_LENGTHS, OFFSETS, SYMBOLS];
 /// What a block costs besides its symbols and tables, with a margin for the estimate.
-const BLOCK_BYTES: u64 = 60;
+const BLOCK_BYTES: u64 = 45;
 /// Match lengths below this have their whole price in a table.
-pub const TABULATED: usize = 512;
+const TABULATED: usize = 132;
 
 /// The code and the extra bits of a length, where the codes from `direct` on start at `steps`,
 /// and then at each power of two (RFC 8878, 3.1.1.3.2.1.1).
@@ -64,6 +64,10 @@ impl Counts {
         }
     }
 
+    pub fn sequences(&self) -> u32 {
+        self.0[OFFSETS..].iter().sum()
+    }
+
     pub fn minus(&self, other: &Self) -> Self {
         Self(std::array::from_fn(|symbol| self.0[symbol] - other.0[symbol]))
     }
@@ -91,7 +95,7 @@ impl Counts {
 pub struct Prices {
     symbols: [u32; SYMBOLS],
     short_literal_lengths: [u32; 64],
-    pub match_lengths: [u32; TABULATED],
+    match_lengths: [u32; TABULATED],
 }
 
 impl Prices {
@@ -118,6 +122,7 @@ impl Prices {
         self.symbols[usize::from(byte)]
     }
 
+    #[inline]
     pub fn literal_length(&self, len: u32) -> u32 {
         self.short_literal_lengths.get(len as usize).copied().unwrap_or_else(|| {
             let (symbol, bits) = literal_length(len);
@@ -125,9 +130,12 @@ impl Prices {
         })
     }
 
-    pub fn match_length(&self, len: usize) -> u32 {
-        let (symbol, bits) = match_length(len as u32);
-        self.symbols[symbol] + bits * BIT
+    #[inline]
+    pub fn match_length(&self, len: u32) -> u32 {
+        self.match_lengths.get(len as usize).copied().unwrap_or_else(|| {
+            let (symbol, bits) = match_length(len);
+            self.symbols[symbol] + bits * BIT
+        })
     }
 
     pub fn offset(&self, coded: u32) -> u32 {
