@@ -1,7 +1,7 @@
 //! The command line.
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
-use kernpress_engine::{Gpu, HostTriple, Level, Rocm};
+use kernpress_engine::{Gpu, HostTriple, Level, Rocm, ShrinkOptions};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -24,15 +24,15 @@ pub enum Command {
     /// Compress the GPU code in a built library, program, object, wheel or folder
     Shrink(Shrink),
     /// Show where the bytes of a file go, by GPU
-    Inspect(crate::report::Inspect),
+    Inspect(crate::inspect::Inspect),
     /// Write the code objects of a file into a folder
     Extract(Extract),
     /// Check a file's structure, hashes and checksums
     Verify(Verify),
     /// Pack kernels into one archive, for the loader to read
-    Pack(crate::packing::Pack),
+    Pack(crate::pack::Pack),
     /// Turn an archive into an object file or C source, with a header
-    Embed(crate::packing::Embed),
+    Embed(crate::embed::Embed),
     /// Install the C loader's header, library, CMake package and pkg-config file
     #[cfg(feature = "sdk")]
     Sdk {
@@ -75,10 +75,10 @@ pub fn flatten(lists: &[Gpus]) -> Vec<Gpu> {
 
 #[derive(Debug, Args)]
 pub struct Effort {
-    /// How hard to compress, from 1 to 22 [default: 6]
+    /// How hard to compress, from 1 to 22 [default: 4 to 12, by content]
     #[arg(long, value_name = "N", value_parser = level)]
     level: Option<Level>,
-    /// Compress much harder, and much more slowly
+    /// Compress much harder, and several times more slowly
     #[arg(long, conflicts_with = "level")]
     best: bool,
 }
@@ -120,7 +120,7 @@ pub struct Shrink {
     #[arg(long, value_name = "X.Y")]
     pub cuda: Option<kernpress_engine::Cuda>,
     /// Leave SYCL images smaller than this alone
-    #[arg(long, value_name = "BYTES", default_value_t = 512)]
+    #[arg(long, value_name = "BYTES", default_value_t = ShrinkOptions::default().threshold)]
     pub threshold: usize,
     /// Drop the debug sections inside AMD code objects
     #[arg(long)]

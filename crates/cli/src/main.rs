@@ -2,10 +2,12 @@
 
 mod args;
 mod console;
+mod embed;
+mod html;
+mod inspect;
 mod manual;
-mod packing;
+mod pack;
 mod render;
-mod report;
 #[cfg(feature = "sdk")]
 mod sdk;
 mod toolchain;
@@ -50,12 +52,12 @@ fn run(command: &Command, console: &mut Console) -> anyhow::Result<()> {
             console.report(&args.output, |_| engine::hip_object(&args.output, &options), render::hip_object)
         }
         Command::Pack(args) => {
-            console.report(&args.output, |console| packing::pack(args, console), render::packed)
+            console.report(&args.output, |console| pack::pack(args, console), render::packed)
         }
-        Command::Embed(args) => console.report(&args.inputs[0], |_| packing::embed(args), render::written),
+        Command::Embed(args) => console.report(&args.inputs[0], |_| embed::embed(args), render::written),
         #[cfg(feature = "sdk")]
         Command::Sdk { prefix } => console.report(prefix, |_| sdk::install(prefix), render::written),
-        Command::Inspect(args) => report::inspect(args, console),
+        Command::Inspect(args) => inspect::inspect(args, console),
         Command::Completions { shell } => console::print(manual::completions(*shell)),
         Command::Man => console::print(manual::page()?),
         Command::Extract(args) => {

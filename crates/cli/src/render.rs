@@ -60,7 +60,7 @@ pub fn inspection(inspection: &Inspection) -> String {
         .iter()
         .map(|(form, count)| format!("{} x {form}", HumanCount(*count)))
         .collect();
-    let forms = if forms.is_empty() { "no device code".into() } else { forms.join(", ") };
+    let forms = if forms.is_empty() { "no linked device code".into() } else { forms.join(", ") };
     let width = inspection.rows.iter().map(|row| row.name.len()).fold(5, usize::max);
     let line = |name: &str, count: &str, stored: &str, share: &str, plain: &str| {
         format!("  {name:width$}  {count:>7}  {stored:>14}  {share:>6}  {plain:>14}")
@@ -104,7 +104,7 @@ pub struct Extraction {
 
 pub fn extraction(extraction: &Extraction) -> String {
     if extraction.files.is_empty() {
-        return format!("{}: no device code", extraction.path);
+        return format!("{}: no linked device code", extraction.path);
     }
     extraction.files.iter().map(|file| file.path.to_string_lossy()).collect::<Vec<_>>().join("\n")
 }

@@ -2,7 +2,7 @@
 
 use crate::error::fail;
 use crate::hip::Bundle;
-use crate::shrink::Policy;
+use crate::policy::Policy;
 use crate::sys::map::Bytes;
 use crate::{Gpu, Result, Work};
 use kernpress_format::target::Target;
@@ -11,12 +11,39 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Where a container is, for messages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    Hip,
+    Cuda,
+    Sycl,
+    /// Fat binaries among other data, which code reaches directly. They cannot move.
+    LooseCuda,
+    OffloadBinary,
+}
+
+impl Family {
+    /// Whether `shrink` can store its containers anew.
+    pub fn can_shrink(self) -> bool {
+        matches!(self, Self::Hip | Self::Cuda | Self::Sycl)
+    }
+
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Hip => "bundle",
+            Self::Cuda | Self::LooseCuda => "fatbin",
+            Self::Sycl | Self::OffloadBinary => "image",
+        }
+    }
+}
+
+/// Where a container is.
 #[derive(Debug, Clone)]
 pub struct Place {
+    pub family: Family,
+    /// Its member of a static library, or nothing.
+    pub member: Arc<str>,
     /// Its section, or nothing in a bare file.
-    pub within: Arc<str>,
-    pub noun: &'static str,
+    pub section: Arc<str>,
     pub index: usize,
     /// The offset in the file, or in the member of a static library.
     pub offset: usize,
@@ -24,8 +51,10 @@ pub struct Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let separator = if self.within.is_empty() { "" } else { ": " };
-        write!(f, "{}{separator}{} {} at {:#x}", self.within, self.noun, self.index, self.offset)
+        for outer in [&self.member, &self.section].into_iter().filter(|outer| !outer.is_empty()) {
+            write!(f, "{outer}: ")?;
+        }
+        write!(f, "{} {} at {:#x}", self.family.noun(), self.index, self.offset)
     }
 }
 
@@ -92,7 +121,7 @@ pub struct Stored<'a> {
     /// Whether the change was called for whatever it saves: pruning, or a form that more runtimes read.
     pub required: bool,
     /// About how much more a newer runtime's codec would save.
-    pub forgone: usize,
+    pub missed_saving: usize,
 }
 
 pub trait Container: fmt::Debug + Sync {
@@ -114,16 +143,6 @@ pub trait Container: fmt::Debug + Sync {
         None
     }
 
-    /// Whether it lies where `shrink` can reach it.
-    fn is_movable(&self) -> bool {
-        let Place { within, noun, .. } = self.place();
-        match *noun {
-            "fatbin" => within.is_empty() || &**within == crate::cuda::SECTION,
-            "image" => within.starts_with(crate::sycl::SECTION_PREFIX),
-            _ => true,
-        }
-    }
-
     fn targets(&self) -> Vec<Target> {
         self.images().into_iter().filter_map(|image| image.target).collect()
     }
@@ -137,6 +156,11 @@ pub fn check_served(targets: &BTreeSet<Target>, gpu: &Gpu) -> Result<()> {
     let names = Vec::from_iter(targets.iter().map(Target::to_string));
     let names = if names.is_empty() { "no code for a named GPU".into() } else { names.join(", ") };
     fail!(Request, "nothing here serves {gpu}; the file has {names}");
+}
+
+/// Refuses a GPU to keep that none of `targets` can serve. With no targets, nothing would be pruned.
+pub fn check_kept(targets: &BTreeSet<Target>, keep: &[Gpu]) -> Result<()> {
+    keep.iter().filter(|_| !targets.is_empty()).try_for_each(|gpu| check_served(targets, gpu))
 }
 
 /// Calls `parse` at the start of each container in `data[from..]`, which returns its length.

@@ -47,6 +47,11 @@ impl Error {
         Self { kind, path: None, message: format!("{label}{cause}") }
     }
 
+    /// Names the file, unless one is named already.
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        Self { path: self.path.or_else(|| Some(path.into())), ..self }
+    }
+
     /// The kind of failure.
     pub fn kind(&self) -> ErrorKind {
         self.kind
@@ -85,6 +90,7 @@ impl From<std::io::Error> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<kernpress_format::Error> for Error {
     fn from(error: kernpress_format::Error) -> Self {
         match error {
@@ -95,6 +101,7 @@ impl From<kernpress_format::Error> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<kernpress_elf::Error> for Error {
     fn from(error: kernpress_elf::Error) -> Self {
         match error {
@@ -129,11 +136,7 @@ impl<T, E: Into<Error>> Context<T> for std::result::Result<T, E> {
     }
 
     fn in_file(self, path: &Path) -> Result<T> {
-        self.map_err(|error| {
-            let mut error = error.into();
-            error.path.get_or_insert_with(|| path.into());
-            error
-        })
+        self.map_err(|error| error.into().in_file(path))
     }
 }
 

@@ -1,13 +1,11 @@
-//! `extract`: code objects out of a file, into a folder or into memory.
+//! `extract`: code objects out of a file, into a folder.
 
-use crate::container::{Container, check_served};
-use crate::error::{Context, fail, lossy};
-use crate::host::Host;
-use crate::output::Output;
+use crate::container::check_served;
+use crate::error::{Context, lossy};
+use crate::output::{Output, make_room};
 use crate::pack::{identify, unpack};
 use crate::package::{Leaf, Node};
 use crate::{Gpu, Result, Work};
-use kernpress_format::target::Choice;
 use kernpress_loader::Kind;
 use std::collections::BTreeSet;
 use std::fs;
@@ -41,8 +39,7 @@ pub struct Extracted {
 /// Writes the code objects of `input` into `folder`, which is created if need be.
 ///
 /// Each is named by its container's index and its ID, under its file's path if the input is a wheel
-/// or folder. None takes its name until all of the input
-/// has been read and found sound.
+/// or folder. None takes its name until all of the input has been read and found sound.
 pub fn extract(
     input: impl AsRef<Path>,
     folder: impl AsRef<Path>,
@@ -76,7 +73,7 @@ pub fn extract(
                             |gpu: &Gpu| image.target.as_ref().is_some_and(|target| gpu.is_served_by(target));
                         if options.gpus.is_empty() || options.gpus.iter().any(serves) {
                             let name = name.join(file_name(index, &image.id, plain.get(at), &mut taken));
-                            let path = unpack::make_room(folder, &name.to_string_lossy())?;
+                            let path = make_room(folder, &name.to_string_lossy())?;
                             pending.push(Output::holding(&path, plain.get(at))?.close()?);
                             files.push(Extracted {
                                 path,
@@ -114,49 +111,4 @@ fn file_name(bundle: usize, id: &str, code: &[u8], taken: &mut BTreeSet<String>)
         _ => "bin",
     };
     format!("{bundle:04}-{stem}.{extension}")
-}
-
-/// The code object that best serves `gpu`, from the bytes of a library, executable or bundle file.
-///
-/// Code for the GPU's own processor is preferred to a generic target's, and that to SPIR-V. It is
-/// an error if several bundles serve the GPU; use [`code_objects`] for such files.
-pub fn code_object(bytes: &[u8], gpu: &Gpu) -> Result<Vec<u8>> {
-    let host = Host::from_bytes(bytes)?;
-    match best_entries(&host, gpu)?[..] {
-        [only] => read(only),
-        ref all => fail!(Request, "{} bundles serve {gpu}, each with its own code object", all.len()),
-    }
-}
-
-/// The code object that best serves `gpu` from each bundle that has one, in file order.
-pub fn code_objects(bytes: &[u8], gpu: &Gpu) -> Result<Vec<Vec<u8>>> {
-    best_entries(&Host::from_bytes(bytes)?, gpu)?.into_iter().map(read).collect()
-}
-
-/// A container, and the index of one of its images.
-type Found<'h> = (&'h dyn Container, usize);
-
-fn read((container, image): Found) -> Result<Vec<u8>> {
-    Ok(container.read(true, &Work::default())?.get(image).to_vec())
-}
-
-fn best_entries<'h>(host: &'h Host, gpu: &Gpu) -> Result<Vec<Found<'h>>> {
-    check_served(&host.targets(), gpu)?;
-    let mut found: Vec<Found> = Vec::new();
-    for container in &host.containers {
-        let mut choice = Choice::new(gpu.0.clone());
-        for (index, image) in container.images().into_iter().enumerate() {
-            image.target.into_iter().for_each(|target| choice.offer(target, index));
-        }
-        match choice.best() {
-            Ok(best) => found.extend(best.map(|image| (&**container as _, image))),
-            Err([a, b]) => {
-                fail!(Request, "{}: {gpu} could mean {a} or {b}; name the features", container.place())
-            }
-        }
-    }
-    if found.is_empty() {
-        fail!(Request, "nothing here is known to run on {gpu}");
-    }
-    Ok(found)
 }

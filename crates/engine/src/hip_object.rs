@@ -3,7 +3,7 @@
 use crate::error::{Context, fail, lossy};
 use crate::objects::data_object::{self, Data, HostTriple};
 use crate::objects::{archive, symbols};
-use crate::output::Output;
+use crate::output::{Output, check_apart};
 use crate::pack::identify;
 use crate::sys::map::Mapped;
 use crate::{Gpu, Level, Result, Work, hip};
@@ -58,11 +58,8 @@ pub struct HipObjectReport {
 pub fn hip_object(output: impl AsRef<Path>, options: &HipObjectOptions) -> Result<HipObjectReport> {
     let path = output.as_ref();
     let mut link = Link { defined: BTreeMap::new(), host: options.host };
-    let real = |path: &Path| std::fs::canonicalize(path).ok();
-    let mut inputs = options.inputs.iter().chain(options.code.iter().map(|(_, path)| path));
-    if real(path).is_some_and(|output| inputs.any(|input| real(input).as_ref() == Some(&output))) {
-        fail!(Request, "{} is both an input and the output", path.display());
-    }
+    let inputs = options.inputs.iter().chain(options.code.iter().map(|(_, path)| path));
+    check_apart(path, inputs.map(PathBuf::as_path))?;
     for input in &options.inputs {
         link.add(&Mapped::open(input)?, input, 0).in_file(input)?;
     }

@@ -1,7 +1,8 @@
-//! Recognises the file that carries the device code, and finds the containers in it.
+//! Finds the containers in the file that carries the device code.
 
-use crate::container::{Container, Place, step_through};
+use crate::container::{Container, Family, Place, step_through};
 use crate::error::{Context, fail};
+use crate::file_kind::{bare_family, describe, is_candidate};
 use crate::objects::archive;
 use crate::offload_binary::{self, OffloadBinary};
 use crate::output::Output;
@@ -9,26 +10,14 @@ use crate::sys::map::Mapped;
 use crate::{Result, Work, cuda, hip, sycl};
 use kernpress_elf::Elf;
 use kernpress_elf::raw::{ET_DYN, ET_EXEC, ET_REL, SHF_EXECINSTR, SHT_PROGBITS};
+use kernpress_format::fatbin;
 use kernpress_format::target::Target;
-use kernpress_format::{fatbin, offload_binary::MAGIC as OFFLOAD_MAGIC};
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::Path;
+use std::sync::Arc;
 
-/// How much of a file is copied or compared before its pages are released.
-pub const CHUNK: usize = 8 << 20;
 /// The most images in one file. The largest real libraries have some ten thousand.
 const MAX_IMAGES: usize = 1 << 20;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Family {
-    Hip,
-    Cuda,
-    Sycl,
-    /// Fat binaries among other data, which code reaches directly. They cannot move.
-    LooseCuda,
-    OffloadBinary,
-}
 
 /// A section, or a bare file, with containers of one family.
 #[derive(Debug)]
@@ -43,17 +32,13 @@ pub struct Region {
     pub other_sites: Vec<u64>,
 }
 
-impl Region {
-    pub fn can_shrink(&self) -> bool {
-        matches!(self.family, Family::Hip | Family::Cuda | Family::Sycl)
-    }
-}
-
 /// A shared library, an executable, an object, a static library or a bare container.
 #[derive(Debug)]
 pub struct Host<'a> {
     pub data: &'a [u8],
     map: Option<&'a Mapped>,
+    /// Its name, if it is a member of a static library.
+    member: Arc<str>,
     pub elf: Option<Elf<'a>>,
     /// A static library has none: its members each have their own.
     pub regions: Vec<Region>,
@@ -61,48 +46,43 @@ pub struct Host<'a> {
     images: usize,
 }
 
-/// Whether a file that begins with these bytes may hold device code in a form that is read.
-pub fn is_candidate(head: &[u8]) -> bool {
-    head.starts_with(b"\x7fELF\x02\x01") || head.starts_with(b"!<arch>\n") || bare_family(head).is_some()
-}
-
-fn bare_family(data: &[u8]) -> Option<Family> {
-    let families = [
-        (hip::starts_bundle(data), Family::Hip),
-        (data.starts_with(fatbin::MAGIC), Family::Cuda),
-        (data.starts_with(OFFLOAD_MAGIC), Family::OffloadBinary),
-    ];
-    families.into_iter().find(|(matches, _)| *matches).map(|(_, family)| family)
-}
-
 impl<'a> Host<'a> {
     pub fn from_map(map: &'a Mapped) -> Result<Self> {
-        Self::parse(map, Some(map))
+        Self::parse(map, Some(map), "")
     }
 
     pub fn from_bytes(data: &'a [u8]) -> Result<Self> {
-        Self::parse(data, None)
+        Self::parse(data, None, "")
     }
 
     /// A member of this static library, if it is an object that may hold device code.
-    pub fn member(&self, content: &'a [u8]) -> Result<Option<Self>> {
+    pub fn member(&self, name: &[u8], content: &'a [u8]) -> Result<Option<Self>> {
         (is_candidate(content) && !archive::is_archive(content))
-            .then(|| Self::parse(content, self.map))
+            .then(|| Self::parse(content, self.map, &name.escape_ascii().to_string()))
             .transpose()
     }
 
-    fn parse(data: &'a [u8], map: Option<&'a Mapped>) -> Result<Self> {
-        let mut host = Self { data, map, elf: None, regions: Vec::new(), containers: Vec::new(), images: 0 };
+    fn parse(data: &'a [u8], map: Option<&'a Mapped>, member: &str) -> Result<Self> {
+        let mut host = Self {
+            data,
+            map,
+            member: member.into(),
+            elf: None,
+            regions: Vec::new(),
+            containers: Vec::new(),
+            images: 0,
+        };
         if let Some(family) = bare_family(data) {
             host.add_region(family, None, 0..data.len(), "")?;
         } else if data.starts_with(Elf::MAGIC) {
-            let elf = Elf::parse(data)?;
+            let elf = if member.is_empty() { read_elf(data)? } else { read_elf(data).at(member)? };
             host.add_sections(&elf)?;
             host.elf = Some(elf);
-        } else if data.starts_with(b"!<arch>\n") {
+        } else if data.starts_with(archive::MAGIC) {
             for (name, content) in archive::members(data)? {
-                if let Some(member) = host.member(content).at(name.escape_ascii())? {
-                    host.containers.extend(member.containers);
+                for container in host.member(name, content)?.into_iter().flat_map(|member| member.containers)
+                {
+                    host.add(container)?;
                 }
             }
         } else {
@@ -116,9 +96,6 @@ impl<'a> Host<'a> {
     }
 
     fn add_sections(&mut self, elf: &Elf) -> Result<()> {
-        if !matches!(elf.header.kind, ET_EXEC | ET_DYN | ET_REL) {
-            fail!(Unsupported, "an ELF file of type {}", elf.header.kind);
-        }
         // A separate debug file has the sections' headers, but none of their content.
         for (index, section) in
             elf.sections.iter().enumerate().filter(|(_, section)| !section.file_range().is_empty())
@@ -150,13 +127,9 @@ impl<'a> Host<'a> {
         range: Range<usize>,
         name: &str,
     ) -> Result<()> {
-        let (data, first, within) = (&self.data[..range.end], self.containers.len(), name.into());
-        let noun = match family {
-            Family::Hip => "bundle",
-            Family::Cuda | Family::LooseCuda => "fatbin",
-            Family::Sycl | Family::OffloadBinary => "image",
-        };
-        let template = Place { within, noun, index: 0, offset: 0 };
+        let (data, first) = (&self.data[..range.end], self.containers.len());
+        let template =
+            Place { family, member: self.member.clone(), section: name.into(), index: 0, offset: 0 };
         let place =
             |host: &Self, offset| Place { index: host.containers.len() - first, offset, ..template.clone() };
         let (mut offset, mut descriptors, mut other_sites) = (range.start, Vec::new(), Vec::new());
@@ -247,22 +220,10 @@ impl<'a> Host<'a> {
     }
 }
 
-/// Whether a file in a package is a native library of a kind that is not read.
-pub fn is_foreign_library(path: &Path) -> bool {
-    ["dll", "pyd", "dylib"]
-        .iter()
-        .any(|known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known)))
-}
-
-fn describe(data: &[u8]) -> &'static str {
-    match data {
-        [] => "an empty file",
-        [b'M', b'Z', ..] => "a Windows PE file",
-        [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..] => "a Mach-O file",
-        [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => "a universal Mach-O file",
-        [0x89, b'K', b'P', b'A', ..] => "a kernpress archive",
-        [b'!', b'<', ..] => "a thin archive, whose members are files of their own",
-        [b'P', b'K', 3, 4, ..] => "a zip file",
-        _ => "a file of unknown format",
+fn read_elf(data: &[u8]) -> Result<Elf<'_>> {
+    let elf = Elf::parse(data)?;
+    if !matches!(elf.header.kind, ET_EXEC | ET_DYN | ET_REL) {
+        fail!(Unsupported, "an ELF file of type {}", elf.header.kind);
     }
+    Ok(elf)
 }

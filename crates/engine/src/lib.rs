@@ -1,7 +1,7 @@
-//! Inspects, shrinks, extracts and verifies the GPU code in built libraries.
+//! Inspects, shrinks, extracts and verifies the GPU code in built libraries, and packs and embeds kernels.
 //!
-//! Each function is one command of the `kernpress` program, and each report is that command's JSON.
-//! Only [`build_archive`] prints, and nothing exits. A file is only ever replaced by a complete, checked one.
+//! Most functions are a command of the `kernpress` program, and each report is that command's JSON.
+//! Only [`build_archive`] prints, and nothing exits. A file is only ever replaced by a complete one.
 //!
 //! ```
 //! use kernpress_engine::{Gpu, ShrinkOptions, code_objects, shrink};
@@ -22,48 +22,56 @@
 #[doc(hidden)]
 pub mod bundler;
 mod codec;
+mod compare;
 mod container;
 mod cuda;
 mod embed;
 mod error;
 mod extract;
+mod file_kind;
 mod gpu;
 mod hip;
 mod hip_object;
 mod host;
 mod inspect;
 mod links;
+mod lookup;
 mod objects;
 mod offload_binary;
 mod output;
 mod pack;
 mod package;
+mod policy;
+mod release;
 mod shrink;
 mod sycl;
 mod sys;
 mod verify;
 mod work;
+mod zlib_strings;
 
 pub use codec::Level;
 pub use cuda::Cuda;
-pub use embed::{EmbedFormat, embed, embed_zlib_base64};
+pub use embed::{EmbedFormat, embed};
 pub use error::{Error, ErrorKind, Result};
-pub use extract::{ExtractOptions, Extracted, code_object, code_objects, extract};
+pub use extract::{ExtractOptions, Extracted, extract};
 pub use gpu::Gpu;
 pub use hip::Rocm;
 pub use hip_object::{HipObjectOptions, HipObjectReport, hip_object};
 pub use inspect::{InspectOptions, Inspection, Kernel, Row, RowKind, inspect};
+pub use lookup::{code_object, code_objects};
 pub use objects::data_object::HostTriple;
 pub use pack::{PackOptions, PackReport, SourceOptions, build_archive, pack};
 pub use shrink::{ShrinkOptions, ShrinkReport, shrink};
 pub use verify::{Verified, VerifyOptions, verify};
 pub use work::{Progress, Work};
+pub use zlib_strings::embed_zlib_base64;
 
 /// What kernpress's own programs share with the engine. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::bundler;
     pub use crate::error::Context;
+    pub use crate::file_kind::has_extension;
     pub use crate::hip::hash;
     pub use crate::output::Output;
     pub use crate::sys::map::Mapped;

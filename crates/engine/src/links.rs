@@ -1,7 +1,8 @@
 //! The pointers through which a linked file hands its containers to a runtime.
 
+use crate::container::Family;
 use crate::error::{Context, fail};
-use crate::host::{Family, Host, Region};
+use crate::host::{Host, Region};
 use crate::{Result, cuda, hip};
 use kernpress_elf::raw::ET_REL;
 
@@ -17,7 +18,7 @@ pub struct Links {
 impl Links {
     /// Finds the pointers, and checks that each leads to a container.
     pub fn find(host: &Host, region: &Region) -> Result<Self> {
-        let linked = host.elf.as_ref().filter(|elf| elf.header.kind != ET_REL && region.can_shrink());
+        let linked = host.elf.as_ref().filter(|elf| elf.header.kind != ET_REL && region.family.can_shrink());
         let (Some(elf), Some(section)) = (linked, region.section) else { return Ok(Self::default()) };
         let section = &elf.sections[section];
         let ends: Vec<u64> = region.descriptors.iter().map(|descriptor| descriptor.site + 8).collect();
@@ -64,7 +65,7 @@ impl Links {
         let indices = |links: Self| links.starts.into_iter().map(|(_, index)| index).collect();
         host.regions
             .iter()
-            .filter(|region| region.can_shrink())
+            .filter(|region| region.family.can_shrink())
             .map(|region| Self::find(host, region).map(indices))
             .collect()
     }

@@ -1,7 +1,7 @@
 //! LLVM's OffloadBinary, which is listed and extracted but never changed.
 
 use crate::container::{Container, Image, Need, Place, Plain, Stored};
-use crate::shrink::Policy;
+use crate::policy::Policy;
 use crate::sys::map::Bytes;
 use crate::{Result, Work};
 use kernpress_format::offload_binary::{self, Entry};
@@ -63,6 +63,6 @@ impl Container for OffloadBinary<'_> {
     }
 
     fn store(&self, _: &Policy) -> Result<Stored<'_>> {
-        Ok(Stored { bytes: Bytes::Borrowed(self.stored), need: None, required: false, forgone: 0 })
+        Ok(Stored { bytes: Bytes::Borrowed(self.stored), need: None, required: false, missed_saving: 0 })
     }
 }

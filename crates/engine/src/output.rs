@@ -1,13 +1,12 @@
 //! An output file that takes its name only once it is complete.
 
 use crate::error::{Context, fail};
-use crate::host::CHUNK;
-use crate::sys::map::Mapped;
+use crate::sys::map::{CHUNK, Mapped};
 use crate::{Result, Work};
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use tempfile::{Builder, NamedTempFile, TempPath};
 
 /// A temporary file beside its destination. Dropping it removes it.
@@ -137,4 +136,30 @@ impl Closed {
     pub fn commit(self) -> Result<()> {
         self.file.persist(&self.destination).map_err(|error| error.error).in_file(&self.destination)
     }
+}
+
+/// Whether both paths exist and lead to one place.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    fs::canonicalize(a).is_ok_and(|a| fs::canonicalize(b).is_ok_and(|b| a == b))
+}
+
+/// Refuses an `output` that would replace one of the `inputs`.
+pub fn check_apart<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    if inputs.into_iter().any(|input| is_same_file(input, output)) {
+        fail!(Request, "{} is both an input and the output", output.display());
+    }
+    Ok(())
+}
+
+/// Creates the folders for `name` under `folder`. Neither the name nor a link may lead out of it.
+pub fn make_room(folder: &Path, name: &str) -> Result<PathBuf> {
+    let mut path = folder.to_path_buf();
+    for part in Path::new(name).components() {
+        fs::create_dir_all(&path).in_file(&path)?;
+        path.push(part);
+        if !matches!(part, Component::Normal(_)) || path.is_symlink() {
+            fail!(Unsupported, "the name leads out of the output folder, or through a symbolic link");
+        }
+    }
+    Ok(path)
 }

@@ -3,7 +3,7 @@
 //! LLVM 19 may leave the environment out and LLVM 22 may not. Both spellings are read, and no list
 //! of processors is involved, so a processor that is newer than this code is still kept apart.
 
-use crate::target::Target;
+use crate::target::{Target, without_stray_dash};
 use crate::{Error, Result};
 use alloc::{format, string::String, vec::Vec};
 use core::fmt;
@@ -45,12 +45,11 @@ impl EntryId {
                 || (is_gpu && fields.len() == 5 && !["", "unknown"].contains(field))
         };
         let short = fields.get(4).is_some_and(names_processor);
-        let mut target =
-            if short { text.splitn(5, '-').last()? } else { fields.get(5).copied().unwrap_or("") };
-        // LLVM 19 appends a dash to a processor that it does not know.
-        if !target.contains(':') || target.ends_with("--") || target.ends_with("+-") {
-            target = target.strip_suffix('-').unwrap_or(target);
-        }
+        let target = without_stray_dash(if short {
+            text.splitn(5, '-').last()?
+        } else {
+            fields.get(5).copied().unwrap_or("")
+        });
         fields.truncate(if short { 4 } else { 5 });
         if SYSTEMS.contains(&fields[2]) {
             fields.insert(2, "");

@@ -39,10 +39,7 @@ pub enum Error {
 pub type Result<T> = core::result::Result<T, Error>;
 
 /// Builds an [`Error::Damaged`] from a format string.
-#[macro_export]
 macro_rules! damaged {
-    ($($text:tt)*) => { $crate::Error::Damaged($crate::__format!($($text)*)) };
+    ($($text:tt)*) => { $crate::Error::Damaged(alloc::format!($($text)*)) };
 }
-
-#[doc(hidden)]
-pub use alloc::format as __format;
+use damaged;

@@ -83,11 +83,7 @@ impl Target {
         let (kind, rest) = id.split_once('-')?;
         match rest.find("-gfx") {
             _ if kind == "host" => None,
-            Some(at) => {
-                // LLVM 19 appends a dash to a processor that it does not know.
-                let text = &rest[at + 1..];
-                Self::split(if text.contains(':') { text } else { text.trim_end_matches('-') })
-            }
+            Some(at) => Self::split(without_stray_dash(&rest[at + 1..])),
             None if rest.starts_with("spirv") => Self::split(SPIRV),
             None => None,
         }
@@ -126,6 +122,14 @@ impl Target {
             .then_some(Fit::Possible),
         }
     }
+}
+
+/// LLVM 19 appends a dash to a processor that it does not know, after any features.
+pub(crate) fn without_stray_dash(target: &str) -> &str {
+    target
+        .strip_suffix('-')
+        .filter(|rest| !rest.contains(':') || rest.ends_with(['+', '-']))
+        .unwrap_or(target)
 }
 
 /// How close code is to a GPU: its fit, whether it pins no feature that the GPU's name leaves open,

@@ -53,6 +53,7 @@ pub enum Error {
     Device(String),
 }
 
+#[doc(hidden)]
 impl From<kernpress_format::Error> for Error {
     fn from(error: kernpress_format::Error) -> Self {
         Self::Damaged(error.to_string())

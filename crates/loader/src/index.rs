@@ -103,8 +103,8 @@ impl<'a> Archive<'a> {
 
     /// The entry that best serves `gpu`, of those called `name` or of all.
     ///
-    /// Code for the GPU itself is preferred to generic or older code, and that to SPIR-V or PTX.
-    /// Of equally good entries, the first is returned.
+    /// Code for the GPU itself is preferred to generic or older code, and that to PTX or to HIP's
+    /// `amdgcnspirv`. Of equally good entries, the first is returned. One with no GPU is never returned.
     pub fn find_for_gpu(&self, name: Option<&str>, gpu: &str) -> Result<Entry<'a>> {
         let mut choice = Choice::new(Target::from_name(gpu).ok_or(Error::InvalidArgument)?);
         let first = name.map_or(Ok(0), |name| self.find(name).map(|entry| entry.index))?;

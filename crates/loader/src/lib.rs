@@ -43,6 +43,7 @@ pub enum Error {
 
 impl Error {
     /// A short description.
+    #[doc(hidden)]
     pub fn text(self) -> &'static core::ffi::CStr {
         match self {
             Self::Damaged => c"the archive is damaged",

@@ -33,6 +33,7 @@ impl<'a> Reader<'a> {
     }
 
     /// How many bytes of groups this reader has decoded so far.
+    #[doc(hidden)]
     pub fn decoded_bytes(&self) -> u64 {
         self.decoded
     }

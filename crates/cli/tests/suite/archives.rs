@@ -182,3 +182,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_named_library_gives_its_code_or_an_error_and_never_itself() {
+    let dir = Dir::with(&sample());
+    dir.run("kernpress pack in -o once.kpa; kernpress pack in in -o twice.kpa; cmp once.kpa twice.kpa");
+    dir.write("future", patched(&packed(3, &bundle(&["gfx1100"])), 4, &[4]));
+    dir.fails("kernpress pack future -o x.kpa", "future: bundle 0 at 0x0: unsupported");
+    dir.write("zebin", patched(&sample(), 16, &[0x12, 0xff]));
+    dir.run("kernpress pack zebin -o x.kpa; kernpress extract x.kpa -o out; cmp zebin out/zebin");
+    dir.fails("kernpress verify x.kpa --against in", "compared with in, which is none");
+    dir.write("out/cut.kpa", &dir.read("x.kpa")[..200]);
+    dir.fails("kernpress verify out", "cut.kpa: damaged");
+}

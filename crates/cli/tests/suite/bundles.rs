@@ -177,3 +177,10 @@ fn llvm_reads_our_bundles_and_we_read_its() {
         assert_has(&dir.exits(0, &unbundle).1, "Hashes match: Yes");
     }
 }
+
+#[test]
+fn the_dash_that_llvm_19_appends_does_not_switch_a_feature_off() {
+    let dir = Dir::with(&bundle(&["gfx950:xnack+-", "gfx950:xnack--"]));
+    dir.run("kernpress extract in --gpu gfx950:xnack- -o out");
+    assert_eq!(dir.names("out"), ["0000-hipv4-amdgcn-amd-amdhsa--gfx950_xnack--.bin"]);
+}

@@ -1,5 +1,6 @@
 //! Wheels, folders, objects, static libraries, and debug sections.
 
+use crate::fixtures::{bundle, bundle_of, id, noise, packed, patched};
 use crate::harness::*;
 use crate::hip_runtime::load;
 use crate::layouts::compile;
@@ -53,8 +54,40 @@ fn a_wheel_stays_valid_installs_and_loads() {
         report["rows"].as_array().unwrap().iter().map(|row| row["stored"].as_u64().unwrap()).sum::<u64>(),
         dir.len("in.whl") as u64
     );
-    dir.write("bad.whl", crate::fixtures::patched(&dir.read("in.whl"), 3000, b"oops"));
+    dir.write("bad.whl", patched(&dir.read("in.whl"), 3000, b"oops"));
     dir.fails("kernpress shrink bad.whl -o x.whl", "bad.whl: demo/lib, one.so: damaged");
+    dir.fails("kernpress inspect bad.whl", "bad.whl: demo/lib, one.so: damaged");
+    dir.run("mkdir house; cp bad.whl house");
+    dir.fails("kernpress inspect house", "house/bad.whl: demo/lib, one.so: damaged");
+    for (edit, cause) in [
+        ("del files['demo/__init__.py']", "but not in the wheel"),
+        ("files['demo/__init__.py'] = b''", "does not have the hash"),
+    ] {
+        dir.write("make.py", MAKE_WHEEL.replace("with zipfile", &format!("{edit}\nwith zipfile")));
+        dir.run("python3 make.py; mv in.whl house/bad.whl");
+        dir.fails("kernpress verify house", cause);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn a_wheel_that_grows_says_so() {
+    let twins = ["gfx1100", "gfx1101"].map(|gpu| (id(gpu), noise(1, 100_000)));
+    let dir = Dir::with(&packed(2, &bundle_of(&twins)));
+    dir.write("make.py", MAKE_WHEEL);
+    assert_has(
+        &dir.exits(0, "python3 make.py; kernpress shrink in.whl -o out.whl --rocm 6.1").1,
+        "the wheel grew by",
+    );
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn a_fault_in_a_static_library_names_its_member() {
+    let good = packed(2, &bundle(&["gfx1100"]));
+    let dir = Dir::with(&patched(&good, 16, b"hash"));
+    dir.run("mv in member.o; ar rcS lib.a member.o");
+    dir.fails("kernpress verify lib.a", "lib.a: member.o: bundle 0 at 0x0: damaged");
 }
 
 #[test]

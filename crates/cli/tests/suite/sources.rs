@@ -76,6 +76,18 @@ fn what_only_looks_like_a_guard_a_raw_string_or_a_line_end() {
 }
 
 #[test]
+fn what_stands_in_or_after_a_dead_branch() {
+    prepared(&[
+        (
+            "main.cl",
+            "#include \"o.h\"\n#include \"o.h\"\n#include \"n.h\"\n#include \"n.h\"\n#if __has_include(<absent.h>)\nno\n#endif\n",
+        ),
+        ("o.h", "#if 0\n#if __has_include(\"x.h\")\n#endif\n#endif\n#pragma once\nonce\n"),
+        ("n.h", "#if 0\n#ifdef A\n#else\n#endif\n#pragma once\n#endif\ntwice\n"),
+    ]);
+}
+
+#[test]
 fn faults_name_their_file_and_line() {
     for (text, cause) in [
         ("a \\\nb\n#include \"absent.h\"\n", "x.h: line 3: cannot find the include \"absent.h\""),
@@ -83,12 +95,13 @@ fn faults_name_their_file_and_line() {
         ("\n#include NAME\n", "x.h: line 2: unsupported: #include NAME"),
         ("\n/* open", "x.h: damaged: line 2"),
         ("#if __has_include(\"o.h\")\n#endif", "line 1: __has_include"),
+        ("#if 0\n#elif __has_include( <x.h> )\n#endif", "line 2: __has_include"),
         ("a\0b\0", "UTF-16"),
     ] {
         let dir = Dir::new();
         dir.write("X.CL", "#include \"x.h\"\n");
         dir.write("x.h", text);
-        dir.fails("kernpress pack X.CL -o x.kpa --inline-includes", cause);
+        dir.fails("kernpress pack X.CL -o x.kpa --inline-includes -I.", cause);
     }
 }
 

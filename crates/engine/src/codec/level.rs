@@ -4,33 +4,33 @@ use crate::Result;
 use crate::error::fail;
 use zstd_sys::ZSTD_cParameter::{self, *};
 
-/// How hard to compress, from 1 to 22. The default is 6, but 4 for bundles under 16 MiB, and 12 for
-/// SYCL and CUDA images.
+/// How hard to compress, from 1 to 22. The default is 6, but 4 for bundles from 256 KiB to 16 MiB,
+/// and 12 for SYCL and CUDA images.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Level {
     number: u8,
-    /// Whether a small bundle may be given a faster level.
-    thrifty: bool,
+    /// Whether this is the default, which adapts to the content.
+    automatic: bool,
 }
 
 impl Level {
     /// The level of `--best`. Level 21 takes twice as long, for about 2% more.
-    pub const BEST: Self = Self { number: 20, thrifty: false };
+    pub const BEST: Self = Self { number: 20, automatic: false };
 
     /// The default for archives, which are written once and shipped often.
-    pub(crate) const ARCHIVE: Self = Self { number: 19, thrifty: false };
+    pub(crate) const ARCHIVE: Self = Self { number: 19, automatic: false };
 
     /// Checks that `level` is from 1 to 22.
     pub fn new(level: u8) -> Result<Self> {
         if !(1..=22).contains(&level) {
             fail!(Request, "level {level} is not from 1 to 22");
         }
-        Ok(Self { number: level, thrifty: false })
+        Ok(Self { number: level, automatic: false })
     }
 
     /// The level for images that are compressed one by one. The default is then above Intel's 10.
     pub(crate) fn for_small_images(self) -> Self {
-        if self.thrifty { Self { number: 12, thrifty: false } } else { self }
+        if self.automatic { Self { number: 12, automatic: false } } else { self }
     }
 
     pub(crate) fn number(self) -> u8 {
@@ -40,7 +40,7 @@ impl Level {
 
 impl Default for Level {
     fn default() -> Self {
-        Self { number: 6, thrifty: true }
+        Self { number: 6, automatic: true }
     }
 }
 
@@ -86,7 +86,7 @@ impl Tuning {
     pub fn new(level: Level, len: usize, largest: usize) -> Self {
         // Lazy matching costs the same for each new byte, and a small bundle has few repeats to
         // spread that over. At the default level, speed comes first there.
-        let small = level.thrifty && (256 << 10..16 << 20).contains(&len);
+        let small = level.automatic && (256 << 10..16 << 20).contains(&len);
         let mut row = TUNING[usize::from(if small { 4 } else { level.number }) - 1];
         if level.number <= 6 {
             // A table that is larger than one code object needs only costs cache misses.

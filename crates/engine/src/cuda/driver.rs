@@ -1,9 +1,7 @@
 //! CUDA releases, and what the driver of each can read.
 
 use crate::container::Need;
-use crate::{Error, ErrorKind, Result, Rocm};
-use std::fmt;
-use std::str::FromStr;
+use crate::release;
 
 /// A CUDA release, such as 12.4. A patch number is accepted and ignored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,26 +18,7 @@ impl Cuda {
     }
 }
 
-impl FromStr for Cuda {
-    type Err = Error;
-    fn from_str(text: &str) -> Result<Self> {
-        let refuse =
-            || Error::new(ErrorKind::Request, format_args!("{text:?} is not a CUDA version such as 12.4"));
-        text.parse().ok().map(|Rocm(major, minor)| Self(major, minor)).ok_or_else(refuse)
-    }
-}
-
-impl fmt::Display for Cuda {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
-    }
-}
-
-impl serde::Serialize for Cuda {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
+release::as_text!(Cuda, "a CUDA version such as 12.4");
 
 /// The driver that must load the result.
 #[derive(Debug, Clone, Copy)]

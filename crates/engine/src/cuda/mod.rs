@@ -7,7 +7,7 @@ pub use driver::{Cuda, Driver};
 
 use crate::container::{Container, Image, Need, Place, Plain, Stored, share};
 use crate::error::Context;
-use crate::shrink::Policy;
+use crate::policy::Policy;
 use crate::sys::map::Bytes;
 use crate::{Result, Work, codec};
 use kernpress_elf::Elf;

@@ -2,7 +2,7 @@
 
 use super::{Fatbin, need, target};
 use crate::container::{Container, Need, Stored};
-use crate::shrink::Policy;
+use crate::policy::Policy;
 use crate::sys::map::Bytes;
 use crate::{Gpu, Level, Result, Work, codec};
 use kernpress_format::fatbin::{self, Codec, Entry, MAX_IMAGE, Member};
@@ -38,7 +38,7 @@ pub fn store<'a>(fatbin: &Fatbin<'a>, policy: &Policy) -> Result<Stored<'a>> {
     if use_groups {
         items.sort_by_key(|item| !item.member.is_ptx());
     }
-    let (mut entries, mut forgone) = (Vec::new(), 0);
+    let (mut entries, mut missed_saving) = (Vec::new(), 0);
     for run in items
         .chunk_by(|a, b| use_groups && a.member.class().is_some() && a.member.class() == b.member.class())
     {
@@ -71,7 +71,7 @@ pub fn store<'a>(fatbin: &Fatbin<'a>, policy: &Policy) -> Result<Stored<'a>> {
                 work.progress.advance(content.len());
                 if driver.requested.is_none() {
                     let quick = codec::compress_after(&[], content, Level::new(3)?, &Work::default())?;
-                    forgone += best.len().saturating_sub(member.to_entry(Codec::Zstd, &quick).len());
+                    missed_saving += best.len().saturating_sub(member.to_entry(Codec::Zstd, &quick).len());
                 }
             }
             entries.extend(best);
@@ -79,8 +79,13 @@ pub fn store<'a>(fatbin: &Fatbin<'a>, policy: &Policy) -> Result<Stored<'a>> {
     }
     let bytes = fatbin::write(&entries);
     if bytes.len() >= fatbin.stored.len() && !required {
-        return Ok(Stored { bytes: Bytes::Borrowed(fatbin.stored), need: fatbin.need(), required, forgone });
+        return Ok(Stored {
+            bytes: Bytes::Borrowed(fatbin.stored),
+            need: fatbin.need(),
+            required,
+            missed_saving,
+        });
     }
     let need = fatbin::parse(&bytes)?.1.iter().filter_map(need).max();
-    Ok(Stored { bytes: Bytes::Small(bytes), need, required, forgone })
+    Ok(Stored { bytes: Bytes::Small(bytes), need, required, missed_saving })
 }

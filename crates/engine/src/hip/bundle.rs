@@ -1,9 +1,9 @@
 //! A bundle in a file, plain or compressed.
 
 use super::decode::Packed;
-use crate::container::{Container, Image, Need, Place, Plain, Stored, share, step_through};
+use crate::container::{Container, Family, Image, Need, Place, Plain, Stored, share, step_through};
 use crate::error::{Context, fail};
-use crate::shrink::Policy;
+use crate::policy::Policy;
 use crate::sys::map::Bytes;
 use crate::{Result, Work};
 use kernpress_format::bundle::{self, Entry, Table};
@@ -119,7 +119,13 @@ pub fn starts_bundle(data: &[u8]) -> bool {
 pub fn bare_bundles(file: &[u8]) -> Result<Vec<Bundle<'_>>> {
     let mut bundles = Vec::new();
     step_through(file, 0, |offset| {
-        let place = Place { within: "".into(), noun: "bundle", index: bundles.len(), offset };
+        let place = Place {
+            family: Family::Hip,
+            member: "".into(),
+            section: "".into(),
+            index: bundles.len(),
+            offset,
+        };
         bundles.push(Bundle::parse(&file[offset..], place.clone()).at(place)?);
         Ok(bundles[bundles.len() - 1].stored.len())
     })?;

@@ -1,8 +1,7 @@
 //! Builds plain and compressed bundles.
 
 use super::decode::{Packed, hash};
-use crate::host::CHUNK;
-use crate::sys::map::Buffer;
+use crate::sys::map::{Buffer, CHUNK};
 use crate::{Level, Result, Work, codec};
 use kernpress_format::Cursor;
 use kernpress_format::bundle::{Entry, Table};

@@ -1,17 +1,14 @@
 //! ROCm releases: which one a file was built for, and what each one can read.
 
-use super::Bundle;
-use crate::error::fail;
+use super::{Bundle, widest_read};
 use crate::host::Host;
-use crate::{Error, Result};
+use crate::{Result, release};
 use kernpress_elf::Elf;
 use kernpress_format::ccob::Version;
-use std::fmt;
-use std::str::FromStr;
 
 /// A ROCm release, such as 6.2. A patch number is accepted and ignored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rocm(pub(crate) u16, pub(crate) u16);
+pub struct Rocm(u16, u16);
 
 impl Rocm {
     /// The first release that reads compressed bundles.
@@ -34,32 +31,9 @@ impl Rocm {
     }
 }
 
-impl FromStr for Rocm {
-    type Err = Error;
-    fn from_str(text: &str) -> Result<Self> {
-        match text.trim().split('.').map(str::parse).collect::<std::result::Result<Vec<u16>, _>>().as_deref()
-        {
-            // 124 is a mistyped 12.4, and no release of the far future.
-            Ok(&[major @ ..30]) => Ok(Self(major, 0)),
-            Ok(&[major, minor] | &[major, minor, _]) => Ok(Self(major, minor)),
-            _ => fail!(Request, "{text:?} is not a ROCm version such as 6.2"),
-        }
-    }
-}
+release::as_text!(Rocm, "a ROCm version such as 6.2");
 
-impl fmt::Display for Rocm {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
-    }
-}
-
-impl serde::Serialize for Rocm {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-/// The runtime that must load the result. Nothing else decides how a bundle may be stored.
+/// The runtime that must load the result.
 #[derive(Debug, Clone, Copy)]
 pub struct Runtime {
     requested: Option<Rocm>,
@@ -109,7 +83,7 @@ impl Runtime {
         match (self.requested, current) {
             (None, Some(version)) => Some(version),
             _ if self.bars_compression().is_some() => None,
-            _ if Version::V2.holds(plain_len) => Some(Version::V2),
+            _ if widest_read(plain_len) == Version::V2 => Some(Version::V2),
             (requested, _) => (requested >= Some(Rocm::VERSION_3)).then_some(Version::V3),
         }
     }

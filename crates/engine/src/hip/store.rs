@@ -3,7 +3,7 @@
 use super::{Bundle, encode, strip_debug};
 use crate::container::{Container, Need, Stored};
 use crate::error::Context;
-use crate::shrink::Policy;
+use crate::policy::Policy;
 use crate::sys::map::Bytes;
 use crate::{Gpu, Level, Result};
 use kernpress_format::bundle::Entry;
@@ -35,7 +35,7 @@ pub fn store<'a>(bundle: &Bundle<'a>, policy: &Policy) -> Result<Stored<'a>> {
     let version = policy.rocm.version_for(bundle.version(), plain.len());
     let required =
         edited || bundle.packed.is_some_and(|packed| version != bundle.version() || packed.contains_magic());
-    let stored = |bytes, need| Stored { bytes, need: Some(need), required, forgone: 0 };
+    let stored = |bytes, need| Stored { bytes, need: Some(need), required, missed_saving: 0 };
     let Some(version) = version else {
         work.progress.advance(plain.len());
         return Ok(stored(plain, Need::PlainBundle));

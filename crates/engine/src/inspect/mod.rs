@@ -83,9 +83,9 @@ pub struct Inspection {
 /// Accounts for every byte. Unless kernels are asked for, only headers and entry tables are decoded.
 pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions) -> Result<Inspection> {
     let path = path.as_ref();
-    run(&Node::open(path)?, options)
-        .map(|inspection| Inspection { path: path.into(), ..inspection })
-        .in_file(path)
+    let inspection = run(&Node::open(path)?, options).in_file(path)?;
+    let errors = inspection.errors.into_iter().map(|error| error.in_file(path));
+    Ok(Inspection { path: path.into(), errors: errors.collect(), ..inspection })
 }
 
 fn run(node: &Node, options: &InspectOptions) -> Result<Inspection> {
@@ -121,9 +121,11 @@ fn file(host: &Host, stored: u64) -> Inspection {
     let (mut rows, mut containers) = (Vec::new(), BTreeMap::new());
     let mut rest = host.data.len();
     for container in &host.containers {
-        let place =
-            if container.is_movable() { String::new() } else { format!(" in {}", container.place().within) };
-        *containers.entry(container.form() + place.trim_end_matches(" in ")).or_default() += 1;
+        let (mut form, place) = (container.form(), container.place());
+        if !place.family.can_shrink() && !place.section.is_empty() {
+            form += &format!(" in {}", place.section);
+        }
+        *containers.entry(form).or_default() += 1;
         let mut overhead = (container.stored().len(), container.plain_len());
         rest = rest.saturating_sub(overhead.0);
         for image in container.images().into_iter().filter(|image| image.len > 0) {
@@ -140,7 +142,7 @@ fn file(host: &Host, stored: u64) -> Inspection {
             ..Row::new(RowKind::Overhead, OVERHEAD, overhead.0 as u64)
         });
     }
-    for region in host.regions.iter().filter(|region| region.can_shrink()) {
+    for region in host.regions.iter().filter(|region| region.family.can_shrink()) {
         let used: usize =
             host.containers[region.containers.clone()].iter().map(|container| container.stored().len()).sum();
         rest = rest.saturating_sub(region.range.len() - used);

@@ -6,6 +6,7 @@ pub mod symbols;
 
 use crate::{Error, ErrorKind};
 
+#[doc(hidden)]
 impl From<object::Error> for Error {
     fn from(error: object::Error) -> Self {
         Self::new(ErrorKind::Damaged, error)

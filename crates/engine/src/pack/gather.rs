@@ -1,12 +1,15 @@
 //! Reads the inputs of `pack` into named, distinct contents.
 
 use super::{PackOptions, identify, prepare};
+use crate::Result;
 use crate::error::{Context, fail};
+use crate::file_kind::{ZIP_MAGIC, is_candidate};
 use crate::host::Host;
+use crate::output::check_apart;
 use crate::package::Node;
 use crate::sys::map::Mapped;
-use crate::{ErrorKind, Result};
 use kernpress_format::archive::MAX_ENTRY;
+use kernpress_loader::Kind;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,6 +29,7 @@ pub struct Set {
 }
 
 pub fn gather(inputs: &[&Path], output: &Path, options: &PackOptions) -> Result<Set> {
+    check_apart(output, inputs.iter().copied())?;
     let mut walk =
         Walk { set: Set::default(), options, output: fs::canonicalize(output).ok(), open: Vec::new() };
     for &input in inputs {
@@ -63,11 +67,7 @@ impl Walk<'_> {
         self.options.work.progress.check()?;
         let real = fs::canonicalize(path)?;
         if Some(&real) == self.output.as_ref() {
-            return if self.open.is_empty() {
-                fail!(Request, "it is both an input and the output")
-            } else {
-                Ok(())
-            };
+            return Ok(());
         }
         self.set.dependencies.insert(path.into());
         if !path.is_dir() {
@@ -88,23 +88,25 @@ impl Walk<'_> {
 
     fn add_file(&mut self, path: &Path, name: &str) -> Result<()> {
         let map = Mapped::open(path)?;
-        if self.open.is_empty() {
-            let count = self.set.entries.len();
-            let add = |node: Node| {
-                node.for_each(&self.options.work, &mut |leaf| {
-                    self.add_images(leaf.host, &Path::new(name).join(leaf.name))
-                })
-            };
-            match Node::open(path).and_then(add) {
-                Ok(()) if self.set.entries.len() > count => return Ok(()),
-                Err(error) if error.kind() != ErrorKind::Unsupported || self.set.entries.len() > count => {
-                    return Err(error);
-                }
-                _ => {}
-            }
+        if self.open.is_empty() && self.add_device_code(path, name, &map)? {
+            return Ok(());
         }
         let content = prepare(path, &map, &self.options.source, &mut self.set.dependencies)?;
         self.add(name, identify(&content).1.unwrap_or_default(), &content)
+    }
+
+    /// Adds the device code of a library, container or wheel. Returns whether the file had any.
+    fn add_device_code(&mut self, path: &Path, name: &str, content: &[u8]) -> Result<bool> {
+        let is_package = is_candidate(content) || content.starts_with(ZIP_MAGIC);
+        let node =
+            (is_package && identify(content).0 == Kind::Binary).then(|| Node::open(path)).transpose()?;
+        let Some(node) = node.filter(|node| !node.is_other_elf()) else { return Ok(false) };
+        let mut found = false;
+        node.for_each(&self.options.work, &mut |leaf| {
+            found |= !leaf.host.containers.is_empty();
+            self.add_images(leaf.host, &Path::new(name).join(leaf.name))
+        })?;
+        Ok(found)
     }
 
     fn add_images(&mut self, host: &Host, name: &Path) -> Result<()> {

@@ -3,9 +3,11 @@
 //! Conditions are not evaluated, since their macros are set at run time. A header with a guard or
 //! `#pragma once` is left out only where an earlier copy is sure to have been compiled.
 
+use super::guards::{guard, pragma_once};
 use super::lexer::{Line, lines, normalise};
 use crate::Result;
 use crate::error::{Context, fail};
+use crate::file_kind::has_extension;
 use crate::sys::map::Mapped;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,10 +39,7 @@ pub fn prepare<'a>(
     options: &SourceOptions,
     read: &mut BTreeSet<PathBuf>,
 ) -> Result<Cow<'a, [u8]>> {
-    let is_source = EXTENSIONS
-        .split(' ')
-        .any(|known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known)));
-    if !is_source || !(options.inline_includes || options.strip_comments) {
+    if !has_extension(path, EXTENSIONS) || !(options.inline_includes || options.strip_comments) {
         return Ok(content.into());
     }
     let mut inliner = Inliner {
@@ -104,16 +103,7 @@ impl Inliner<'_> {
         };
         let inline = self.options.inline_includes;
         let directives: Vec<_> = lines.iter().map(|line| line.directive().filter(|_| inline)).collect();
-        let is_once = |directive: &Option<(String, String)>| matches!(directive, Some((name, rest)) if name == "pragma" && rest == "once");
-        let (guard, once) = (
-            guard(&lines, &directives),
-            directives
-                .iter()
-                .take_while(
-                    |directive| !matches!(directive, Some((name, rest)) if name == "if" && rest == "0"),
-                )
-                .any(is_once),
-        );
+        let (guard, once) = (guard(&lines, &directives), pragma_once(&directives));
         // A macro that also guards another file may already be defined, so that nothing in here is compiled.
         let guard =
             guard.filter(|name| *self.guards.entry(name.clone()).or_insert_with(|| real.clone()) == real);
@@ -131,10 +121,8 @@ impl Inliner<'_> {
         let depth = self.scopes.len();
         for (line, directive) in lines.iter().zip(&directives) {
             let replaced = match directive {
-                _ if is_once(directive) => true,
-                Some((name, rest))
-                    if name.ends_with("if") && rest.replace(' ', "").contains("__has_include(\"") =>
-                {
+                Some((name, rest)) if name == "pragma" && rest == "once" => true,
+                Some((name, rest)) if name.ends_with("if") && self.tests_own_file(name, rest) => {
                     fail!(
                         Unsupported,
                         "line {}: __has_include cannot be answered once the files are gone",
@@ -164,6 +152,23 @@ impl Inliner<'_> {
 
     fn is_conditional(&self) -> bool {
         self.scopes[1..].iter().any(|scope| !scope.is_guard)
+    }
+
+    /// Whether a live `#if` or `#elif` asks for a file that only this machine may have.
+    fn tests_own_file(&self, directive: &str, condition: &str) -> bool {
+        // An `#elif` is outside the branch before it.
+        let outer = &self.scopes[..self.scopes.len() - usize::from(directive == "elif")];
+        let is_own = |argument: &str| match argument.strip_prefix('<').and_then(|rest| rest.split_once('>')) {
+            Some((name, _)) => self.find(None, name).is_some(),
+            None => argument.starts_with('"'),
+        };
+        !outer.iter().any(|scope| scope.is_dead)
+            && condition.replace([' ', '\t'], "").split("__has_include(").skip(1).any(is_own)
+    }
+
+    fn find(&self, own_folder: Option<&Path>, name: &str) -> Option<PathBuf> {
+        let folders = own_folder.into_iter().chain(self.options.include_folders.iter().map(PathBuf::as_path));
+        folders.map(|folder| folder.join(name.replace('\\', "/"))).find(|path| path.is_file())
     }
 
     /// Keeps track of a directive in a file that began with `depth` scopes open.
@@ -212,10 +217,7 @@ impl Inliner<'_> {
                 "#include {argument} names its file through a macro, which cannot be inlined"
             ),
         };
-        let folders = own_folder.into_iter().chain(self.options.include_folders.iter().map(PathBuf::as_path));
-        let Some(path) =
-            folders.map(|folder| folder.join(name.replace('\\', "/"))).find(|path| path.is_file())
-        else {
+        let Some(path) = self.find(own_folder, name) else {
             // A system header under a condition belongs to the host's side of a shared file.
             if own_folder.is_none() && self.is_conditional() {
                 return Ok(false);
@@ -232,35 +234,4 @@ impl Inliner<'_> {
         }
         Ok(true)
     }
-}
-
-/// The macro of an `#ifndef` and `#define` that enclose the whole file.
-fn guard(lines: &[Line], directives: &[Option<(String, String)>]) -> Option<String> {
-    let mut filled = lines
-        .iter()
-        .zip(directives)
-        .filter(|(line, _)| !line.is_blank())
-        .map(|(_, directive)| directive.as_ref());
-    let (open, condition) = filled.next()??;
-    let name = match open.as_str() {
-        "ifndef" => condition,
-        "if" => {
-            condition.strip_prefix('!')?.trim_start().strip_prefix("defined")?.trim_matches([' ', '(', ')'])
-        }
-        _ => return None,
-    };
-    filled
-        .next()?
-        .filter(|(define, rest)| define == "define" && rest.strip_suffix(" 1").unwrap_or(rest) == name)?;
-    let mut depth = 1;
-    for directive in filled {
-        match directive.map_or("", |(name, _)| name) {
-            _ if depth == 0 => return None,
-            "if" | "ifdef" | "ifndef" => depth += 1,
-            "endif" => depth -= 1,
-            name if depth == 1 && name.starts_with("el") => return None,
-            _ => {}
-        }
-    }
-    (depth == 0).then(|| name.into())
 }

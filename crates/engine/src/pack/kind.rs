@@ -14,25 +14,46 @@ pub fn identify(content: &[u8]) -> (Kind, Option<String>) {
         Some(word.map(|&c| char::from(c)).collect::<String>())
     };
     match Elf::parse(content) {
-        Ok(elf) if elf.header.machine == EM_AMDGPU => {
-            let note =
-                elf.find(".note").ok().flatten().map_or(&[][..], |index| elf.content(&elf.sections[index]));
-            (Kind::CodeObject, word_after(note, b"amdhsa--gfx").map(|model| format!("gfx{model}")))
-        }
-        Ok(elf) if elf.header.machine == EM_CUDA => {
-            // The flags were rearranged in version 8 of the ABI.
-            let flags = if elf.header.ident[8] < 8 { elf.header.flags } else { elf.header.flags >> 8 };
-            (Kind::Cubin, Some(format!("sm_{}", flags & 0xff)))
-        }
+        Ok(elf) if elf.header.machine == EM_AMDGPU => (
+            Kind::CodeObject,
+            word_after(section(&elf, ".note"), b"amdhsa--gfx").map(|model| format!("gfx{model}")),
+        ),
+        Ok(elf) if elf.header.machine == EM_CUDA => (Kind::Cubin, Some(cubin_target(&elf))),
         _ if content.starts_with(&[3, 2, 0x23, 7]) => (Kind::Spirv, None),
         _ if content.starts_with(bitcode::MAGIC) => (Kind::Bitcode, None),
         _ => {
             let text = &content[..content.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
-            match word_after(&text[..text.len().min(4096)], b"\n.target sm_") {
+            let target = text[..text.len().min(4096)]
+                .split(|&c| c == b'\n')
+                .find_map(|line| word_after(line.trim_ascii_start().strip_prefix(b".target")?, b"sm_"));
+            match target {
                 Some(model) => (Kind::Ptx, Some(format!("compute_{model}"))),
                 None if !content.contains(&0) && str::from_utf8(content).is_ok() => (Kind::Text, None),
                 None => (Kind::Binary, None),
             }
         }
     }
+}
+
+fn section<'a>(elf: &Elf<'a>, name: &str) -> &'a [u8] {
+    elf.find(name).ok().flatten().map_or(&[], |index| elf.content(&elf.sections[index]))
+}
+
+/// Such as `sm_90`, or `sm_90a` for code that runs on no other GPU.
+fn cubin_target(elf: &Elf) -> String {
+    // The flags were rearranged in version 8 of the ABI.
+    let flags = elf.header.flags;
+    let (model, mut specific) = if elf.header.ident[8] < 8 {
+        (flags & 0xff, flags & 0x800 != 0)
+    } else {
+        (flags >> 8 & 0xff, flags & 8 != 0)
+    };
+    // CUDA 13 says so in an attribute instead. Each has a format, an ID, and a value or a length.
+    let mut rest = section(elf, ".nv.compat");
+    while let Some((&[format, id, low, high], after)) = rest.split_first_chunk() {
+        specific |= (format, id, low) == (2, 9, 1);
+        let len = if format == 4 { u16::from_le_bytes([low, high]) } else { 0 };
+        rest = after.get(len.into()..).unwrap_or_default();
+    }
+    format!("sm_{model}{}", if specific { "a" } else { "" })
 }

@@ -2,6 +2,7 @@
 
 mod gather;
 mod grouping;
+mod guards;
 mod includes;
 mod kind;
 mod lexer;

@@ -1,9 +1,10 @@
 //! `inspect`, `extract` and `verify` for our own archives.
 
 use super::gather::Set;
+use crate::container::check_served;
 use crate::error::{Context, fail};
 use crate::inspect::{Row, RowKind};
-use crate::output::Output;
+use crate::output::{Output, make_room};
 use crate::package::Node;
 use crate::{Error, ErrorKind, ExtractOptions, Extracted, Gpu, Result, Work};
 use kernpress_format::archive::MAGIC;
@@ -11,7 +12,7 @@ use kernpress_format::target::Target;
 use kernpress_loader::{Archive, Entry};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 impl From<kernpress_loader::Error> for Error {
     fn from(error: kernpress_loader::Error) -> Self {
@@ -73,8 +74,8 @@ pub(super) fn check_against(bytes: &[u8], set: &Set, work: &Work) -> Result<()> 
 }
 
 /// Decodes everything. With an `original`, that must hold the same entries.
-pub fn verify(archive: &Archive, original: Option<(&Archive, &Path)>, work: &Work) -> Result<()> {
-    let digests = |archive| {
+pub fn verify(archive: &Archive, original: Option<(Archive, &Path)>, work: &Work) -> Result<()> {
+    let digests = |archive: &Archive| {
         let mut found = BTreeSet::new();
         read_all(
             archive,
@@ -89,7 +90,7 @@ pub fn verify(archive: &Archive, original: Option<(&Archive, &Path)>, work: &Wor
     };
     let ours = digests(archive)?;
     if let Some((original, path)) = original
-        && let Some((name, gpu, _)) = ours.symmetric_difference(&digests(original).in_file(path)?).next()
+        && let Some((name, gpu, _)) = ours.symmetric_difference(&digests(&original).in_file(path)?).next()
     {
         fail!(
             Mismatch,
@@ -130,11 +131,9 @@ pub fn rows(archive: &Archive, file_len: u64) -> Result<Vec<Row>> {
 pub fn extract(archive: &Archive, folder: &Path, options: &ExtractOptions) -> Result<Vec<Extracted>> {
     let serves =
         |entry: &Entry, gpu: &Gpu| Target::split(entry.gpu).is_some_and(|target| gpu.is_served_by(&target));
-    if let Some(gpu) =
-        options.gpus.iter().find(|gpu| !archive.entries().flatten().any(|entry| serves(&entry, gpu)))
-    {
-        fail!(Request, "nothing here serves {gpu}");
-    }
+    let targets = archive.entries().flatten().filter(|entry| !entry.gpu.is_empty());
+    let targets = targets.filter_map(|entry| Target::split(entry.gpu)).collect();
+    options.gpus.iter().try_for_each(|gpu| check_served(&targets, gpu))?;
     let wanted = |entry: &Entry| options.gpus.is_empty() || options.gpus.iter().any(|gpu| serves(entry, gpu));
     fs::create_dir_all(folder).in_file(folder)?;
     let (mut files, mut pending) = (BTreeMap::new(), Vec::new());
@@ -161,17 +160,4 @@ pub fn extract(archive: &Archive, folder: &Path, options: &ExtractOptions) -> Re
         Ok(())
     })?;
     pending.into_iter().try_for_each(|file| file.commit()).map(|()| files.into_values().collect())
-}
-
-/// Creates the folders for `name` under `folder`. Neither the name nor a link may lead out of it.
-pub fn make_room(folder: &Path, name: &str) -> Result<PathBuf> {
-    let mut path = folder.to_path_buf();
-    for part in Path::new(name).components() {
-        fs::create_dir_all(&path).in_file(&path)?;
-        path.push(part);
-        if !matches!(part, Component::Normal(_)) || path.is_symlink() {
-            fail!(Unsupported, "the name leads out of the output folder, or through a symbolic link");
-        }
-    }
-    Ok(path)
 }

@@ -6,14 +6,18 @@ mod wheel;
 pub use wheel::Wheel;
 
 use crate::error::{Context, fail};
-use crate::host::{Host, is_candidate};
+use crate::file_kind::{ZIP_MAGIC, has_extension, is_candidate};
+use crate::host::Host;
 use crate::sys::map::Mapped;
 use crate::{Result, Work};
+use kernpress_elf::Elf;
+use kernpress_elf::raw::{ET_DYN, ET_EXEC, ET_REL, Header};
 use kernpress_format::target::Target;
 use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use zerocopy::FromBytes;
 
 /// How deep folders may nest.
 const MAX_DEPTH: usize = 256;
@@ -54,13 +58,20 @@ pub fn walk(root: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
     Ok(found)
 }
 
+/// The regular files under `root`, each by the first of its names.
+pub fn distinct_files(root: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
+    let (mut files, mut seen) = (walk(root)?, BTreeSet::new());
+    files.retain(|(_, metadata)| metadata.is_file() && seen.insert((metadata.dev(), metadata.ino())));
+    Ok(files)
+}
+
 impl Node {
     pub fn open(path: &Path) -> Result<Self> {
         if path.is_dir() {
             return Ok(Self::Folder(path.into()));
         }
         let map = Mapped::open(path)?;
-        Ok(if map.starts_with(b"PK\x03\x04") {
+        Ok(if map.starts_with(ZIP_MAGIC) {
             Self::Wheel(Wheel::new(map).in_file(path)?)
         } else {
             Self::File(map)
@@ -69,7 +80,7 @@ impl Node {
 
     /// Opens a file in a folder, unless it plainly has no device code.
     pub fn open_candidate(path: &Path) -> Result<Option<Self>> {
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("whl")) {
+        if has_extension(path, "whl") {
             return Self::open(path).map(Some);
         }
         Ok(Some(Mapped::open(path)?).filter(|map| is_candidate(map)).map(Self::File))
@@ -82,10 +93,18 @@ impl Node {
         }
     }
 
-    /// In a package, an ELF file with no section headers is not at fault: it has no sections to shrink.
+    /// Whether this is an ELF file that cannot be a host: one with no section headers, or of a type
+    /// such as a core dump's or an Intel GPU binary's.
+    pub fn is_other_elf(&self) -> bool {
+        let Self::File(map) = self else { return false };
+        let Ok((header, _)) = Header::read_from_prefix(map) else { return false };
+        map.starts_with(Elf::MAGIC)
+            && (header.shoff == 0 || !matches!(header.kind, ET_EXEC | ET_DYN | ET_REL))
+    }
+
+    /// In a package, another kind of ELF file is not at fault: it has nothing to shrink.
     pub fn host_if_supported(&self) -> Result<Option<Host<'_>>> {
-        let no_sections = matches!(self, Self::File(map) if map.starts_with(b"\x7fELF") && map.get(40..48) == Some(&[0; 8]));
-        (!no_sections).then(|| self.host()).transpose()
+        (!self.is_other_elf()).then(|| self.host()).transpose()
     }
 
     /// The bytes that it takes on disk. Hard links count once.
@@ -93,13 +112,7 @@ impl Node {
         Ok(match self {
             Self::File(map) => map.len() as u64,
             Self::Wheel(wheel) => wheel.bytes().len() as u64,
-            Self::Folder(root) => {
-                let files = walk(root)?.into_iter().filter(|(_, metadata)| metadata.is_file());
-                BTreeSet::from_iter(files.map(|(_, metadata)| (metadata.ino(), metadata.len())))
-                    .iter()
-                    .map(|file| file.1)
-                    .sum()
-            }
+            Self::Folder(root) => distinct_files(root)?.iter().map(|(_, metadata)| metadata.len()).sum(),
         })
     }
 
@@ -181,12 +194,10 @@ impl Node {
                 judge(result.at(member.name.escape_debug()))
             }),
             Self::Folder(root) => {
-                let mut seen = BTreeSet::new();
-                for (name, _) in walk(root)?.iter().filter(|(_, metadata)| {
-                    metadata.is_file() && seen.insert((metadata.dev(), metadata.ino()))
-                }) {
+                for (name, _) in &distinct_files(root)? {
                     let path = root.join(name);
                     let result = Self::open_candidate(&path).and_then(|node| {
+                        let judge = &mut |result: Result<()>| judge(result.in_file(&path));
                         node.map_or(Ok(()), |node| node.visit(name, None, work, visit, judge))
                     });
                     judge(result.in_file(&path))?;

@@ -2,8 +2,8 @@
 
 use super::record;
 use crate::error::{Context, fail};
-use crate::host::{CHUNK, is_candidate};
-use crate::sys::map::Mapped;
+use crate::file_kind::is_candidate;
+use crate::sys::map::{CHUNK, Mapped};
 use crate::{Error, ErrorKind, Result, Work};
 use kernpress_format::bundle::MAX_LEN;
 use std::io::{self, Cursor, Read};
@@ -11,6 +11,7 @@ use std::sync::Arc;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
+#[doc(hidden)]
 impl From<ZipError> for Error {
     fn from(error: ZipError) -> Self {
         match error {
@@ -114,6 +115,21 @@ impl Wheel {
             member.name.strip_suffix(".dist-info/RECORD").is_some_and(|stem| !stem.contains('/'))
         };
         self.members.iter().position(is_record).map(|index| Ok((index, self.open(index, work)?))).transpose()
+    }
+
+    /// Checks that every file with a hash in the RECORD is there.
+    pub fn check_complete(&self, work: &Work) -> Result<()> {
+        let Some((_, text)) = self.record(work)? else { return Ok(()) };
+        let mut rows = record::parse(&text);
+        for member in &self.members {
+            rows.remove(member.name.as_bytes());
+        }
+        match rows.iter().find(|(_, fields)| fields.starts_with(b"sha")) {
+            Some((name, _)) => {
+                fail!(Damaged, "{} is in the RECORD, but not in the wheel", name.escape_ascii())
+            }
+            None => Ok(()),
+        }
     }
 
     /// Checks the `wanted` members against the RECORD, if there is one.

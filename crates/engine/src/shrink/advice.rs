@@ -1,9 +1,11 @@
 //! What the user should know about a shrunk file.
 
-use super::{Policy, ShrinkReport};
-use crate::container::Need;
-use crate::host::{Family, Host};
+use super::ShrinkReport;
+use crate::container::{Family, Need};
+use crate::host::Host;
+use crate::policy::Policy;
 use crate::{Cuda, Rocm, offload_binary, sycl};
+use kernpress_elf::raw::ET_REL;
 use kernpress_format::ccob::Version;
 use kernpress_format::target::Fit;
 use std::collections::BTreeSet;
@@ -13,25 +15,25 @@ fn device_len(host: &Host) -> u64 {
 }
 
 /// The report for `old`, which became `new` or was left as it is.
-pub fn report(old: &Host, new: Option<&Host>, policy: &Policy, forgone: usize) -> ShrinkReport {
+pub fn report(old: &Host, new: Option<&Host>, policy: &Policy, missed_saving: usize) -> ShrinkReport {
     let after = new.unwrap_or(old);
     let needs: BTreeSet<Need> = after.containers.iter().filter_map(|container| container.need()).collect();
     let version = |need: &Need| if let Need::Bundle(version) = *need { Rocm::reading(version) } else { None };
     let format_rocm = needs.iter().filter_map(version).max();
-    let has = |family| old.regions.iter().any(|region| region.family == family);
+    let has = |family| old.containers.iter().any(|container| container.place().family == family);
 
     // The reasons why some code was left as it is.
     let mut reasons =
         Vec::from_iter(policy.rocm.bars_compression().filter(|_| needs.contains(&Need::PlainBundle)));
     reasons.extend(policy.sycl_barred.clone().filter(|_| has(Family::Sycl)));
     reasons.extend(has(Family::OffloadBinary).then(|| offload_binary::WHY_FIXED.into()));
-    for region in old.regions.iter().filter(|region| region.family == Family::LooseCuda) {
-        let containers = &old.containers[region.containers.clone()];
+    let sections = old.containers.chunk_by(|a, b| a.place().section == b.place().section);
+    for containers in sections.filter(|containers| containers[0].place().family == Family::LooseCuda) {
         let len: usize = containers.iter().map(|container| container.stored().len()).sum();
         reasons.push(format!(
             "{} fatbins ({len} bytes) lie in {}, where they cannot be moved",
             containers.len(),
-            containers[0].place().within
+            containers[0].place().section
         ));
     }
     let unchanged = new.is_none().then(|| match () {
@@ -39,13 +41,16 @@ pub fn report(old: &Host, new: Option<&Host>, policy: &Policy, forgone: usize) -
         () if old.containers.is_empty() => "it has no offload bundles, fatbins or SYCL images; relocatable device code is shrunk after its link".into(),
         () => {
             let state = if needs.iter().any(|&need| need > Need::PlainBundle) { "it is already compressed, and " } else { "" };
-            format!("{state}the saving would be less than the file can give back, which is whole pages")
+            let is_linked = old.elf.as_ref().is_some_and(|elf| elf.header.kind != ET_REL);
+            let why = if is_linked { "the saving would be less than the file can give back, which is whole pages" } else { "it would not get smaller" };
+            format!("{state}{why}")
         }
     });
 
     let mut warnings = [reasons, pruning(old, policy), rocm(policy, format_rocm, &needs)].concat();
-    if forgone > 0 {
-        warnings.push(format!("--cuda 12.4 would allow zstd, which would save about {forgone} bytes more"));
+    if missed_saving > 0 {
+        warnings
+            .push(format!("--cuda 12.4 would allow zstd, which would save about {missed_saving} bytes more"));
     }
     if needs.contains(&Need::CudaConcatenated) && new.is_some() {
         warnings.push("concatenated entries are untried on an NVIDIA driver".into());
@@ -68,7 +73,7 @@ pub fn report(old: &Host, new: Option<&Host>, policy: &Policy, forgone: usize) -
 /// Warns of a named GPU that only some containers serve, or that has no code of its own.
 fn pruning(host: &Host, policy: &Policy) -> Vec<String> {
     let mut warnings = Vec::new();
-    let movable = host.containers.iter().filter(|container| container.is_movable());
+    let movable = host.containers.iter().filter(|container| container.place().family.can_shrink());
     let containers = Vec::from_iter(movable.map(|container| (container.place(), container.targets())));
     for gpu in &policy.options.keep {
         let mut own: Vec<_> = containers.iter().collect();
@@ -88,7 +93,7 @@ fn pruning(host: &Host, policy: &Policy) -> Vec<String> {
             .filter(|(_, targets)| !targets.iter().any(|target| gpu.is_served_by(target)))
             .collect();
         if let Some((place, _)) = lacking.first() {
-            let (count, all, noun) = (lacking.len(), own.len(), place.noun);
+            let (count, all, noun) = (lacking.len(), own.len(), place.family.noun());
             warnings.push(format!("nothing serves {gpu} in {count} of {all} {noun}s, first in {place}; their kernels cannot run on it"));
         }
     }

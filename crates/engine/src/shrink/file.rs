@@ -1,14 +1,16 @@
 //! Shrinks one file: write, check, and leave the rename to the caller.
 
 use super::region::{self, Outcome};
-use super::{Policy, ShrinkOptions, ShrinkReport, advice};
+use super::{ShrinkOptions, ShrinkReport, advice};
+use crate::compare::compare;
 use crate::container::Need;
 use crate::error::Context;
 use crate::host::Host;
 use crate::objects::archive;
 use crate::output::Output;
+use crate::policy::Policy;
 use crate::sys::map::Mapped;
-use crate::{Gpu, Result, verify};
+use crate::{Gpu, Result};
 use std::borrow::Cow;
 
 /// Returns the checked result, or `None` if there is nothing to gain. The report has no paths yet.
@@ -41,12 +43,12 @@ pub fn shrink(
     }
 
     let Some((output, map)) = result else {
-        return Ok((None, advice::report(host, None, &policy, total.forgone)));
+        return Ok((None, advice::report(host, None, &policy, total.missed_saving)));
     };
     let check = || {
         let new = Host::from_map(&map)?;
-        verify::compare(&new, host, None, &options.keep, work)?;
-        Ok::<_, crate::Error>(advice::report(host, Some(&new), &policy, total.forgone))
+        compare(&new, host, None, &options.keep, work)?;
+        Ok::<_, crate::Error>(advice::report(host, Some(&new), &policy, total.missed_saving))
     };
     let (report, synced) = work.join(check, || output.sync());
     let report = report.at("the result failed its check and was discarded")?;
@@ -62,7 +64,7 @@ fn has_work(host: &Host, index: usize, policy: &Policy) -> bool {
             container.need() == Some(Need::PlainBundle)
                 && container.targets().iter().all(|target| Gpu::keeps(&options.keep, Some(target)))
         });
-    region.can_shrink() && !idle
+    region.family.can_shrink() && !idle
 }
 
 fn static_library(host: &Host, policy: &Policy) -> Result<(Vec<u8>, Outcome)> {
@@ -70,10 +72,10 @@ fn static_library(host: &Host, policy: &Policy) -> Result<(Vec<u8>, Outcome)> {
     let shrink_member = |index: usize| {
         let (name, original) = members[index];
         let (mut content, mut total) = (Cow::Borrowed(original), Outcome::default());
-        let regions = host.member(original)?.map_or(0, |member| member.regions.len());
+        let regions = host.member(name, original)?.map_or(0, |member| member.regions.len());
         for index in 0..regions {
             let member = Host::from_bytes(&content)?;
-            if member.regions[index].can_shrink() {
+            if member.regions[index].family.can_shrink() {
                 let (bytes, outcome) =
                     region::in_memory(&member, &member.regions[index], policy).at(name.escape_ascii())?;
                 drop(member);

@@ -1,9 +1,9 @@
 //! Shrinks a folder in place or into a copy, keeping its links.
 
-use super::{HARD_LINKS, ShrinkOptions, ShrinkReport, is_same_file, shrink_to};
+use super::{HARD_LINKS, ShrinkOptions, ShrinkReport, shrink_to};
 use crate::error::{Context, fail};
-use crate::host::is_foreign_library;
-use crate::output::Output;
+use crate::file_kind::foreign_library;
+use crate::output::{Output, is_same_file};
 use crate::package::{Node, walk};
 use crate::{ErrorKind, Result};
 use std::collections::BTreeMap;
@@ -90,10 +90,7 @@ pub fn shrink(input: &Path, output: &Path, options: &ShrinkOptions) -> Result<Sh
                 file.warnings.retain(|warning| *warning != format!("{} {HARD_LINKS}", names.len() - 1));
                 report.add(names[0], file);
             }
-            Ok(None) if is_foreign_library(names[0]) => {
-                report.warnings.push(format!("{}: PE and Mach-O files are unsupported", names[0].display()))
-            }
-            Ok(None) => {}
+            Ok(None) => report.warnings.extend(foreign_library(names[0])),
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
             Err(error) => report.errors.push(error),
         }

@@ -6,12 +6,11 @@ mod folder;
 mod region;
 mod wheel;
 
-use crate::container::{Need, check_served};
+use crate::container::check_kept;
 use crate::error::{Context, lossy};
-use crate::host::Host;
-use crate::output::Output;
+use crate::output::{Output, is_same_file};
 use crate::package::Node;
-use crate::{Cuda, Error, Gpu, Level, Result, Rocm, Work, cuda, hip, sycl};
+use crate::{Cuda, Error, Gpu, Level, Result, Rocm, Work};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -101,47 +100,21 @@ impl ShrinkReport {
     }
 
     fn note_if_unchanged(&mut self) {
-        let reason = if self.files.is_empty() {
-            "it has no device code"
-        } else {
-            "none of its files has anything to gain"
+        let reason = match (&self.files[..], &self.errors[..]) {
+            ([], []) => "it has no device code",
+            (_, []) => "none of its files has anything to gain",
+            _ => "none of its files could be shrunk",
         };
         self.unchanged = self.files.iter().all(|file| file.unchanged.is_some()).then(|| reason.into());
-    }
-}
-
-/// What the consuming runtimes accept. Nothing else decides how a container may be stored.
-#[derive(Debug)]
-pub(crate) struct Policy<'a> {
-    pub options: &'a ShrinkOptions,
-    pub rocm: hip::Runtime,
-    pub cuda: cuda::Driver,
-    /// Why SYCL images must stay uncompressed, if they must.
-    pub sycl_barred: Option<String>,
-}
-
-impl<'a> Policy<'a> {
-    fn new(host: &Host, options: &'a ShrinkOptions) -> Result<Self> {
-        let present = host
-            .containers
-            .iter()
-            .filter_map(|container| container.need())
-            .filter(|&need| need >= Need::CudaZstd)
-            .max();
-        Ok(Self {
-            options,
-            rocm: hip::Runtime::new(host, options.rocm)?,
-            cuda: cuda::Driver { requested: options.cuda, present },
-            sycl_barred: host.elf.as_ref().map(sycl::bars_compression).transpose()?.flatten(),
-        })
     }
 }
 
 /// Compresses the device code of a library, program, object, bare container, wheel or folder.
 ///
 /// Each result is read back and compared with its input before it takes its name. `output` may be
-/// the input's own. On an error, both paths are as they were. In a folder, a bad file goes into
-/// [`ShrinkReport::errors`] and the rest go on. Input with nothing to gain is copied unchanged.
+/// the input's own. On an error, both paths are as they were. In a folder, this holds for each file: a
+/// bad one goes into [`ShrinkReport::errors`], and the rest go on. Input with nothing to gain is copied
+/// unchanged.
 pub fn shrink(
     input: impl AsRef<Path>,
     output: impl AsRef<Path>,
@@ -152,12 +125,7 @@ pub fn shrink(
         options.work.progress.check()?;
         let node = Node::open(input)?;
         if !options.keep.is_empty() {
-            let targets = node.targets(&options.work)?;
-            options
-                .keep
-                .iter()
-                .filter(|_| !targets.is_empty())
-                .try_for_each(|gpu| check_served(&targets, gpu))?;
+            check_kept(&node.targets(&options.work)?, &options.keep)?;
         }
         match node {
             Node::Folder(_) => folder::shrink(input, output, options),
@@ -166,10 +134,6 @@ pub fn shrink(
     };
     let report = run().in_file(input)?;
     Ok(ShrinkReport { path: input.into(), output: output.into(), dry_run: options.dry_run, ..report })
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    fs::canonicalize(a).is_ok_and(|a| fs::canonicalize(b).is_ok_and(|b| a == b))
 }
 
 /// Shrinks the file or wheel `node`, which was opened from `input`.

@@ -1,12 +1,12 @@
 //! Stores the containers of one region anew, and rewrites the file around them.
 
-use super::Policy;
 use crate::Result;
-use crate::container::Need;
+use crate::container::{Family, Need};
 use crate::error::fail;
-use crate::host::{Family, Host, Region};
+use crate::host::{Host, Region};
 use crate::links::Links;
 use crate::output::Output;
+use crate::policy::Policy;
 use crate::sycl::Descriptor;
 use kernpress_elf::raw::ET_REL;
 use kernpress_elf::{Edit, Move, Replacement};
@@ -16,13 +16,13 @@ use kernpress_elf::{Edit, Move, Replacement};
 pub struct Outcome {
     /// Whether a change was called for whatever it saves.
     pub required: bool,
-    pub forgone: usize,
+    pub missed_saving: usize,
 }
 
 impl Outcome {
     pub fn add(&mut self, other: Self) {
         self.required |= other.required;
-        self.forgone += other.forgone;
+        self.missed_saving += other.missed_saving;
     }
 }
 
@@ -75,7 +75,7 @@ fn pack(
             packing.len = to + stored.bytes.len() as u64;
             packing.moves.push(Move { from: from..from + old.len() as u64, to: to..packing.len });
             packing.needs.push(stored.need);
-            packing.outcome.add(Outcome { required: stored.required, forgone: stored.forgone });
+            packing.outcome.add(Outcome { required: stored.required, missed_saving: stored.missed_saving });
             Ok(())
         },
     )?;

@@ -3,7 +3,7 @@
 use super::{ShrinkOptions, ShrinkReport, file};
 use crate::Result;
 use crate::error::{Context, fail};
-use crate::host::is_foreign_library;
+use crate::file_kind::foreign_library;
 use crate::output::Output;
 use crate::package::{Node, Wheel, record};
 use crate::sys::map::Mapped;
@@ -40,8 +40,8 @@ pub fn shrink(
             if let Some((content, file)) = result {
                 changed.extend(content.map(|content| (index, content)));
                 report.add(name, file);
-            } else if is_foreign_library(name) {
-                report.warnings.push(format!("{}: PE and Mach-O files are unsupported", name.display()));
+            } else {
+                report.warnings.extend(foreign_library(name));
             }
             Ok(())
         },
@@ -101,5 +101,11 @@ pub fn shrink(
         Ok(new.bytes().len() as u64)
     };
     report.bytes_after = check().at("the result failed its check and was discarded")?;
+    if report.bytes_after > len {
+        report.warnings.push(format!(
+            "the wheel grew by {} bytes, as zip did better on its old files",
+            report.bytes_after - len
+        ));
+    }
     output.sync().map(|()| (Some(output), report))
 }

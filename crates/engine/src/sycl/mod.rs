@@ -6,7 +6,7 @@ pub use descriptors::{Descriptor, find};
 
 use crate::container::{Container, Image, Need, Place, Plain, Stored};
 use crate::error::{Context, fail};
-use crate::shrink::Policy;
+use crate::policy::Policy;
 use crate::sys::map::Bytes;
 use crate::{Result, Work, codec};
 use kernpress_elf::Elf;
@@ -71,7 +71,7 @@ impl Container for SyclImage<'_> {
     }
 
     fn images(&self) -> Vec<Image> {
-        let id = format!("sycl-{}", self.place.within.trim_start_matches(SECTION_PREFIX));
+        let id = format!("sycl-{}", self.place.section.trim_start_matches(SECTION_PREFIX));
         vec![Image { id, target: None, len: self.plain_len(), share: (self.stored.len(), self.plain_len()) }]
     }
 
@@ -85,8 +85,12 @@ impl Container for SyclImage<'_> {
 
     fn store(&self, policy: &Policy) -> Result<Stored<'_>> {
         let options = policy.options;
-        let mut stored =
-            Stored { bytes: Bytes::Borrowed(self.stored), need: self.need(), required: false, forgone: 0 };
+        let mut stored = Stored {
+            bytes: Bytes::Borrowed(self.stored),
+            need: self.need(),
+            required: false,
+            missed_saving: 0,
+        };
         if policy.sycl_barred.is_none() && self.plain_len() >= options.threshold {
             let frame = codec::compress_after(
                 &[],

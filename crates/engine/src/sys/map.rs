@@ -7,6 +7,9 @@ use std::fs::{self, File};
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
 
+/// How much of a file is copied or compared before its pages are released.
+pub const CHUNK: usize = 8 << 20;
+
 /// A read-only map of a whole file.
 #[derive(Debug)]
 pub struct Mapped(Mmap);

@@ -2,7 +2,7 @@
 
 use crate::flags::Flags;
 use crate::log;
-use kernpress_engine::internal::bundler::{FileType, Job};
+use kernpress_engine::bundler::{FileType, Job};
 use kernpress_engine::{Error, ErrorKind, Level, Result, Work};
 use kernpress_format::ccob::Version;
 use kernpress_format::entry_id::EntryId;

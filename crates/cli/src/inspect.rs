@@ -1,15 +1,14 @@
-//! The command `inspect`, with its list of kernels, its size budget and its HTML page.
+//! The command `inspect`, with its list of kernels and its size budget.
 
 use crate::console::Console;
+use crate::html::Page;
 use crate::render;
 use indicatif::HumanCount;
-use kernpress_engine::internal::Output;
-use kernpress_engine::{self as engine, InspectOptions, Inspection, Result, ShrinkOptions};
-use serde_json::{Value, json};
-use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use kernpress_engine::internal::{Output, has_extension};
+use kernpress_engine::{self as engine, InspectOptions, Inspection};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-const PAGE: &str = include_str!("report.html");
 const LISTED_TEMPLATES: usize = 20;
 
 #[derive(Debug, clap::Args)]
@@ -45,9 +44,9 @@ pub fn inspect(args: &Inspect, console: &mut Console) -> anyhow::Result<()> {
     options.work = console.work.clone();
     let real = |path: &PathBuf| path.canonicalize().ok();
     if args.html.as_ref().and_then(real).is_some_and(|page| {
-        args.paths
-            .iter()
-            .any(|path| real(path).is_some_and(|input| page.starts_with(input) && !is_page(&page)))
+        args.paths.iter().any(|path| {
+            real(path).is_some_and(|input| page.starts_with(input) && !has_extension(&page, "html"))
+        })
     }) {
         crate::args::wrong_usage("--html names one of the inputs");
     }
@@ -70,18 +69,14 @@ pub fn inspect(args: &Inspect, console: &mut Console) -> anyhow::Result<()> {
         };
         console.report(path, inspect, text)?;
     }
-    if let Some(path) = args.html.as_ref().filter(|_| !page.totals.is_empty()) {
+    if let Some(path) = args.html.as_ref().filter(|_| !page.is_empty()) {
         Output::holding(path, page.render().as_bytes())?.commit()?;
     }
     Ok(())
 }
 
-fn is_page(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"))
-}
-
 /// The inspection itself if it is of one file, and otherwise its files.
-fn files(inspection: &Inspection) -> &[Inspection] {
+pub fn files(inspection: &Inspection) -> &[Inspection] {
     if inspection.files.is_empty() { std::slice::from_ref(inspection) } else { &inspection.files }
 }
 
@@ -103,66 +98,4 @@ fn templates(inspection: &Inspection) -> String {
         groups.len()
     );
     groups.iter().take(LISTED_TEMPLATES).map(line).fold(heading, |text, line| text + &line)
-}
-
-/// The page's data. Each leaf is a file, a GPU, a template and a name, as indices, then its size.
-#[derive(Default)]
-struct Page {
-    names: HashMap<String, usize>,
-    leaves: Vec<[u64; 5]>,
-    totals: Vec<Value>,
-}
-
-impl Page {
-    fn leaf(&mut self, path: [&str; 4], bytes: u64) {
-        let [file, gpu, template, name] = path.map(|name| {
-            let count = self.names.len();
-            *self.names.entry(name.into()).or_insert(count) as u64
-        });
-        self.leaves.extend((bytes > 0).then_some([file, gpu, template, name, bytes]));
-    }
-
-    fn add(&mut self, path: &Path, inspection: &Inspection, console: &Console) -> Result<()> {
-        for file in files(inspection) {
-            let (name, mut listed) = (file.path.to_string_lossy(), HashMap::<&str, u64>::new());
-            for kernel in &file.kernels {
-                self.leaf([&name, &kernel.gpu, &kernel.template, &kernel.name], kernel.bytes);
-                *listed.entry(&kernel.gpu).or_default() += kernel.bytes;
-            }
-            for row in &file.rows {
-                let rest = if listed.contains_key(row.name.as_str()) {
-                    "(metadata, tables and data)"
-                } else {
-                    &row.name
-                };
-                self.leaf(
-                    [&name, &row.name, rest, rest],
-                    row.plain.saturating_sub(listed.get(row.name.as_str()).copied().unwrap_or(0)),
-                );
-            }
-        }
-        let mut options = ShrinkOptions::default();
-        options.dry_run = true;
-        options.work = console.work.clone();
-        let (after, note) = match console.with_bar(|| engine::shrink(path, path, &options)) {
-            Ok(report) => (
-                report.bytes_after,
-                Vec::from_iter(report.unchanged.into_iter().chain(report.warnings)).join("; "),
-            ),
-            Err(error) if error.kind() == engine::ErrorKind::Interrupted => return Err(error),
-            Err(error) => (inspection.bytes, error.to_string()),
-        };
-        self.totals.push(json!({ "path": path.to_string_lossy(), "bytes": inspection.bytes, "after": after, "note": note }));
-        Ok(())
-    }
-
-    fn render(&self) -> String {
-        let mut names = vec![""; self.names.len()];
-        self.names.iter().for_each(|(name, &index)| names[index] = name);
-        // No text may end the script element that holds it.
-        let data = json!({ "names": names, "leaves": self.leaves, "totals": self.totals })
-            .to_string()
-            .replace('<', "\\u003c");
-        PAGE.replacen("__DATA__", &data, 1)
-    }
 }

@@ -1,0 +1,39 @@
+//! `embed --format zlib-base64`: kernels for projects that can link only zlib.
+
+use crate::error::{Context, fail};
+use crate::output::Output;
+use crate::pack::prepare;
+use crate::sys::map::Mapped;
+use crate::{Result, SourceOptions};
+use base64::Engine;
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// Writes each file as a C++ raw string of its zlib stream in base64, as Arm Compute Library's
+/// `compress_kernels` does. `a.cl` becomes `a.clembed` in `folder`. Returns the paths.
+pub fn embed_zlib_base64(
+    files: &[impl AsRef<Path>],
+    folder: impl AsRef<Path>,
+    options: &SourceOptions,
+) -> Result<Vec<PathBuf>> {
+    let (folder, mut paths, mut pending) = (folder.as_ref(), BTreeSet::new(), Vec::new());
+    fs::create_dir_all(folder).in_file(folder)?;
+    for input in files.iter().map(AsRef::as_ref) {
+        let mut convert = || {
+            let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
+            encoder.write_all(&prepare(input, &Mapped::open(input)?, options, &mut BTreeSet::new())?)?;
+            let text = format!("R\"({})\"", base64::prelude::BASE64_STANDARD.encode(encoder.finish()?));
+            let path =
+                folder.join([input.file_name().unwrap_or_default(), "embed".as_ref()].join("".as_ref()));
+            pending.push(Output::holding(&path, text.as_bytes())?.close()?);
+            if !paths.insert(path) {
+                fail!(Request, "another input has the same file name");
+            }
+            Ok(())
+        };
+        convert().in_file(input)?;
+    }
+    pending.into_iter().try_for_each(|file| file.commit()).map(|()| paths.into_iter().collect())
+}
