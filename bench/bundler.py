@@ -53,5 +53,5 @@ def levels() -> None:
     header("Input", "Level", "Size", "LLVM's", "Ratio", "kernpress", "LLVM", "Speed-up")
     for name in ["generator", "thrust"]:
         flags = bundling_flags(corpus.path(name))[0]
-        for level in 3, 6, 9, 15, 19, 20, 22:
-            row(name, level, *cells(3 if level < 10 else 1, [*flags, f"-compression-level={level}"]))
+        for level in 6, 9, 13, 16, 19, 21, 22:
+            row(name, level, *cells(5 if level < 16 else 3 if level < 21 else 1, [*flags, f"-compression-level={level}"]))

@@ -9,6 +9,7 @@ import bundler
 import machine_code
 import pack
 import packages
+import plot
 import shrink
 
 SUITES: dict[str, Callable[[], None]] = {
@@ -21,7 +22,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "pack": pack.kernel_sets,
     "scale": pack.scale,
     "machine-code": machine_code.archives,
-    "plot": machine_code.plot,
+    "plot": plot.levels,
 }
 
 if __name__ == "__main__":

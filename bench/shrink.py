@@ -47,7 +47,8 @@ def default_level() -> None:
 
 
 def best_level() -> None:
-    compare({"generator": 3, "rocRAND": 3, "thrust": 1, "cub": 1}, ["--best"], ["-compression-level=20"])
+    runs = {"generator": 9, "rocRAND": 5, "thrust": 3, "cub": 3, "JAX linalg": 9, "rocSPARSE": 1}
+    compare(runs, ["--best"], ["-compression-level=20"])
 
 
 def load(library: Path, runs: int) -> tuple[list[str], str]:

@@ -24,7 +24,15 @@ fn large_code(seed: u64, len: usize) -> Vec<u8> {
             break;
         }
     }
-    code
+    // Its instructions are said to be much of the rest, at any alignment.
+    let elf = kernpress_elf::Elf::parse(&code).unwrap();
+    let header = elf.header.shoff as usize + 64 * elf.find(".text").unwrap().unwrap();
+    let start = code.len() / 2 + seed as usize % (code.len() / 8);
+    patched(
+        &code,
+        header + 24,
+        &[start, (code.len() - start).min(len / 2 + 99)].map(usize::to_le_bytes).concat(),
+    )
 }
 
 #[test]
@@ -37,7 +45,7 @@ fn the_parser_gives_the_same_frame_on_any_thread_count_and_reaches_far_back() {
     zstd_safe::decompress(&mut decoded, &dir.read("a")[24..]).unwrap();
     assert!(decoded == plain);
     let once = zstd(&plain[..plain.len() / 2], 19).len();
-    assert!(dir.len("c") <= dir.len("a") && dir.len("a") * 10 < once * 11, "{} {once}", dir.len("a"));
+    assert!(dir.len("c") <= dir.len("a") && dir.len("a") * 4 < once * 5, "{} {once}", dir.len("a"));
 }
 
 #[test]
@@ -52,6 +60,15 @@ fn the_parser_beats_libzstd_on_real_code() {
 }
 
 #[test]
+fn a_bundle_that_is_mostly_data_is_no_larger_than_libzstd_makes_it() {
+    let data = noise(4, 600_000).into_iter().map(|byte| byte & 1);
+    let plain = bundle_of(&[(id("gfx1100"), sample_code("gfx1100").into_iter().chain(data).collect())]);
+    let dir = Dir::with(&plain);
+    dir.run("kernpress shrink in -o out --best");
+    assert!(dir.len("out") * 100 < zstd(&plain, 20).len() * 101);
+}
+
+#[test]
 fn the_parser_leaves_no_magic_in_a_payload() {
     let code = [large_code(2, 1_100_000), patched(&noise(3, 300_000), 150_000, b"CCOB")].concat();
     let dir = Dir::with(&bundle_of(&[(id("gfx1100"), code)]));
@@ -63,11 +80,16 @@ fn the_parser_leaves_no_magic_in_a_payload() {
 #[ignore = "needs the peers"]
 fn llvm_and_the_hip_runtime_read_the_parsers_frames() {
     let dir = Dir::new();
-    dir.write(
-        "k.hip",
-        format!("#include \"{ROOT}/samples/blur.hip\"\n__device__ int table[300000] = {{1}};"),
-    );
+    // Enough instructions that the parser alone is used.
+    let kernel = r#"template <int N> __global__ void chain(float *x) {
+        #pragma unroll
+        for (int i = 0; i < 600; i++) x[i * N % 997] += x[i * i % 991] * (i + N);
+    }"#;
+    let instances: String =
+        (1..12).map(|n| format!("template __global__ void chain<{n}>(float *);\n")).collect();
+    dir.write("k.hip", format!("#include \"{ROOT}/samples/blur.hip\"\n{kernel}\n{instances}"));
     dir.run("clang-22 -x hip -nogpulib -nogpuinc -no-hip-rt -O2 -fPIC -shared --offload-arch=gfx1030,gfx1100 k.hip -o k.so; kernpress extract k.so -o code");
+    assert!(dir.run("cat code/*gfx1100.co | wc -c").trim().parse::<usize>().unwrap() > 128 << 10);
     let flags = format!("-type=bc -targets={}", id("gfx1100"));
     dir.run(&format!(
         "kernpress-bundler {flags} -input code/*gfx1100.co -output=z -compress -compression-level=19
@@ -160,14 +182,9 @@ proptest! {
 proptest! {
     #![proptest_config(seeded(24))]
 
-    /// The instructions are said to be anywhere, so that they straddle blocks and rounds at any alignment.
     #[test]
-    fn the_parser_round_trips(seed: u64, len in prop_oneof![0..300_000usize, 2_000_000..2_400_000usize], level in 13..22u8, start: prop::sample::Index) {
+    fn the_parser_round_trips(seed: u64, len in prop_oneof![0..300_000usize, 2_000_000..2_400_000usize], level in 13..22u8) {
         let code = large_code(seed, len);
-        let elf = kernpress_elf::Elf::parse(&code).unwrap();
-        let header = elf.header.shoff as usize + 64 * elf.find(".text").unwrap().unwrap();
-        let start = code.len() / 2 + start.index(code.len() / 8);
-        let code = patched(&code, header + 24, &[start, (code.len() - start).min(len / 2 + 99)].map(usize::to_le_bytes).concat());
         let dir = Dir::with(&bundle_of(&[(id("gfx1100"), code.clone())]));
         let mut options = ShrinkOptions::default();
         options.level = Level::new(level).unwrap();

@@ -5,6 +5,7 @@ mod frame;
 mod level;
 mod parser;
 mod prefixed;
+mod stock;
 
 pub use decode::{unlz4, unzstd};
 pub use frame::compress;

@@ -13,6 +13,8 @@ const REHEARSED: u32 = 500;
 const AGE: u32 = 1500;
 /// Prices are renewed after this many places at first, and more seldom up to the second number.
 const RENEWAL: (usize, usize) = (32, 288);
+/// After this many literals in a row, only one place in so many is searched.
+const BARREN: (u32, u32) = (1024, 7);
 /// How many bytes a match may take over from the one before it.
 const MAX_TAKEN: u32 = 8;
 
@@ -88,7 +90,9 @@ impl<'a> Parser<'a> {
     #[inline]
     fn extend(&mut self, here: &[Path], best: &Path, found: &mut Vec<Match>) {
         let at = best.at as usize;
-        if at + 4 <= self.finder.data.len() {
+        if at + 4 <= self.finder.data.len()
+            && (best.literals < BARREN.0 || best.literals.is_multiple_of(BARREN.1))
+        {
             self.finder.ask(at);
             for path in here.iter().rev() {
                 for (coded, offset) in (1..).zip(path.repeat_choices()) {
