@@ -1,4 +1,4 @@
-//! Wire layouts and GPU names: bytes in, views out. No I/O and no compression.
+//! Wire layouts, GPU names and the archive's transforms. No I/O and no compression.
 //!
 //! This crate is internal to kernpress and changes without notice. Use `kernpress-engine`.
 #![no_std]
