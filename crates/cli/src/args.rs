@@ -78,7 +78,7 @@ pub struct Effort {
     /// How hard to compress, from 1 to 22 [default: 4 to 12, by content]
     #[arg(long, value_name = "N", value_parser = level)]
     level: Option<Level>,
-    /// Compress much harder, and several times more slowly
+    /// Compress at level 20
     #[arg(long, conflicts_with = "level")]
     best: bool,
 }

@@ -3,14 +3,24 @@
 use crate::container::Family;
 use crate::hip;
 use crate::objects::archive;
+use kernpress_elf::Elf;
+use kernpress_elf::raw::{ET_DYN, ET_EXEC, ET_REL, Header};
 use kernpress_format::{fatbin, offload_binary};
 use std::path::Path;
+use zerocopy::FromBytes;
 
 pub const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
 /// Whether a file that begins with these bytes may hold device code in a form that is read.
 pub fn is_candidate(head: &[u8]) -> bool {
     head.starts_with(b"\x7fELF\x02\x01") || head.starts_with(archive::MAGIC) || bare_family(head).is_some()
+}
+
+/// Whether this is an ELF file that cannot be a host: one with no section headers, or of a type such
+/// as a core dump's or an Intel GPU binary's.
+pub fn is_other_elf(data: &[u8]) -> bool {
+    let Ok((header, _)) = Header::read_from_prefix(data) else { return false };
+    data.starts_with(Elf::MAGIC) && (header.shoff == 0 || !matches!(header.kind, ET_EXEC | ET_DYN | ET_REL))
 }
 
 /// The family of a file that is nothing but containers.

@@ -2,14 +2,14 @@
 
 use crate::container::{Container, Family, Place, step_through};
 use crate::error::{Context, fail};
-use crate::file_kind::{bare_family, describe, is_candidate};
+use crate::file_kind::{bare_family, describe, is_candidate, is_other_elf};
 use crate::objects::archive;
 use crate::offload_binary::{self, OffloadBinary};
 use crate::output::Output;
 use crate::sys::map::Mapped;
 use crate::{Result, Work, cuda, hip, sycl};
 use kernpress_elf::Elf;
-use kernpress_elf::raw::{ET_DYN, ET_EXEC, ET_REL, SHF_EXECINSTR, SHT_PROGBITS};
+use kernpress_elf::raw::{ET_REL, SHF_EXECINSTR, SHT_PROGBITS};
 use kernpress_format::fatbin;
 use kernpress_format::target::Target;
 use std::collections::BTreeSet;
@@ -57,7 +57,7 @@ impl<'a> Host<'a> {
 
     /// A member of this static library, if it is an object that may hold device code.
     pub fn member(&self, name: &[u8], content: &'a [u8]) -> Result<Option<Self>> {
-        (is_candidate(content) && !archive::is_archive(content))
+        (is_candidate(content) && !is_other_elf(content) && !archive::is_archive(content))
             .then(|| Self::parse(content, self.map, &name.escape_ascii().to_string()))
             .transpose()
     }
@@ -222,7 +222,7 @@ impl<'a> Host<'a> {
 
 fn read_elf(data: &[u8]) -> Result<Elf<'_>> {
     let elf = Elf::parse(data)?;
-    if !matches!(elf.header.kind, ET_EXEC | ET_DYN | ET_REL) {
+    if is_other_elf(data) {
         fail!(Unsupported, "an ELF file of type {}", elf.header.kind);
     }
     Ok(elf)

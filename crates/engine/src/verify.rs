@@ -8,7 +8,8 @@ use crate::links::Links;
 use crate::pack::unpack;
 use crate::package::{Leaf, Node, distinct_files};
 use crate::sys::map::Mapped;
-use crate::{Gpu, Result, Work};
+use crate::{Error, ErrorKind, Gpu, Result, Work};
+use kernpress_loader::Archive;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -50,17 +51,13 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions) -> Result<Verifie
 fn run(node: &Node, options: &VerifyOptions) -> Result<Verified> {
     let (work, against) = (&options.work, options.against.as_deref());
     if let Some(archive) = unpack::open_node(node)? {
-        let map = against.map(Mapped::open).transpose()?;
-        let open = |(map, path)| match unpack::open(map).in_file(path)? {
-            Some(original) => Ok((original, path)),
-            None => fail!(Request, "an archive is compared with {}, which is none", path.display()),
-        };
-        unpack::verify(&archive, map.as_deref().zip(against).map(open).transpose()?, work)?;
-        return Ok(Verified { containers: 1, code_objects: archive.len(), ..Verified::default() });
+        let code_objects = check_archive(&archive, against, work)?;
+        return Ok(Verified { containers: 1, code_objects, ..Verified::default() });
     }
-    check_packaging(node, work)?;
+    let mut verified = Verified::default();
+    check_packaging(node, against, work, &mut verified)?;
     let original = against.map(|path| Node::open(path).map(|node| (node, path))).transpose()?;
-    let (mut verified, mut names) = (Verified::default(), BTreeSet::new());
+    let mut names = BTreeSet::new();
     node.for_each(work, &mut |leaf| {
         let host = leaf.host;
         if let Some((original, path)) =
@@ -109,15 +106,38 @@ fn run(node: &Node, options: &VerifyOptions) -> Result<Verified> {
     Ok(verified)
 }
 
-/// Checks what lies around the device code: each wheel's RECORD, and the archives in a folder.
-fn check_packaging(node: &Node, work: &Work) -> Result<()> {
-    match node {
-        Node::Wheel(wheel) => wheel.check_complete(work).and_then(|()| wheel.check_record(|_| true, work)),
-        Node::File(map) => unpack::open(map)?.map_or(Ok(()), |archive| unpack::verify(&archive, None, work)),
-        Node::Folder(root) => distinct_files(root)?
-            .into_iter()
-            .filter(|(name, _)| has_extension(name, "whl kpa"))
-            .map(|(name, _)| root.join(name))
-            .try_for_each(|path| check_packaging(&Node::open(&path)?, work).in_file(&path)),
+fn open_archive<'a>(map: &'a Mapped, path: &Path) -> Result<Archive<'a>> {
+    let refuse = || Error::new(ErrorKind::Request, "it is not a kernpress archive");
+    unpack::open(map).and_then(|archive| archive.ok_or_else(refuse)).in_file(path)
+}
+
+/// Returns how many entries it has.
+fn check_archive(archive: &Archive, against: Option<&Path>, work: &Work) -> Result<usize> {
+    let map = against.map(Mapped::open).transpose()?;
+    let original = map.as_ref().zip(against).map(|(map, path)| open_archive(map, path)).transpose()?;
+    unpack::verify(archive, original.zip(against), work).map(|()| archive.len())
+}
+
+/// Checks what lies around the libraries: each wheel's RECORD, and the archives in a folder.
+fn check_packaging(node: &Node, against: Option<&Path>, work: &Work, verified: &mut Verified) -> Result<()> {
+    let root = match node {
+        Node::File(_) => return Ok(()),
+        Node::Wheel(wheel) => {
+            return wheel.check_complete(work).and_then(|()| wheel.check_record(|_| true, work));
+        }
+        Node::Folder(root) => root,
+    };
+    for (name, _) in distinct_files(root)? {
+        let path = root.join(&name);
+        if has_extension(&name, "whl") {
+            check_packaging(&Node::open(&path)?, None, work, verified).in_file(&path)?;
+        } else if has_extension(&name, "kpa") {
+            let original = against.filter(|against| against.is_dir()).map(|against| against.join(&name));
+            let map = Mapped::open(&path)?;
+            verified.code_objects +=
+                check_archive(&open_archive(&map, &path)?, original.as_deref(), work).in_file(&path)?;
+            verified.containers += 1;
+        }
     }
+    Ok(())
 }

@@ -44,6 +44,11 @@ impl Progress {
         self.0.done.fetch_add(bytes as u64, Relaxed);
     }
 
+    /// Says that `bytes` are about to be compressed a second time.
+    pub(crate) fn repeat(&self, bytes: usize) {
+        self.0.total.fetch_add(bytes as u64, Relaxed);
+    }
+
     /// Fails if the work has been cancelled.
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {

@@ -191,7 +191,12 @@ fn a_named_library_gives_its_code_or_an_error_and_never_itself() {
     dir.fails("kernpress pack future -o x.kpa", "future: bundle 0 at 0x0: unsupported");
     dir.write("zebin", patched(&sample(), 16, &[0x12, 0xff]));
     dir.run("kernpress pack zebin -o x.kpa; kernpress extract x.kpa -o out; cmp zebin out/zebin");
-    dir.fails("kernpress verify x.kpa --against in", "compared with in, which is none");
+    dir.fails("kernpress verify x.kpa --against in", "in: it is not a kernpress archive");
+    dir.run("mkdir a b; cp x.kpa a; cp once.kpa b/x.kpa");
+    assert_eq!(dir.json("kernpress verify a")["code_objects"], 1);
+    dir.fails("kernpress verify a --against b", "a/x.kpa: ");
+    dir.write("a/x.kpa", "");
+    dir.fails("kernpress verify a", "a/x.kpa: it is not a kernpress archive");
     dir.write("out/cut.kpa", &dir.read("x.kpa")[..200]);
     dir.fails("kernpress verify out", "cut.kpa: damaged");
 }

@@ -137,6 +137,18 @@ fn the_best_archive_codes_each_image_against_a_similar_one() {
 }
 
 #[test]
+fn the_best_archive_keeps_groups_where_a_tree_would_lose() {
+    let dir = Dir::new();
+    for index in 0..24 {
+        let pieces =
+            noise(index, 12).into_iter().flat_map(|choice| noise(100 + u64::from(choice % 48), 3000));
+        dir.write(&format!("set/{index}"), Vec::from_iter(sample_code("gfx1100").into_iter().chain(pieces)));
+    }
+    dir.run("kernpress pack set -o best.kpa --best; kernpress pack set -o usual.kpa");
+    assert!(dir.len("best.kpa") * 100 < dir.len("usual.kpa") * 105);
+}
+
+#[test]
 #[ignore = "needs the peers"]
 fn the_example_loads_a_module_for_the_present_gpu() {
     let dir = Dir::with(&sample());

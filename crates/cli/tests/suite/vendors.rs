@@ -107,12 +107,13 @@ fn loose_cubins_and_ptx_are_tagged_as_nvcc_built_them() {
     let dir = Dir::new();
     dir.run(&format!(
         r#"{CUDA}mkdir set; cp "$ROOT/tests/cuda/kernels.cu" .; nvcc -ptx -arch=sm_80 kernels.cu
-           sed 's/^.target /\t.target\t/; s/$/\r/' kernels.ptx >set/compute_80
-           for gpu in sm_90 sm_90a sm_100a; do nvcc -cubin -arch=$gpu kernels.cu -o set/$gpu; done; kernpress pack set -o x.kpa"#
+           sed 's/^.target /.target\t/; s/$/\r/' kernels.ptx >set/compute_80
+           for gpu in sm_90 sm_90a sm_100a; do nvcc -cubin -arch=$gpu kernels.cu -o set/$gpu; done; printf 'x\n.target(Arch::wasm_32)\n  .target sm_90\n' >set/a.js; kernpress pack set -o x.kpa"#
     ));
     let bytes = dir.read("x.kpa");
     let archive = kernpress_loader::Archive::open(&bytes).unwrap();
     assert_eq!(archive.entries().flatten().filter(|entry| entry.gpu == entry.name).count(), 4);
+    assert_eq!(archive.find("a.js").unwrap().gpu, "");
     assert_eq!(archive.find_for_gpu(None, "sm_103").unwrap().name, "compute_80");
 }
 

@@ -31,10 +31,11 @@ pub fn compress(
         fail!(Mismatch, "the compressed bundle does not decode to its source");
     }
     let is_sparse = code.iter().map(|range| range.len()).sum::<usize>() < plain.len() / SPARSE;
-    let try_both = plain.len() < SMALL || level.number() >= if is_sparse { 16 } else { 22 };
+    let try_both = plain.len() < SMALL || level == Level::LAST || (is_sparse && level.number() >= 16);
     if own.is_some() && !try_both {
         return Ok(own);
     }
+    work.progress.repeat(own.as_ref().map_or(0, |_| plain.len()));
     let stock = stock::compress(plain, starts, level, forbidden, work)?;
     Ok(own.into_iter().chain(stock).min_by_key(Vec::len))
 }

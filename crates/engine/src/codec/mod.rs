@@ -10,4 +10,4 @@ mod stock;
 pub use decode::{unlz4, unzstd};
 pub use frame::compress;
 pub use level::Level;
-pub use prefixed::{compress_after, compress_code_after};
+pub use prefixed::{code_memory, compress_after, compress_code_after};

@@ -34,13 +34,18 @@ pub fn compress_after(prefix: &[u8], plain: &[u8], level: Level, work: &Work) ->
 /// An archive is written once and shipped often, so the parser works one level harder than it is
 /// asked to. That is still faster than libzstd, which is tried too at the last level.
 pub fn compress_code_after(prefix: &[u8], plain: &[u8], level: Level, work: &Work) -> Result<Vec<u8>> {
-    let (data, harder) = ([prefix, plain].concat(), Level::new(level.number() + 1));
-    let own = parser::compress(&data, prefix.len(), &[], *harder.as_ref().unwrap_or(&level), false, work)?;
-    match own {
-        Some(own) if harder.is_ok() => Ok(own),
-        _ => {
+    let harder = if level == Level::LAST { level } else { Level::new(level.number() + 1)? };
+    match parser::compress(&[prefix, plain].concat(), prefix.len(), &[], harder, false, work)? {
+        Some(own) if level < Level::LAST => Ok(own),
+        own => {
+            work.progress.repeat(own.as_ref().map_or(0, |_| plain.len()));
             let stock = compress_after(prefix, plain, level, work)?;
             Ok(own.filter(|own| own.len() < stock.len()).unwrap_or(stock))
         }
     }
+}
+
+/// About the memory that `compress_code_after` needs, for `len` bytes and a prefix as long.
+pub fn code_memory(len: usize) -> usize {
+    4 * len + (200 * len).min(260 << 20)
 }

@@ -3,7 +3,7 @@
 use super::{PackOptions, identify, prepare};
 use crate::Result;
 use crate::error::{Context, fail};
-use crate::file_kind::{ZIP_MAGIC, is_candidate};
+use crate::file_kind::{ZIP_MAGIC, is_candidate, is_other_elf};
 use crate::host::Host;
 use crate::output::check_apart;
 use crate::package::Node;
@@ -97,12 +97,12 @@ impl Walk<'_> {
 
     /// Adds the device code of a library, container or wheel. Returns whether the file had any.
     fn add_device_code(&mut self, path: &Path, name: &str, content: &[u8]) -> Result<bool> {
-        let is_package = is_candidate(content) || content.starts_with(ZIP_MAGIC);
-        let node =
-            (is_package && identify(content).0 == Kind::Binary).then(|| Node::open(path)).transpose()?;
-        let Some(node) = node.filter(|node| !node.is_other_elf()) else { return Ok(false) };
+        let is_package = content.starts_with(ZIP_MAGIC) || (is_candidate(content) && !is_other_elf(content));
+        if !is_package || identify(content).0 != Kind::Binary {
+            return Ok(false);
+        }
         let mut found = false;
-        node.for_each(&self.options.work, &mut |leaf| {
+        Node::open(path)?.for_each(&self.options.work, &mut |leaf| {
             found |= !leaf.host.containers.is_empty();
             self.add_images(leaf.host, &Path::new(name).join(leaf.name))
         })?;

@@ -23,9 +23,10 @@ pub fn identify(content: &[u8]) -> (Kind, Option<String>) {
         _ if content.starts_with(bitcode::MAGIC) => (Kind::Bitcode, None),
         _ => {
             let text = &content[..content.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
-            let target = text[..text.len().min(4096)]
-                .split(|&c| c == b'\n')
-                .find_map(|line| word_after(line.trim_ascii_start().strip_prefix(b".target")?, b"sm_"));
+            let target = text[..text.len().min(4096)].split(|&c| c == b'\n').skip(1).find_map(|line| {
+                let operand = line.strip_prefix(b".target")?.trim_ascii_start();
+                word_after(operand, b"sm_").filter(|_| operand.starts_with(b"sm_"))
+            });
             match target {
                 Some(model) => (Kind::Ptx, Some(format!("compute_{model}"))),
                 None if !content.contains(&0) && str::from_utf8(content).is_ok() => (Kind::Text, None),

@@ -48,17 +48,15 @@ fn encode(
     is_code: bool,
     work: &Work,
 ) -> Result<Vec<(u8, Vec<u8>)>> {
-    let weights: Vec<usize> =
-        groups.iter().map(|group| group.members.iter().map(|&index| members[index].len()).sum()).collect();
-    work.progress.start(weights.iter().sum());
+    let lens = groups.iter().map(|group| group.members.iter().map(|&index| members[index].len()).sum());
+    work.progress.start(lens.clone().sum());
+    let weights = Vec::from_iter(lens.map(|len| if is_code { codec::code_memory(len) } else { len }));
     let encode_group = |index: usize| {
         let (plain, _) = payload(members, &groups[index]);
         let (parent, start) =
             groups[index].parent.map(|parent| payload(members, &groups[parent])).unwrap_or_default();
         let compress = if is_code { codec::compress_code_after } else { codec::compress_after };
-        let part = work.for_part(plain.len());
-        let frame = level.map(|level| compress(&parent[start..], &plain, level, &part)).transpose()?;
-        work.progress.advance(weights[index]);
+        let frame = level.map(|level| compress(&parent[start..], &plain, level, work)).transpose()?;
         Ok(frame
             .filter(|frame| frame.len() < plain.len())
             .map_or((wire::STORED, plain), |frame| (wire::ZSTD, frame)))
@@ -71,9 +69,10 @@ fn encode(
     Ok(encoded)
 }
 
-/// The grouping that comes out smallest at a quick level.
-fn best_grouping(members: &[Member], options: &PackOptions) -> Result<Vec<Group>> {
+/// The grouping that comes out smallest at a quick level. For `is_code`, the tree is one of them.
+fn best_grouping(members: &[Member], is_code: bool, options: &PackOptions) -> Result<Vec<Group>> {
     let mut candidates = grouping::candidates(members);
+    candidates.extend(is_code.then(|| tree::plant(members)));
     // A single group is cheap enough to try in earnest.
     let trial = if candidates[0].len() == 1 { options.level } else { options.level.min(Level::new(9)?) };
     let size = |groups: &Vec<Group>| {
@@ -104,7 +103,7 @@ fn split<'a>(content: usize, bytes: &'a [u8], kind: Kind) -> (Transform, Member<
 pub fn archive(set: &Set, options: &PackOptions) -> Result<Vec<u8>> {
     let kinds: Vec<Kind> = set.contents.iter().map(|content| identify(content).0).collect();
     // Contents are grouped only with those of the same transform. `None` is for the uncompressed.
-    // The flag is for images that go into the reference tree.
+    // The flag is for large images at the top levels, which may go into the reference tree.
     let mut classes = BTreeMap::<(Option<Transform>, bool), Vec<Member>>::new();
     for (content, bytes) in set.contents.iter().enumerate() {
         options.work.progress.check()?;
@@ -120,10 +119,9 @@ pub fn archive(set: &Set, options: &PackOptions) -> Result<Vec<u8>> {
 
     let (mut records, mut data, mut places) =
         (Vec::<wire::Group>::new(), Vec::new(), vec![(0, 0); set.contents.len()]);
-    for ((class, in_tree), members) in &classes {
+    for ((class, is_code), members) in &classes {
         let groups = match class {
-            Some(_) if *in_tree => tree::plant(members),
-            Some(_) => best_grouping(members, options)?,
+            Some(_) => best_grouping(members, *is_code, options)?,
             None => grouping::in_order(members, 0..members.len(), STORED_BUDGET),
         };
         let first = records.len();
@@ -131,7 +129,7 @@ pub fn archive(set: &Set, options: &PackOptions) -> Result<Vec<u8>> {
             members,
             &groups,
             class.map(|_| options.level),
-            *in_tree,
+            *is_code,
             &options.work,
         )?) {
             for (member, &index) in group.members.iter().enumerate() {

@@ -6,18 +6,15 @@ mod wheel;
 pub use wheel::Wheel;
 
 use crate::error::{Context, fail};
-use crate::file_kind::{ZIP_MAGIC, has_extension, is_candidate};
+use crate::file_kind::{ZIP_MAGIC, has_extension, is_candidate, is_other_elf};
 use crate::host::Host;
 use crate::sys::map::Mapped;
 use crate::{Result, Work};
-use kernpress_elf::Elf;
-use kernpress_elf::raw::{ET_DYN, ET_EXEC, ET_REL, Header};
 use kernpress_format::target::Target;
 use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use zerocopy::FromBytes;
 
 /// How deep folders may nest.
 const MAX_DEPTH: usize = 256;
@@ -93,18 +90,9 @@ impl Node {
         }
     }
 
-    /// Whether this is an ELF file that cannot be a host: one with no section headers, or of a type
-    /// such as a core dump's or an Intel GPU binary's.
-    pub fn is_other_elf(&self) -> bool {
-        let Self::File(map) = self else { return false };
-        let Ok((header, _)) = Header::read_from_prefix(map) else { return false };
-        map.starts_with(Elf::MAGIC)
-            && (header.shoff == 0 || !matches!(header.kind, ET_EXEC | ET_DYN | ET_REL))
-    }
-
     /// In a package, another kind of ELF file is not at fault: it has nothing to shrink.
     pub fn host_if_supported(&self) -> Result<Option<Host<'_>>> {
-        (!self.is_other_elf()).then(|| self.host()).transpose()
+        (!matches!(self, Self::File(map) if is_other_elf(map))).then(|| self.host()).transpose()
     }
 
     /// The bytes that it takes on disk. Hard links count once.

@@ -4,7 +4,8 @@ use super::survey::{Content, LEAD_IN, Part, Region};
 use super::table::{Key, Table};
 use crate::sys::compare::{common_len, prefetch};
 
-/// More than all tables can answer at one position.
+/// More than all tables can answer at one position. Indices are taken modulo this only to spare
+/// the bounds checks.
 const MAX_ANSWERS: usize = 32;
 
 /// Its order is longest first, then nearest first.

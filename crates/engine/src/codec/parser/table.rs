@@ -26,7 +26,7 @@ pub enum Key {
     Opcodes(usize),
 }
 
-/// The hash of each run of `key` units, but for the last.
+/// The hash of each run of `key` units that has another unit after it.
 pub struct Rolling<'a, T, F> {
     pairs: std::iter::Zip<std::slice::Iter<'a, T>, std::slice::Iter<'a, T>>,
     hash: u64,
