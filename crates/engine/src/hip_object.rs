@@ -91,7 +91,7 @@ pub fn hip_object(output: impl AsRef<Path>, options: &HipObjectOptions) -> Resul
     let version = hip::widest_read(plain.len());
     let packed = match options.plain {
         true => None,
-        false => hip::compress(&plain, &table, version, options.level, &options.work)?,
+        false => hip::compress_checked(&plain, &table, version, options.level, &options.work)?,
     };
     let bundle = packed.as_deref().unwrap_or(&plain);
 

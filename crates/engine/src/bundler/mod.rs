@@ -87,7 +87,7 @@ impl Job {
         }
         let started = Instant::now();
         let table = kernpress_format::bundle::Table { entries: starts, len: plain.len() };
-        let packed = hip::compress(&plain, &table, version, level, &self.work)?;
+        let packed = hip::compress_checked(&plain, &table, version, level, &self.work)?;
         if let Some(packed) = packed.as_ref().filter(|_| self.verbose) {
             (self.log)(&statistics::compressed(&hip::Packed::parse(packed)?, level, started.elapsed()));
         }

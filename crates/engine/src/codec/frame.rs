@@ -1,7 +1,6 @@
 //! Writes a bundle as one Zstandard frame whose window spans all of it, by our parser or libzstd's.
 
-use super::{Level, parser, stock, unzstd};
-use crate::error::fail;
+use super::{Level, parser, stock};
 use crate::{Result, Work};
 use memchr::memmem;
 
@@ -24,12 +23,6 @@ pub fn compress(
     let code = parser::instructions(plain, starts);
     let own = if code.is_empty() { None } else { parser::compress(plain, 0, &code, level, true, work)? };
     let own = own.filter(|frame| memmem::find(frame, forbidden).is_none());
-    // The bundler has no check of its own, and nothing else would catch a fault of the parser.
-    if let Some(frame) = &own
-        && *unzstd(frame, plain.len(), work)? != *plain
-    {
-        fail!(Mismatch, "the compressed bundle does not decode to its source");
-    }
     let is_sparse = code.iter().map(|range| range.len()).sum::<usize>() < plain.len() / SPARSE;
     let try_both = plain.len() < SMALL || level == Level::LAST || (is_sparse && level.number() >= 16);
     if own.is_some() && !try_both {

@@ -17,6 +17,9 @@ impl Level {
     /// The level of `--best`. Level 21 takes twice as long, for about 2% more.
     pub const BEST: Self = Self { number: 20, automatic: false };
 
+    /// The first that uses our own parser.
+    pub(crate) const OWN_PARSER: Self = Self { number: 13, automatic: false };
+
     /// The highest, at which every parser is tried.
     pub(crate) const LAST: Self = Self { number: 22, automatic: false };
 

@@ -47,5 +47,5 @@ pub fn compress_code_after(prefix: &[u8], plain: &[u8], level: Level, work: &Wor
 
 /// About the memory that `compress_code_after` needs, for `len` bytes and a prefix as long.
 pub fn code_memory(len: usize) -> usize {
-    4 * len + (200 * len).min(260 << 20)
+    4 * len + parser::table_memory(2 * len, Level::LAST)
 }

@@ -1,6 +1,7 @@
 //! Builds plain and compressed bundles.
 
 use super::decode::{Packed, hash};
+use crate::error::fail;
 use crate::sys::map::{Buffer, CHUNK};
 use crate::{Level, Result, Work, codec};
 use kernpress_format::Cursor;
@@ -86,6 +87,24 @@ pub fn compress(
     let bundle = with_header(Header { version, method: Method::Zstd, plain_len: plain.len(), hash }, &frame)?;
     let seam = &bundle[1..version.header_len() + 3];
     Ok(memchr::memmem::find(seam, ccob::MAGIC).is_none().then_some(bundle))
+}
+
+/// As `compress`, for a caller that does not read its output back. Our own parser's frame is decoded
+/// and compared here.
+pub fn compress_checked(
+    plain: &[u8],
+    table: &Table,
+    version: Version,
+    level: Level,
+    work: &Work,
+) -> Result<Option<Vec<u8>>> {
+    let bundle = compress(plain, table, version, level, work)?;
+    if let Some(bundle) = bundle.as_ref().filter(|_| level >= Level::OWN_PARSER)
+        && *Packed::parse(bundle)?.decode(false, work)? != *plain
+    {
+        fail!(Mismatch, "the compressed bundle does not decode to its source");
+    }
+    Ok(bundle)
 }
 
 /// The same payload under a header of `version`. If the header gets shorter and the payload is one

@@ -11,7 +11,7 @@ mod wrappers;
 pub use bundle::{Bundle, bare_bundles, starts_bundle};
 pub use debug::strip_debug;
 pub use decode::{Packed, hash};
-pub use encode::{assemble, compress, widest_read};
+pub use encode::{assemble, compress_checked, widest_read};
 pub use rocm::{Rocm, Runtime};
 pub use wrappers::wrapper_sites;
 

@@ -1,6 +1,5 @@
 //! Stores the containers of one region anew, and rewrites the file around them.
 
-use crate::Result;
 use crate::container::{Family, Need};
 use crate::error::fail;
 use crate::host::{Host, Region};
@@ -8,6 +7,7 @@ use crate::links::Links;
 use crate::output::Output;
 use crate::policy::Policy;
 use crate::sycl::Descriptor;
+use crate::{Result, codec};
 use kernpress_elf::raw::ET_REL;
 use kernpress_elf::{Edit, Move, Replacement};
 
@@ -55,8 +55,11 @@ fn pack(
     let containers = &host.containers[region.containers.clone()];
     let (mut packing, mut old_end) = (Packing::default(), region.range.start);
     let is_padding = |from: usize, to: usize| host.data[from..to].iter().all(|&byte| byte == 0);
+    let tables =
+        |len| if region.family == Family::Hip { codec::table_memory(len, policy.options.level) } else { 0 };
+    let lens = containers.iter().map(|container| container.plain_len());
     policy.options.work.in_order(
-        &host.weights()[region.containers.clone()],
+        &Vec::from_iter(lens.map(|len| len + tables(len))),
         |index| containers[index].store(policy).inspect(|_| host.release(containers[index].stored())),
         |index, stored| {
             let (place, old) = (containers[index].place(), containers[index].stored());

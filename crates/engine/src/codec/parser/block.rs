@@ -8,7 +8,7 @@ use crate::sys::compare::common_tail;
 use zstd_sys::ZSTD_Sequence as Sequence;
 
 /// The sequences of a first pass, which sets the prices to start from.
-const REHEARSED: u32 = 500;
+const REHEARSED: u32 = 300;
 /// The counts are halved at this many sequences, so that prices follow the content.
 const AGE: u32 = 1500;
 /// Prices are renewed after this many places at first, and more seldom up to the second number.

@@ -27,10 +27,10 @@ const MANY: &[Key] = &[
 impl Effort {
     pub fn of(level: Level) -> Option<Self> {
         let (keys, paths, margin, spares) = match level.number() {
-            ..=12 => return None,
-            13..=15 => (FEW, 1, 10, 0),
+            _ if level < Level::OWN_PARSER => return None,
+            ..=15 => (FEW, 1, 10, 0),
             16..=17 => (FEW, 2, 10, 1),
-            18..=20 => (SOME, 3, 14, 1),
+            18..=20 => (SOME, 3, 12, 1),
             21 => (MANY, 8, 24, 4),
             _ => (MANY, 32, 32, 16),
         };

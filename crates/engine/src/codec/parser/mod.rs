@@ -30,6 +30,11 @@ use zstd_sys::ZSTD_cParameter::*;
 
 const ROUND: usize = 16 * MAX_BLOCK;
 
+/// About the memory that the tables take for `len` bytes at `level`. It is 0 if the level has none.
+pub fn table_memory(len: usize, level: Level) -> usize {
+    Effort::of(level).map_or(0, |effort| effort.keys.len() * (8 * len).min(20 << 20))
+}
+
 /// Compresses `data[from..]`, with all before it in the window. `code` is where the instructions are.
 ///
 /// The result is `None` below level 13, and if a position needs 32 bits.
