@@ -54,4 +54,8 @@ def levels() -> None:
     for name in ["generator", "thrust"]:
         flags = bundling_flags(corpus.path(name))[0]
         for level in 6, 9, 13, 16, 19, 21, 22:
-            row(name, level, *cells(5 if level < 16 else 3 if level < 21 else 1, [*flags, f"-compression-level={level}"]))
+            row(
+                name,
+                level,
+                *cells(5 if level < 16 else 3 if level < 21 else 1, [*flags, f"-compression-level={level}"]),
+            )
