@@ -124,6 +124,11 @@ impl<'a> Elf<'a> {
         self.data.get(range.start as usize..range.end as usize).unwrap_or_default()
     }
 
+    /// The bytes of the one section called `name`. There are none if it is missing or repeated.
+    pub fn content_of(&self, name: &str) -> &'a [u8] {
+        self.find(name).ok().flatten().map_or(&[], |index| self.content(&self.sections[index]))
+    }
+
     /// A section read as an array, each record with its offset in the file.
     pub fn records<T: FromBytes>(&self, section: &Section) -> impl Iterator<Item = (u64, T)> + use<'a, T> {
         (section.offset..).step_by(size_of::<T>()).zip(read_all(self.content(section)))

@@ -20,7 +20,7 @@ pub fn compress(
     forbidden: &[u8; 4],
     work: &Work,
 ) -> Result<Option<Vec<u8>>> {
-    let code = parser::instructions(plain, starts);
+    let code = if level < Level::OWN_PARSER { Vec::new() } else { parser::instructions(plain, starts) };
     let own = if code.is_empty() { None } else { parser::compress(plain, 0, &code, level, true, work)? };
     let own = own.filter(|frame| memmem::find(frame, forbidden).is_none());
     let is_sparse = code.iter().map(|range| range.len()).sum::<usize>() < plain.len() / SPARSE;

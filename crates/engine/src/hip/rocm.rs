@@ -91,7 +91,7 @@ impl Runtime {
 
 /// The newest `roc-X.Y` in a file's `.comment`.
 fn compiler(elf: &Elf) -> Option<Rocm> {
-    let comment = elf.content(&elf.sections[elf.find(".comment").ok()??]);
+    let comment = elf.content_of(".comment");
     memchr::memmem::find_iter(comment, b"roc-").filter_map(|at| leading_version(&comment[at + 4..])).max()
 }
 

@@ -16,7 +16,7 @@ pub fn identify(content: &[u8]) -> (Kind, Option<String>) {
     match Elf::parse(content) {
         Ok(elf) if elf.header.machine == EM_AMDGPU => (
             Kind::CodeObject,
-            word_after(section(&elf, ".note"), b"amdhsa--gfx").map(|model| format!("gfx{model}")),
+            word_after(elf.content_of(".note"), b"amdhsa--gfx").map(|model| format!("gfx{model}")),
         ),
         Ok(elf) if elf.header.machine == EM_CUDA => (Kind::Cubin, Some(cubin_target(&elf))),
         _ if content.starts_with(&[3, 2, 0x23, 7]) => (Kind::Spirv, None),
@@ -36,10 +36,6 @@ pub fn identify(content: &[u8]) -> (Kind, Option<String>) {
     }
 }
 
-fn section<'a>(elf: &Elf<'a>, name: &str) -> &'a [u8] {
-    elf.find(name).ok().flatten().map_or(&[], |index| elf.content(&elf.sections[index]))
-}
-
 /// Such as `sm_90`, or `sm_90a` for code that runs on no other GPU.
 fn cubin_target(elf: &Elf) -> String {
     // The flags were rearranged in version 8 of the ABI.
@@ -50,7 +46,7 @@ fn cubin_target(elf: &Elf) -> String {
         (flags >> 8 & 0xff, flags & 8 != 0)
     };
     // CUDA 13 says so in an attribute instead. Each has a format, an ID, and a value or a length.
-    let mut rest = section(elf, ".nv.compat");
+    let mut rest = elf.content_of(".nv.compat");
     while let Some((&[format, id, low, high], after)) = rest.split_first_chunk() {
         specific |= (format, id, low) == (2, 9, 1);
         let len = if format == 4 { u16::from_le_bytes([low, high]) } else { 0 };
