@@ -8,6 +8,7 @@ from collections.abc import Callable
 import bundler
 import cuda
 import images
+import loose
 import machine_code
 import pack
 import packages
@@ -22,6 +23,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "packages": packages.shrink_all,
     "wheels": wheels.shrink_all,
     "images": images.large_image,
+    "loose": loose.rocblas,
     "cuda": cuda.beside_peers,
     "bundler": bundler.operations,
     "levels": bundler.levels,

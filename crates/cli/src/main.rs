@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod flags;
+mod folders;
 mod side_output;
 mod text;
 

@@ -51,7 +51,7 @@ pub use commands::hip_object::{HipObjectOptions, HipObjectReport, hip_object};
 pub use commands::inspect::{InspectOptions, Inspection, Kernel, Row, RowKind, inspect};
 pub use commands::lookup::{code_object, code_objects};
 pub use commands::pack::{PackOptions, PackReport, build_archive, pack};
-pub use commands::shrink::{Minimize, ShrinkOptions, ShrinkReport, shrink};
+pub use commands::shrink::{Deleted, Minimize, ShrinkOptions, ShrinkReport, shrink};
 pub use commands::verify::{Verified, VerifyOptions, verify};
 pub use commands::zlib_strings::embed_zlib_base64;
 pub use device::cuda::Cuda;

@@ -7,6 +7,7 @@ use kernpress_engine::{self as engine, Glob, Ptx, Verified, VerifyOptions};
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("gpus").args(["keep", "drop"]).multiple(true)))]
 pub struct Verify {
     /// The file to check
     file: PathBuf,
@@ -28,6 +29,9 @@ pub struct Verify {
     /// Expect the debug information to be gone
     #[arg(long, requires = "against")]
     strip_debug: bool,
+    /// Expect only the files that `shrink --delete-files` leaves
+    #[arg(long, requires = "gpus")]
+    delete_files: bool,
 }
 
 impl Verify {
@@ -39,6 +43,7 @@ impl Verify {
         options.ptx = self.ptx.unwrap_or_default();
         options.exclude = self.exclude.clone();
         options.strip_debug = self.strip_debug;
+        options.delete_files = self.delete_files;
         options.work = console.work.clone();
         let verify = || {
             let verified = engine::verify(&self.file, &options)?;

@@ -15,7 +15,7 @@ __constant__ float table[4] = {1, 2, 3, 4};
 __global__ void kernel(float *p) { __shared__ float s[12000]; s[threadIdx.x] = *p; *p = inlined(s[1]) * table[threadIdx.x & 3]; }
 ";
 
-fn has_debug(image: &[u8]) -> bool {
+pub fn has_debug(image: &[u8]) -> bool {
     let Ok(elf) = Elf::parse(image) else {
         return [&b".loc\t"[..], b".file", b".debug_", b", debug"]
             .iter()
@@ -26,7 +26,7 @@ fn has_debug(image: &[u8]) -> bool {
 }
 
 /// The instructions of a fatbin or cubin, with their encodings.
-fn sass(dir: &Dir, name: &str) -> String {
+pub fn sass(dir: &Dir, name: &str) -> String {
     let listing = dir.run(&format!(r#"{NVCC}cuobjdump -sass {name}"#));
     let lines = Vec::from_iter(listing.lines().filter(|line| line.contains("/*")));
     assert!(lines.len() > 20, "{listing}");

@@ -68,9 +68,17 @@ fn the_guide_shows_what_its_commands_print() {
 
 #[test]
 fn the_reference_pages_show_what_their_commands_print() {
-    for page in
-        ["commands", "hip", "runtimes", "packages", "packaging", "bundler", "archives", "archive-format"]
-    {
+    for page in [
+        "commands",
+        "hip",
+        "loose-files",
+        "runtimes",
+        "packages",
+        "packaging",
+        "bundler",
+        "archives",
+        "archive-format",
+    ] {
         check_page(&format!("docs/{page}.md"));
     }
 }

@@ -5,7 +5,7 @@ use crate::harness::*;
 use crate::hip_runtime::load;
 use crate::tar_and_zip::TREE;
 
-const CONTROL: &str = "Package: demo\nVersion: 1\nArchitecture: all\nMaintainer: demo\nInstalled-Size: 1000\nDescription: demo\n";
+pub const CONTROL: &str = "Package: demo\nVersion: 1\nArchitecture: all\nMaintainer: demo\nInstalled-Size: 1000\nDescription: demo\n";
 
 fn debian_tree() -> Dir {
     let dir = Dir::new();

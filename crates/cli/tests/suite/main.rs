@@ -10,6 +10,7 @@ mod bundles;
 mod commands;
 mod comparison;
 mod cuda_debug;
+mod deletion;
 mod downloads;
 #[cfg(feature = "sdk")]
 mod embedding;
@@ -24,6 +25,7 @@ mod images;
 mod installers;
 mod layouts;
 mod libraries;
+mod loose;
 #[cfg(feature = "sdk")]
 mod machine_code;
 mod messages;

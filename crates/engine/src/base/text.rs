@@ -11,6 +11,21 @@ pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Displays a number of bytes in round figures, such as `26.0 MB`.
+#[derive(Debug, Clone, Copy)]
+pub struct Size(pub u64);
+
+impl Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let bytes = self.0 as f64;
+        f.pad(&match self.0 {
+            ..1000 => format!("{} bytes", self.0),
+            1000..999_950 => format!("{:.1} kB", bytes / 1e3),
+            _ => format!("{:.1} MB", bytes / 1e6),
+        })
+    }
+}
+
 /// Displays its content with control characters, line breaks among them, escaped as in Rust.
 #[derive(Debug, Clone, Copy)]
 pub struct Printable<T>(pub T);

@@ -4,12 +4,14 @@ use crate::archive::read;
 use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail, lossy};
 use crate::base::work::Work;
 use crate::device::container::check_kept;
+use crate::device::file_name;
 use crate::device::gpu::Gpu;
 use crate::device::selection::{Ptx, Selection};
 use crate::host::compare::Comparison;
 use crate::host::file_kind::{FileKind, Unread, has_extension};
 use crate::host::skipped::Skipped;
 use crate::host::{Host, links};
+use crate::package::removal::{Removal, Rule, Survey};
 use crate::package::{Content, Glob, Member, Node};
 use kernpress_format::target::Target;
 use kernpress_loader::Archive;
@@ -32,6 +34,8 @@ pub struct VerifyOptions {
     pub exclude: Vec<Glob>,
     /// Expect that the debug information was dropped. Without this, it may or may not have been.
     pub strip_debug: bool,
+    /// Expect that the loose kernels and the tables of the other GPUs were removed.
+    pub delete_files: bool,
     /// Threads and cancellation.
     pub work: Work,
 }
@@ -62,14 +66,15 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions) -> Result<Verifie
     let node = Node::open(path, &options.work)?;
     let against = options.against.as_deref();
     let original = against.map(|against| Node::open(against, &options.work)).transpose()?;
-    let mut targets = BTreeSet::new();
+    let mut survey = Survey::default();
     if let (Some(original), Some(against)) = (&original, against)
-        && !options.drop.is_empty()
+        && (!options.drop.is_empty() || options.delete_files)
     {
-        targets = original.targets(&options.work).in_file(against)?;
+        survey = Survey::of(original, &options.keep, options.delete_files, &options.work).in_file(against)?;
     }
-    let selection = Selection::new(&options.keep, &options.drop, options.ptx, &targets)?;
-    let mut check = Check { options, selection, verified: Verified::default(), targets: BTreeSet::new() };
+    let selection = Selection::new(&options.keep, &options.drop, options.ptx, &survey.targets)?;
+    let targets = survey.targets.clone();
+    let mut check = Check { options, selection, survey, verified: Verified::default(), targets };
     let original = original.as_ref().zip(against).map(|(node, path)| Original { node, path });
     check.node(&node, original, Path::new("")).in_file(path)?;
     if let Some(against) = against {
@@ -89,6 +94,8 @@ struct Original<'a> {
 struct Check<'a> {
     options: &'a VerifyOptions,
     selection: Selection,
+    /// That of the original, if the selection needs one.
+    survey: Survey,
     verified: Verified,
     /// The GPU targets of the original.
     targets: BTreeSet<Target>,
@@ -171,13 +178,26 @@ impl Check<'_> {
             )?;
         }
         let mut unpaired = BTreeMap::new();
+        let mut removal = Removal::default();
         if let Some(Original { node, path }) = original {
-            unpaired.extend(
-                node.members().in_file(path)?.into_iter().map(|member| (member.name.clone(), member)),
-            );
+            if self.options.delete_files {
+                let Self { survey, selection, options, .. } = &*self;
+                removal = Rule { survey, selection, exclude: &options.exclude, outer }
+                    .apply(node, work)
+                    .in_file(path)?;
+            }
+            let expected =
+                node.members().in_file(path)?.into_iter().filter(|old| !removal.names.contains(&old.name));
+            unpaired.extend(expected.map(|member| (member.name.clone(), member)));
         }
         for member in &package.members()? {
             work.progress.check()?;
+            if removal.names.contains(&member.name) {
+                let cause =
+                    format_args!("{} serves no GPU that stays, but is still there", member.name.display());
+                faults.add(Error::new(ErrorKind::Mismatch, cause));
+                continue;
+            }
             let twin = unpaired.remove(&member.name);
             if member.is_repeat && twin.as_ref().is_none_or(|twin| twin.is_repeat) {
                 continue;
@@ -191,6 +211,9 @@ impl Check<'_> {
                 let matters = node.blame(member, self.may_hold_code(within)).in_file(path);
                 if faults.note(matters)? == Some(true) {
                     let cause = format_args!("the device code of {} is missing", member.name.display());
+                    faults.add(Error::new(ErrorKind::Mismatch, cause));
+                } else if file_name::is_table(&member.name) && !file_name::gpus(&member.name).is_empty() {
+                    let cause = format_args!("the table {} is missing", member.name.display());
                     faults.add(Error::new(ErrorKind::Mismatch, cause));
                 }
             }

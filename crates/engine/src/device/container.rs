@@ -161,6 +161,11 @@ pub trait Container: fmt::Debug + Sync {
         1
     }
 
+    /// The position of its one image, if it is a bare kernel or only wraps one.
+    fn loose_kernel(&self) -> Option<usize> {
+        None
+    }
+
     fn as_fatbin(&self) -> Option<&Fatbin<'_>> {
         None
     }

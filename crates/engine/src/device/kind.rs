@@ -4,6 +4,8 @@
 //! in <https://docs.nvidia.com/cuda/parallel-thread-execution/>. NVIDIA publishes no layout of a cubin;
 //! its flags are named as in LLVM's `BinaryFormat/ELF.h`.
 
+use crate::base::text::BYTE_ORDER_MARK;
+use crate::device::amd_target;
 use kernpress_elf::Elf;
 use kernpress_elf::raw::{EM_AMDGPU, EM_CUDA, Header};
 use kernpress_format::bitcode;
@@ -43,7 +45,8 @@ pub struct Identity {
 pub fn identify(content: &[u8]) -> Identity {
     if let Ok(elf) = Elf::parse(content) {
         if elf.header.machine == EM_AMDGPU {
-            return Identity { kind: Kind::CodeObject, gpu: code_object_target(&elf) };
+            let gpu = amd_target::of(&elf.header).or_else(|| target_in_notes(&elf));
+            return Identity { kind: Kind::CodeObject, gpu };
         }
         if elf.header.machine == EM_CUDA {
             return Identity { kind: Kind::Cubin, gpu: Some(cubin_target(&elf)) };
@@ -69,19 +72,37 @@ fn leading_name(text: &[u8]) -> String {
     name.map(|&c| char::from(c)).collect()
 }
 
-/// The metadata in the notes has the target as text, such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
-fn code_object_target(elf: &Elf) -> Option<String> {
+/// A compiler's metadata has the target as text, such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
+fn target_in_notes(elf: &Elf) -> Option<String> {
     const MARKER: &[u8] = b"amdhsa--gfx";
     let notes = elf.content_of(".note");
     let at = memmem::find(notes, MARKER)?;
     Some(format!("gfx{}", leading_name(&notes[at + MARKER.len()..])))
 }
 
+/// Whether `head` begins as a PTX module must: with its version, after any comments. Source code that holds PTX in
+/// a string does not.
+pub fn begins_ptx(head: &[u8]) -> bool {
+    let head = &head[..head.len().min(PTX_HEAD)];
+    let mut rest = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head);
+    loop {
+        rest = rest.trim_ascii_start();
+        let comment_end: &[u8] = match rest {
+            [b'/', b'/', ..] => b"\n",
+            [b'/', b'*', ..] => b"*/",
+            _ => return rest.starts_with(b".version") && ptx_target(head).is_some(),
+        };
+        let Some(at) = memmem::find(rest, comment_end) else { return false };
+        rest = &rest[at + comment_end.len()..];
+    }
+}
+
 /// `.target sm_90` gives `compute_90`. It is never the first line, as `.version` must come before it.
 fn ptx_target(content: &[u8]) -> Option<String> {
     let mut lines = content[..content.len().min(PTX_HEAD)].split(|&c| c == b'\n').skip(1);
-    let model =
-        lines.find_map(|line| line.strip_prefix(b".target")?.trim_ascii_start().strip_prefix(b"sm_"))?;
+    let model = lines.find_map(|line| {
+        line.trim_ascii_start().strip_prefix(b".target")?.trim_ascii_start().strip_prefix(b"sm_")
+    })?;
     Some(format!("compute_{}", leading_name(model)))
 }
 

@@ -1,6 +1,7 @@
 //! Which images stay: the one rule that a shrink follows and its check applies.
 
 use crate::base::error::{Error, ErrorKind, Result, fail};
+use crate::device::file_name::Named;
 use crate::device::gpu::{Gpu, Maker};
 use kernpress_format::target::Target;
 use std::cmp::Reverse;
@@ -60,7 +61,11 @@ impl Selection {
     }
 
     pub fn keeps_all(&self) -> bool {
-        self.keep.is_empty() && self.drop.is_empty() && self.ptx == Ptx::All
+        !self.names_gpus() && self.ptx == Ptx::All
+    }
+
+    pub fn names_gpus(&self) -> bool {
+        !self.keep.is_empty() || !self.drop.is_empty()
     }
 
     /// Whether `drop` names code for `target`.
@@ -82,8 +87,27 @@ impl Selection {
         self.keep.iter().filter(move |gpu| Maker::of(&gpu.0) == maker)
     }
 
-    /// Those of one container's `targets` whose images stay. Images with no known target always do.
-    pub fn apply(&self, targets: impl IntoIterator<Item = Target>) -> Kept {
+    /// Whether `keep` and `drop` leave nothing of a file with code for these `targets`.
+    pub fn leaves_nothing(&self, targets: &[Target]) -> bool {
+        !targets.is_empty() && self.by_gpu(targets.iter().cloned()).is_empty()
+    }
+
+    /// Whether no GPU that stays would open a file that is named for these AMD GPUs.
+    pub fn rules_out(&self, named: &Named) -> bool {
+        let is_amd = |gpu: &&Gpu| Maker::of(&gpu.0) == Maker::Amd;
+        let mut kept = self.keep.iter().filter(is_amd).peekable();
+        if kept.peek().is_some() {
+            return !kept.any(|gpu| named.covers(&gpu.0));
+        }
+        let is_dropped = match named {
+            Named::One(target) => self.drops(target),
+            Named::Family(_) => self.drop.iter().any(|gpu| named.covers(&gpu.0)),
+        };
+        let mut spared = self.spared.iter().filter(|gpu| gpu.processor.starts_with("gfx"));
+        is_dropped && !spared.any(|gpu| named.covers(gpu))
+    }
+
+    fn by_gpu(&self, targets: impl IntoIterator<Item = Target>) -> BTreeSet<Target> {
         let mut kept = BTreeSet::from_iter(targets);
         kept.retain(|target| {
             let mut gpus = self.kept_gpus(target).peekable();
@@ -92,6 +116,12 @@ impl Selection {
         if !self.drop.is_empty() {
             self.remove_dropped(&mut kept);
         }
+        kept
+    }
+
+    /// Those of one container's `targets` whose images stay. Images with no known target always do.
+    pub fn apply(&self, targets: impl IntoIterator<Item = Target>) -> Kept {
+        let mut kept = self.by_gpu(targets);
         match self.ptx {
             Ptx::All => {}
             Ptx::Newest => {

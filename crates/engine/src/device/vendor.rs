@@ -4,7 +4,7 @@ use crate::base::error::{Context, Result, fail};
 use crate::binary::coff;
 use crate::device::container::{Container, Place};
 use crate::device::floor::Runtime;
-use crate::device::{cuda, hip, offload_binary, sycl};
+use crate::device::{cuda, hip, kernel, offload_binary, sycl};
 use kernpress_elf::Elf;
 use kernpress_elf::raw::{SHF_EXECINSTR, SHT_PROGBITS, Section};
 use std::ops::Range;
@@ -18,14 +18,23 @@ pub enum Family {
     RelocatableCuda,
     Sycl,
     OffloadBinary,
+    /// A file that is one kernel.
+    Kernel,
     /// Fat binaries among other data, which code reaches directly. They cannot move.
     LooseCuda,
 }
 
 impl Family {
     /// In the order in which they are offered a section. The last takes any data that is left.
-    pub const ALL: [Self; 6] =
-        [Self::Hip, Self::Cuda, Self::RelocatableCuda, Self::Sycl, Self::OffloadBinary, Self::LooseCuda];
+    pub const ALL: [Self; 7] = [
+        Self::Hip,
+        Self::Cuda,
+        Self::RelocatableCuda,
+        Self::Sycl,
+        Self::OffloadBinary,
+        Self::Kernel,
+        Self::LooseCuda,
+    ];
 
     pub fn vendor(self) -> &'static dyn Vendor {
         match self {
@@ -34,6 +43,7 @@ impl Family {
             Self::RelocatableCuda => &cuda::Fatbins::Relocatable,
             Self::Sycl => &sycl::Images,
             Self::OffloadBinary => &offload_binary::OffloadBinaries,
+            Self::Kernel => &kernel::Kernels,
             Self::LooseCuda => &cuda::LooseFatbins,
         }
     }

@@ -1,7 +1,7 @@
 //! Tells what a file is from its first bytes or its name.
 
 use crate::binary::{ar, coff};
-use crate::device::kind::SPIRV_MAGIC;
+use crate::device::kind::PTX_HEAD;
 use crate::device::vendor::Family;
 use kernpress_elf::Elf;
 use kernpress_elf::raw::{EM_AMDGPU, EM_CUDA, ET_DYN, ET_EXEC, ET_REL, Header};
@@ -10,19 +10,18 @@ use std::path::Path;
 use zerocopy::FromBytes;
 
 /// How many of a file's first bytes `FileKind::of` needs.
-pub const HEAD_LEN: usize = 1024;
+pub const HEAD_LEN: usize = PTX_HEAD;
 
 pub const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 pub const DEBIAN_MAGIC: &[u8] = b"!<arch>\ndebian-binary";
 /// ELF's magic, then the marks for 64 bits and for little-endian.
 pub const ELF64_MAGIC: &[u8] = b"\x7fELF\x02\x01";
 /// The kinds that their first bytes alone give away.
-const MAGICS: [(&[u8], Unread); 12] = [
+const MAGICS: [(&[u8], Unread); 11] = [
     (ar::THIN_MAGIC, Unread::ThinArchive),
     (&archive::MAGIC, Unread::KernpressArchive),
     (bitcode::MAGIC, Unread::Bitcode),
     (ZIP_MAGIC, Unread::Zip),
-    (SPIRV_MAGIC, Unread::Spirv),
     (b"\xed\xab\xee\xdb", Unread::Rpm),
     (b"7z\xbc\xaf", Unread::SevenZip),
     (b"hsqs", Unread::SquashFs),
@@ -51,7 +50,7 @@ const WORTH_UNPACKING: [&str; 11] =
 /// What is done with a file that is found in a package.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FileKind {
-    /// An ELF or Windows file, a static library or a bare container.
+    /// An ELF or Windows file, a static library, a bare container or a bare kernel.
     Host,
     /// A zip or tar file, or a Debian package.
     Package,
@@ -73,8 +72,6 @@ pub enum Unread {
     NestedLibrary,
     KernpressArchive,
     Bitcode,
-    Spirv,
-    BareKernel,
     WindowsPe,
     WindowsObject,
     MachO,
@@ -125,8 +122,6 @@ impl Unread {
             Self::NestedLibrary => "a static library within another",
             Self::KernpressArchive => "a kernpress archive",
             Self::Bitcode => "LLVM bitcode",
-            Self::Spirv => "a SPIR-V module",
-            Self::BareKernel => "a bare cubin or AMD code object",
             Self::WindowsPe => "a Windows file with no PE header near its start",
             Self::WindowsObject => "a Windows object of an unknown form, such as one from /GL",
             Self::MachO => "a Mach-O file",
@@ -237,7 +232,7 @@ fn unread_elf(head: &[u8]) -> Option<Unread> {
     // One that is cut short is opened, and found damaged.
     let (header, _) = Header::read_from_prefix(head).ok()?;
     if matches!(header.machine, EM_CUDA | EM_AMDGPU) {
-        Some(Unread::BareKernel)
+        None
     } else if !matches!(header.kind, ET_EXEC | ET_DYN | ET_REL) {
         Some(Unread::ElfOfOtherType)
     } else if header.shoff == 0 {

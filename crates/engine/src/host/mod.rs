@@ -98,11 +98,14 @@ impl<'a> Host<'a> {
         };
         if FileKind::of(data, Path::new("")) != FileKind::Host {
             let expected =
-                "an ELF or Windows file, a static library, a package, or a bare bundle or fat binary";
+                "an ELF or Windows file, a static library, a package, or a bare bundle, fat binary or kernel";
             fail!(Unsupported, "{}", file_kind::refusal(data, expected));
         }
         if let Some(family) = Family::of_bare_file(data) {
             host.add_region(family, None, None, 0..data.len(), "")?;
+            if let (Family::Kernel, true, Ok(elf)) = (family, member.is_empty(), Elf::parse(data)) {
+                host.comments.push(elf.content_of(".comment"));
+            }
         } else if data.starts_with(Elf::MAGIC) {
             let elf = if member.is_empty() { Elf::parse(data)? } else { Elf::parse(data).at(member)? };
             host.add_sections(&elf)?;
@@ -238,6 +241,12 @@ impl<'a> Host<'a> {
     /// Whether the file is nothing but containers.
     pub fn is_bare(&self) -> bool {
         Family::of_bare_file(self.data).is_some()
+    }
+
+    /// The container of a file that is one kernel, bare or wrapped, and the position of the kernel in that.
+    pub fn loose_kernel(&self) -> Option<(&dyn Container, usize)> {
+        let [container] = &self.containers[..] else { return None };
+        Some((&**container as &dyn Container, container.loose_kernel().filter(|_| self.is_bare())?))
     }
 
     pub fn of_family(&self, family: Family) -> impl Iterator<Item = &dyn Container> {

@@ -14,10 +14,12 @@ use crate::codec::Level;
 use memchr::memmem;
 use serde_json::Value;
 use sha2::Sha256;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 const PATHS: &str = "info/paths.json";
+/// The older list, with a name on each line.
+const FILES: &str = "info/files";
 /// The indices of the two tar files in a `.conda`.
 pub type Parts = [usize; 2];
 
@@ -134,12 +136,18 @@ impl Conda {
     fn new_paths(&self, files: &Tar, work: &Work) -> Result<Vec<u8>> {
         let listings = files.listings::<Sha256>(work)?;
         let mut paths = self.paths.clone();
-        let list = paths.get_mut("paths").and_then(Value::as_array_mut);
-        for item in list.into_iter().flatten().filter_map(Value::as_object_mut) {
+        let Some(list) = paths.get_mut("paths").and_then(Value::as_array_mut) else {
+            return Ok(format!("{paths:#}").into_bytes());
+        };
+        list.retain(|item| {
+            !item["_path"].as_str().is_some_and(|name| self.files.has_lost(name.as_bytes(), files))
+        });
+        for item in list.iter_mut().filter_map(Value::as_object_mut) {
             let name = member_name(item.get("_path").and_then(Value::as_str).unwrap_or_default().as_bytes());
             let Some(index) = files.resolve(&name) else { continue };
             let Some(listing) = listings.get(files.entries[index].name.as_path()) else { continue };
-            if !self.files.entries[index].differs_from(&files.entries[index]) {
+            let old = self.files.resolve(&name).map(|old| &self.files.entries[old]);
+            if old.is_some_and(|old| !old.differs_from(&files.entries[index])) {
                 continue;
             }
             for (key, value) in
@@ -155,8 +163,17 @@ impl Conda {
     pub fn rewrite(&self, files: &Tar, output: Output, level: Level, work: &Work) -> Result<Finished> {
         let with_new_paths = |info: &Tar, output: Output| {
             let mut writer = TarWriter::new(info, output, level, work)?;
+            let mut changed = BTreeMap::new();
             if let Some(index) = info.find(PATHS) {
-                writer.replace(index, &self.new_paths(files, work)?, |_| {})?;
+                changed.insert(index, self.new_paths(files, work)?);
+            }
+            if let Some((index, list)) = info.manifest(FILES, work)? {
+                let lines = list.split_inclusive(|&byte| byte == b'\n');
+                let kept = lines.filter(|line| !self.files.has_lost(line.trim_ascii_end(), files));
+                changed.insert(index, kept.flatten().copied().collect());
+            }
+            for (index, content) in changed {
+                writer.replace(index, &content, |_| {})?;
             }
             writer.finish()
         };
@@ -172,6 +189,7 @@ impl Conda {
                 let output = zip.rewrite(
                     &Record::default(),
                     &[(parts[0], &files), (parts[1], &info)].into(),
+                    &BTreeSet::new(),
                     output,
                     work,
                 )?;

@@ -116,7 +116,11 @@ impl Debian {
                 Some(listing) => [listing.hash.as_bytes(), &line[SUM_LEN..]].concat(),
                 None => line.to_vec(),
             };
-            changed.push((index, Vec::from_iter(lines(&sums).flat_map(mend))));
+            let stays = |line: &&[u8]| {
+                summed_name(line)
+                    .is_none_or(|name| !self.data.has_lost(name.as_os_str().as_encoded_bytes(), data))
+            };
+            changed.push((index, Vec::from_iter(lines(&sums).filter(stays).flat_map(mend))));
         }
         if let Some((index, fields)) = self.control.manifest(FIELDS, work)? {
             changed.push((index, lines(&fields).flat_map(|line| self.new_field(line, data)).collect()));

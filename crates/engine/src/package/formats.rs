@@ -3,11 +3,13 @@
 use super::conda::Conda;
 use super::debian::Debian;
 use super::image::{Image, Store};
+use super::links::Skeleton;
 use super::tar::{Role, Tar};
 use super::zip::Zip;
 use super::{Member, folder_len, member_name};
 use crate::base::error::Result;
 use crate::base::sys::map::Mapped;
+use crate::base::sys::os;
 use crate::base::work::Work;
 use crate::codec::Compression;
 use crate::host::file_kind::{DEBIAN_MAGIC, FileKind, ZIP_MAGIC, begins_tar};
@@ -18,6 +20,9 @@ use std::sync::Arc;
 /// A zip or tar file with one of these at its top has checksums, signatures or alignments that are not mended here.
 const OTHER_MANIFESTS: [&str; 6] =
     ["checksums.yaml.gz", "AppxBlockMap.xml", ".PKGINFO", "AndroidManifest.xml", "+MANIFEST", "+CONTENTS"];
+
+/// The longest text of a symbolic link, as in Linux.
+const MAX_LINK_LEN: u64 = 4096;
 
 pub enum Format {
     Zip(Zip),
@@ -129,6 +134,36 @@ impl Format {
             }
         }
         members
+    }
+
+    pub(super) fn skeleton(&self, work: &Work) -> Result<Skeleton> {
+        let mut skeleton = Skeleton::default();
+        match self.holder() {
+            Holder::Zip(zip) => {
+                for (index, member) in zip.members().iter().enumerate().filter(|(_, member)| !member.is_file)
+                {
+                    let name = member_name(member.name.as_bytes());
+                    if member.name.ends_with('/') {
+                        skeleton.folders.push(name);
+                    } else if member.len <= MAX_LINK_LEN {
+                        skeleton.links.insert(name, os::name_from(&zip.open(index, None, work)?).into());
+                    }
+                }
+            }
+            Holder::Tar(tar) => {
+                for entry in &tar.entries {
+                    match entry.role {
+                        Role::SymbolicLink => {
+                            drop(skeleton.links.insert(entry.name.clone(), entry.link.clone()))
+                        }
+                        Role::Other => skeleton.folders.push(entry.name.clone()),
+                        Role::File | Role::HardLink | Role::Sparse => {}
+                    }
+                }
+            }
+            Holder::Image(_) => {}
+        }
+        Ok(skeleton)
     }
 
     pub(super) fn kind(&self, index: usize) -> Result<FileKind> {

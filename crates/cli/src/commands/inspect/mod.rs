@@ -3,8 +3,8 @@
 mod html;
 
 use crate::console::{self, Console};
-use crate::side_output;
 use crate::text::{nothing_found, percent};
+use crate::{folders, side_output};
 use html::Page;
 use indicatif::HumanCount;
 use kernpress_engine::internal::Output;
@@ -86,14 +86,35 @@ impl Inspect {
     fn render(&self, inspection: &Inspection) -> Vec<String> {
         let mut lines = vec![format!("{}: {}", inspection.path.display(), forms(inspection))];
         lines.extend(table(inspection));
-        for file in &inspection.files {
-            lines.push(format!("  {:>14} in {}", number(file.bytes), file.path.display()));
-        }
+        lines.extend(file_lines(inspection));
         if self.kernels {
             lines.extend(templates(inspection));
         }
         lines
     }
+}
+
+/// A line for each file, but for many loose ones a line for each folder and GPU.
+fn file_lines(inspection: &Inspection) -> Vec<String> {
+    let files = folders::group(inspection.files.iter().collect(), |file| file.loose.then_some(&*file.path));
+    let line = |bytes: u64, text: &str| format!("  {:>14} {text}", number(bytes));
+    let mut lines = Vec::from_iter(
+        files.single.iter().map(|file| line(file.bytes, &format!("in {}", file.path.display()))),
+    );
+    for (folder, files) in &files.folders {
+        let label = folders::label(folder, files.len());
+        lines.push(line(files.iter().map(|file| file.bytes).sum(), &format!("in {label}")));
+        let mut gpus = BTreeMap::<&str, Instances>::new();
+        for row in files.iter().flat_map(|file| &file.rows).filter(|row| row.kind == RowKind::Device) {
+            let sum = gpus.entry(&row.name).or_default();
+            sum.bytes += row.stored;
+            sum.count += row.count;
+        }
+        for (gpu, Instances { bytes, count }) in gpus {
+            lines.push(line(bytes, &format!("  {} for {gpu}", number(count))));
+        }
+    }
+    lines
 }
 
 /// The inspection itself if it is of one file, and otherwise its files.
@@ -135,7 +156,7 @@ fn table(inspection: &Inspection) -> Vec<String> {
     lines
 }
 
-/// The instances of one template.
+/// The instances of one template, or the code objects for one GPU.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Instances {
     bytes: u64,

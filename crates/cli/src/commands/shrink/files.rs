@@ -3,13 +3,15 @@
 use super::floors;
 use crate::console::{self, Console};
 use crate::flags::{Gpus, WrongUsage, gpus};
-use crate::text::change;
+use crate::folders;
+use crate::text::{change, counted};
 use clap::ArgGroup;
 use indicatif::HumanCount;
 use kernpress_engine::{Glob, Ptx, Result, ShrinkReport};
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, clap::Args)]
+#[command(group(ArgGroup::new("gpus").args(["keep", "drop"]).multiple(true)))]
 #[command(group(ArgGroup::new("destination").args(["output", "in_place", "dry_run"]).required(true).multiple(true)))]
 pub struct Files {
     /// The files, packages or folders to read
@@ -83,6 +85,7 @@ fn render(report: &ShrinkReport) -> Vec<String> {
         ));
     }
     add_files(report, "  ", &mut lines);
+    add_deleted(report, &mut lines);
     lines.extend(floors::lines(report).iter().map(|line| format!("  {line}")));
     if report.dry_run {
         lines.push("  dry run: nothing was written".into());
@@ -92,12 +95,40 @@ fn render(report: &ShrinkReport) -> Vec<String> {
 
 /// The files of a package within a package are indented further.
 fn add_files(package: &ShrinkReport, indent: &str, lines: &mut Vec<String>) {
-    for file in &package.files {
+    let is_deleted = |file: &ShrinkReport| file.loose && !file.deleted.is_empty();
+    let left = package.files.iter().filter(|file| !is_deleted(file));
+    let files = folders::group(left.collect(), |file| file.loose.then_some(&*file.path));
+    for file in files.single {
         let outcome = match &file.unchanged {
             Some(why) => format!("unchanged: {why}"),
             None => change(file.bytes_before, file.bytes_after),
         };
         lines.push(format!("{indent}{}: {outcome}", file.path.display()));
         add_files(file, &format!("{indent}  "), lines);
+    }
+    for (folder, files) in &files.folders {
+        let outcome = if files.iter().all(|file| file.unchanged.is_some()) {
+            "unchanged".into()
+        } else {
+            change(
+                files.iter().map(|file| file.bytes_before).sum(),
+                files.iter().map(|file| file.bytes_after).sum(),
+            )
+        };
+        lines.push(format!("{indent}{}: {outcome}", folders::label(folder, files.len())));
+    }
+}
+
+/// A dry run names every file.
+fn add_deleted(report: &ShrinkReport, lines: &mut Vec<String>) {
+    let deleted = &report.deleted;
+    if deleted.is_empty() {
+        return;
+    }
+    let verb = if report.dry_run { "would delete" } else { "deleted" };
+    let bytes = HumanCount(deleted.iter().map(|file| file.bytes).sum());
+    lines.push(format!("  {verb} {} of {bytes} bytes", counted(deleted.len(), "file")));
+    if report.dry_run || deleted.len() <= folders::MOST_LINES {
+        lines.extend(deleted.iter().map(|file| format!("    {}", file.path.display())));
     }
 }

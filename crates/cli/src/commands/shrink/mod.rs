@@ -33,6 +33,12 @@ pub struct Shrink {
     /// Drop the debug information inside AMD code objects, cubins and PTX
     #[arg(long)]
     strip_debug: bool,
+    /// Remove the loose kernels and the tables that serve no GPU which --keep or --drop leaves
+    #[arg(long, requires = "gpus")]
+    delete_files: bool,
+    /// Turn each bare AMD code object into a compressed bundle, which hipModuleLoad reads and HSA does not
+    #[arg(long)]
+    wrap_code_objects: bool,
 }
 
 impl Shrink {
@@ -54,6 +60,8 @@ impl Shrink {
         options.sycl = self.sycl;
         options.threshold = self.threshold;
         options.strip_debug = self.strip_debug;
+        options.delete_files = self.delete_files;
+        options.wrap_code_objects = self.wrap_code_objects;
         options.drop_signature = self.files.drop_signature;
         options.dry_run = self.files.dry_run;
         options.work = console.work.clone();

@@ -74,6 +74,8 @@ pub struct Inspection {
     pub bytes: u64,
     /// How many containers there are of each form, such as `plain bundle` or `zstd bundle v2`.
     pub containers: BTreeMap<String, u64>,
+    /// Whether it is a file of nothing but device code.
+    pub loose: bool,
     /// One row for each GPU target, then the rest.
     pub rows: Vec<Row>,
     /// In a package or folder, each file that has device code.
@@ -149,7 +151,13 @@ fn file(host: &Host, stored: u64) -> Inspection {
         left -= row.stored;
     }
     rows.push(Row { plain: host_len as u64, ..Row::new(RowKind::Host, "host code and data", left) });
-    Inspection { bytes: stored, containers, rows: merge(rows), ..Inspection::default() }
+    Inspection {
+        bytes: stored,
+        containers,
+        loose: host.is_bare(),
+        rows: merge(rows),
+        ..Inspection::default()
+    }
 }
 
 /// How a container is stored, and where if that is why it cannot shrink.

@@ -143,7 +143,13 @@ impl Walk<'_> {
                 let earlier = counts.entry(image.label()).or_default();
                 let name = if *earlier == 0 { name.clone() } else { format!("{name}.{earlier}") };
                 *earlier += 1;
-                self.set.add(&name, image.label(), plain.get(at))?;
+                // A loose kernel gets the entry that it would get in a folder.
+                let is_untagged = image.target.is_none() && container.loose_kernel().is_some();
+                self.set.add(
+                    &name,
+                    if is_untagged { String::new() } else { image.label() },
+                    plain.get(at),
+                )?;
             }
         }
         Ok(())

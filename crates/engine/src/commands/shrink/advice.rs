@@ -40,7 +40,9 @@ pub fn findings(
     }
 
     let floors = runtimes::floors(old, after, policy);
-    warnings.extend(pruning::warnings(old, after, &floors, policy.selection));
+    if old.loose_kernel().is_none() {
+        warnings.extend(pruning::warnings(old, after, &floors, policy.selection));
+    }
     warnings.extend(rises(&floors, policy));
     warnings.extend(mismatched_runtimes(after, policy));
     if !after.is_linked() && after.of_family(Family::RelocatableCuda).next().is_some() {
@@ -78,6 +80,7 @@ pub fn findings(
         oldest_sycl: runtimes::sycl_images_need(after).map(|_| sycl::COMPRESSION_NAME),
         floors,
         skipped: old.skipped.clone(),
+        loose: old.is_bare(),
         ..ShrinkReport::default()
     };
     Findings { figures, unchanged: reasons, warnings, ..Findings::default() }

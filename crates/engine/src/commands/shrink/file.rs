@@ -4,7 +4,7 @@ use super::findings::Findings;
 use super::job::Job;
 use super::notes::{NoRoom, Reason};
 use super::region::{Outcome, Rewrite};
-use super::{advice, runtimes, static_library};
+use super::{advice, kernel, runtimes, static_library};
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Finished, Output, Start};
 use crate::base::sys::map::Mapped;
@@ -35,10 +35,17 @@ pub enum Extent {
 }
 
 /// A complete file that is still to be checked.
-struct Written {
+pub struct Written {
     /// It is dropped first, as Windows removes no file that is mapped.
     map: Mapped,
     output: Box<Finished>,
+}
+
+impl Written {
+    pub fn new(output: Output) -> Result<Self> {
+        let output = output.finish();
+        Ok(Self { map: output.map()?, output: Box::new(output) })
+    }
 }
 
 /// What has become of a file or a package. The findings have no paths yet.
@@ -69,6 +76,9 @@ enum Attempt {
 pub fn shrink(host: &Host, standing: Standing, extent: Extent, job: &Job, start: Start) -> Result<Shrunk> {
     let work = &job.options.work;
     let mut policy = runtimes::policy(host, &Signs::read(host, work)?, job);
+    if let Some(loose) = host.loose_kernel() {
+        return kernel::shrink(host, loose, &policy, standing, job, start);
+    }
     policy.cuda.frozen = extent == Extent::Required;
     let mut reasons = Vec::new();
     if standing == Standing::Member {
@@ -113,6 +123,20 @@ pub fn shrink(host: &Host, standing: Standing, extent: Extent, job: &Job, start:
     let Some(written) = written else {
         return Ok(Shrunk::left(advice::findings(host, None, &policy, &outcome, reasons)));
     };
+    checked(host, written, &policy, &outcome, reasons, standing, job)
+}
+
+/// Compares the `written` file with `host`, which it was made from.
+pub fn checked(
+    host: &Host,
+    written: Written,
+    policy: &Policy,
+    outcome: &Outcome,
+    reasons: Vec<Reason>,
+    standing: Standing,
+    job: &Job,
+) -> Result<Shrunk> {
+    let work = &job.options.work;
     let check = || -> Result<Findings> {
         let new = Host::from_map(&written.map)?;
         Comparison {
@@ -124,13 +148,13 @@ pub fn shrink(host: &Host, standing: Standing, extent: Extent, job: &Job, start:
             work,
         }
         .run()?;
-        Ok(advice::findings(host, Some(&new), &policy, &outcome, reasons))
+        Ok(advice::findings(host, Some(&new), policy, outcome, reasons))
     };
     let (findings, synced) = work.join(check, || written.output.sync());
     let mut findings = findings.at(FAILED_CHECK)?;
     synced?;
     if standing == Standing::Member {
-        let if_left = advice::findings(host, None, &policy, &Outcome::default(), Vec::new());
+        let if_left = advice::findings(host, None, policy, &Outcome::default(), Vec::new());
         findings.if_left = Some(Box::new(if_left));
     }
     let is_required = outcome.required && job.calls_for_changes();
@@ -181,13 +205,8 @@ fn write(host: &Host, policy: &Policy, start: Start) -> Result<Attempt> {
 }
 
 fn worth_keeping(output: Output, outcome: &Outcome, old: &Host) -> Result<Option<Written>> {
-    let output = output.finish();
-    let map = output.map()?;
-    if outcome.required || map.len() < old.data.len() {
-        Ok(Some(Written { output: Box::new(output), map }))
-    } else {
-        Ok(None)
-    }
+    let written = Written::new(output)?;
+    Ok((outcome.required || written.map.len() < old.data.len()).then_some(written))
 }
 
 /// The runtime that reads a region, unless none of its containers would change.

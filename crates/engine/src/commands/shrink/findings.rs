@@ -2,6 +2,7 @@
 
 use super::ShrinkReport;
 use super::notes::{Reason, Warning};
+use super::prospects::Prospects;
 
 #[derive(Debug, Default)]
 pub struct Findings {
@@ -10,6 +11,7 @@ pub struct Findings {
     /// Why the output is the same as the input. It is empty if the output is new.
     pub unchanged: Vec<Reason>,
     pub warnings: Vec<Warning>,
+    pub prospects: Prospects,
     /// In a package or folder, each file that has device code.
     pub files: Vec<Findings>,
     /// For a member that has changed, the findings if its package leaves it after all.

@@ -1,6 +1,7 @@
 //! Shrinks a folder in place or into a copy, keeping its links.
 
 use super::ShrinkOptions;
+use super::deletion::Deletion;
 use super::file::Standing;
 use super::findings::Findings;
 use super::job::Job;
@@ -8,12 +9,14 @@ use super::notes::Warning;
 use super::placement::Placement;
 use super::summary::Summary;
 use crate::base::error::{Context, Error, ErrorKind, Result, fail};
-use crate::base::output::{is_same_file, mirror};
+use crate::base::output::{is_same_file, mirror, temporary};
 use crate::base::work::Work;
 use crate::host::file_kind::{FileKind, Unread};
+use crate::package::removal::Removal;
 use crate::package::{Content, Found, Member, Node, walk};
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::ErrorKind::{DirectoryNotEmpty, NotFound};
 use std::path::{Path, PathBuf};
 
 /// What became of one file.
@@ -34,12 +37,16 @@ pub struct Folders<'a> {
 
 /// `job` is that of its files, and `work` the folder's own.
 pub fn shrink(folder: &Node, input: &Path, output: &Path, job: &Job, work: &Work) -> Result<Findings> {
-    let listing = walk(input)?;
+    let mut listing = walk(input)?;
     let mut files = folder.members()?;
-    files.retain(|file| !file.is_repeat);
+    let deletion = Deletion::plan(folder, job)?;
     let folders = Folders::new(input, output, &job.options);
-    let mut summary = Summary::default();
+    let mut summary = deletion.summary(&files, job);
+    summary.total.figures.bytes_before = deletion.removal.bytes;
     folders.begin(&listing, &mut summary)?;
+    folders.remove(&deletion.removal)?;
+    files.retain(|file| !file.is_repeat && !deletion.takes(&file.name));
+    listing.retain(|found| !deletion.takes(&found.name));
 
     let weights = Vec::from_iter(files.iter().map(|file| file.len as usize));
     work.progress.start(weights.iter().sum());
@@ -136,6 +143,31 @@ impl<'a> Folders<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Takes entries out of the output. A copy may have them from an earlier run.
+    fn remove(&self, removal: &Removal) -> Result<()> {
+        if self.options.dry_run {
+            return Ok(());
+        }
+        self.options.work.progress.check()?;
+        // What is in a folder sorts after it.
+        let remove_all = || {
+            for name in removal.names.iter().rev() {
+                let path = self.output.join(name);
+                let result = if removal.folders.contains(name) {
+                    fs::remove_dir(&path)
+                } else {
+                    fs::remove_file(&path)
+                };
+                match result {
+                    Err(error) if matches!(error.kind(), NotFound | DirectoryNotEmpty) => {}
+                    result => result.in_file(&path)?,
+                }
+            }
+            Ok(())
+        };
+        temporary::uninterrupted(remove_all)
     }
 
     /// Shrinks or copies one file, and points its other names at the result.

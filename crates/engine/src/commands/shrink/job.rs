@@ -1,7 +1,7 @@
 //! The options of a shrink, with what had to be learnt of the whole input before its first file.
 
 use super::{Goal, Minimize, ShrinkOptions, runtimes};
-use crate::base::error::{ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result, fail};
 use crate::base::sample::spread;
 use crate::device::container::check_kept;
 use crate::device::cuda::Trials;
@@ -9,10 +9,11 @@ use crate::device::selection::Selection;
 use crate::host::Host;
 use crate::host::file_kind::FileKind;
 use crate::host::signs::Signs;
+use crate::package::removal::{Rule, Survey};
 use crate::package::{Format, Glob, Member, Node};
 use kernpress_format::target::Target;
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// A package is sampled if it has this many binaries of at most `SMALL` stored bytes. Larger ones are
 /// sampled by themselves.
@@ -27,6 +28,8 @@ pub struct Job {
     /// The path within the input of the file or package at hand.
     path: PathBuf,
     pub selection: Selection,
+    /// It is empty unless GPUs are named.
+    survey: Arc<Survey>,
     /// What a sample of the package's small binaries has shown.
     pub trials: Trials,
     /// Whether the file at hand is a member whose deflated size counts.
@@ -37,19 +40,25 @@ pub struct Job {
 
 impl Job {
     pub fn new(node: &Node, options: &ShrinkOptions, goal: Goal) -> Result<Self> {
-        let ShrinkOptions { keep, drop, ptx, work, .. } = options;
+        let ShrinkOptions { keep, drop, ptx, delete_files, work, .. } = options;
         let names_gpus = !keep.is_empty() || !drop.is_empty();
-        let targets: BTreeSet<Target> = if names_gpus { node.targets(work)? } else { BTreeSet::new() };
-        check_kept(&targets, keep)?;
+        if *delete_files && !names_gpus {
+            fail!(Request, "--delete-files needs --keep or --drop");
+        }
+        let survey =
+            if names_gpus { Survey::of(node, keep, *delete_files, work)? } else { Survey::default() };
+        let targets = &survey.targets;
+        check_kept(targets, keep)?;
         let needless = drop.iter().filter(|gpu| !targets.iter().any(|target| gpu.names(target)));
         Ok(Self {
             options: options.clone(),
             expands: goal == Goal::Plain,
             path: PathBuf::new(),
-            selection: Selection::new(keep, drop, *ptx, &targets)?,
+            selection: Selection::new(keep, drop, *ptx, targets)?,
             trials: Trials::default(),
             is_deflated: false,
             needless_drops: needless.map(|gpu| gpu.code_name()).collect(),
+            survey: Arc::new(survey),
         })
     }
 
@@ -78,6 +87,27 @@ impl Job {
         let ShrinkOptions { strip_debug, rocm, cuda, sycl, .. } = self.options;
         let names_runtime = rocm.is_some() || cuda.is_some() || sycl.is_some();
         self.expands || !self.selection.keeps_all() || strip_debug || names_runtime
+    }
+
+    /// Whether the report is to say what the flags for loose files would save.
+    pub fn gives_prospects(&self) -> bool {
+        let ShrinkOptions { strip_debug, delete_files, wrap_code_objects, .. } = self.options;
+        !(self.expands || strip_debug || delete_files || wrap_code_objects)
+    }
+
+    /// What can go from the package at hand.
+    pub fn rule(&self) -> Rule<'_> {
+        Rule {
+            survey: &self.survey,
+            selection: &self.selection,
+            exclude: &self.options.exclude,
+            outer: &self.path,
+        }
+    }
+
+    /// The targets of a member that is nothing but device code.
+    pub fn targets_of(&self, member: &Path) -> Option<&[Target]> {
+        self.survey.targets_of(&self.path.join(member))
     }
 
     pub fn excludes(&self, member: &Path) -> bool {

@@ -1,14 +1,17 @@
 //! `shrink`: its options and its report, and the choice between a file, a package and a folder.
 
 mod advice;
+mod deletion;
 mod file;
 mod findings;
 mod folder;
 mod image;
 mod job;
+mod kernel;
 mod notes;
 mod package;
 mod placement;
+mod prospects;
 mod pruning;
 mod region;
 mod runtimes;
@@ -95,6 +98,10 @@ pub struct ShrinkOptions {
     pub threshold: usize,
     /// Drop the debug information inside AMD code objects, cubins and PTX.
     pub strip_debug: bool,
+    /// With `keep` or `drop`, remove the loose kernels and the tables of other GPUs from a package or folder.
+    pub delete_files: bool,
+    /// Turn each bare AMD code object into a compressed bundle, which `hipModuleLoad` reads and HSA does not.
+    pub wrap_code_objects: bool,
     /// Change a signed Windows file or package too, and drop its signature.
     pub drop_signature: bool,
     /// Do all the work in the temporary folder, and leave the output path alone.
@@ -117,6 +124,8 @@ impl Default for ShrinkOptions {
             sycl: None,
             threshold: SYCL_THRESHOLD,
             strip_debug: false,
+            delete_files: false,
+            wrap_code_objects: false,
             drop_signature: false,
             dry_run: false,
             work: Work::default(),
@@ -168,10 +177,25 @@ pub struct ShrinkReport {
     pub skipped: Vec<Skipped>,
     /// Things that the user should know.
     pub warnings: Vec<String>,
-    /// In a package or folder, each file that has device code, by its path in there.
+    /// Whether the file is nothing but device code.
+    pub loose: bool,
+    /// The files and links that were removed, or would be in a dry run.
+    pub deleted: Vec<Deleted>,
+    /// In a package or folder, each file that has device code or was removed, by its path in there.
     pub files: Vec<ShrinkReport>,
     /// In a folder, each file that could not be shrunk and was left as it is.
     pub errors: Vec<Error>,
+}
+
+/// A file or link that [`ShrinkOptions::delete_files`] removes.
+#[derive(Debug, Clone, serde::Serialize)]
+#[non_exhaustive]
+pub struct Deleted {
+    /// Its path in the package or folder. It is empty in the file's own report.
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    /// Its size once installed. A link has none.
+    pub bytes: u64,
 }
 
 /// Compresses the device code of a library, program, object, bare container, package or folder.
@@ -209,6 +233,7 @@ pub fn run(input: &Path, output: &Path, options: &ShrinkOptions, goal: Goal) -> 
             options.exclude.iter().filter(|glob| !excluded.clone().any(|file| glob.matches(&file.path)));
         findings.warnings.extend(needless.map(|glob| Warning::NothingExcluded(glob.to_string())));
         findings.warnings.extend(job.needless_drops.into_iter().map(Warning::NothingDropped));
+        findings.warnings.extend(findings.prospects.advice().map(Warning::LooseFilesLeft));
         Ok::<_, Error>(findings)
     };
     let mut report = run().in_file(input)?.into_report();

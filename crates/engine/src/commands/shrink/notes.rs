@@ -29,6 +29,8 @@ pub enum Reason {
         section: String,
     },
     OffloadBinary,
+    OpenedByName,
+    NotWrappable,
     NoContainers,
     NotOpened,
     NothingToGain {
@@ -125,6 +127,10 @@ impl fmt::Display for Reason {
                     f,
                     "OffloadBinary images are left as they are, as LLVM's runtime refuses compressed ones"
                 )
+            }
+            Self::OpenedByName => write!(f, "it is a loose kernel, which other code opens by name"),
+            Self::NotWrappable => {
+                write!(f, "only a linked code object of version 4 or later, for a known GPU, can be wrapped")
             }
             Self::NoContainers => write!(
                 f,
@@ -225,6 +231,12 @@ pub enum Warning {
     StillNeeded(Target),
     NothingDropped(String),
     NothingExcluded(String),
+    /// What the flags for loose files would save.
+    LooseFilesLeft(String),
+    Wrapped,
+    LooseFileStripped,
+    NamedForKeptGpu,
+    NoKnownTable,
     HardLinks(u64),
     Lost(Loss),
     NotRegular,
@@ -320,6 +332,24 @@ impl fmt::Display for Warning {
             Self::NothingDropped(name) => write!(f, "--drop names {name}, for which nothing here is built"),
             Self::NothingExcluded(glob) => {
                 write!(f, "--exclude {glob} matches no member that may hold device code")
+            }
+            Self::LooseFilesLeft(advice) => f.write_str(advice),
+            Self::Wrapped => write!(
+                f,
+                "it is now a bundle, which hipModuleLoad reads; a loader that calls HSA or checks its hash will refuse it, \
+                 and ROCm 6.3 aborts if it is tried on another processor"
+            ),
+            Self::LooseFileStripped => {
+                write!(f, "it has changed, so a loader that checks its hash will refuse it")
+            }
+            Self::NamedForKeptGpu => {
+                write!(
+                    f,
+                    "not deleted, as it or a link to it is named for a GPU that stays, or the link is excluded"
+                )
+            }
+            Self::NoKnownTable => {
+                write!(f, "not deleted, as it is named for another GPU but is no kernel or known table")
             }
             Self::HardLinks(count) => {
                 write!(f, "{count} other hard link(s) to the replaced file keep its old content")

@@ -1,5 +1,6 @@
 //! What all packages have in common: shrinking one member, and deciding whether the result is kept.
 
+use super::deletion::Deletion;
 use super::file::{self, Extent, Shrunk, Standing};
 use super::job::Job;
 use super::notes::{Reason, Warning};
@@ -79,18 +80,27 @@ pub struct Members<'a> {
     pub job: Job,
     pub outer: &'a Job,
     may_change: bool,
+    pub deletion: Deletion,
 }
 
 impl<'a> Members<'a> {
     pub fn new(package: &'a Node, job: &'a Job) -> Result<Self> {
         let may_change = !matches!(package, Node::Package(own) if own.format.has_other_manifest());
-        Ok(Self { package, job: job.within(package)?, outer: job, may_change })
+        let own = job.within(package)?;
+        Ok(Self { package, deletion: Deletion::plan(package, &own)?, job: own, outer: job, may_change })
     }
 
-    /// Lists them, with each file once, and starts the count of progress.
+    /// A summary of the members that are deleted, to which `count` adds the rest.
+    pub fn summary(&self) -> Result<Summary> {
+        let mut summary = self.deletion.summary(&self.package.members()?, &self.job);
+        summary.count_installed(self.deletion.removal.bytes, 0);
+        Ok(summary)
+    }
+
+    /// Lists those that stay, with each file once, and starts the count of progress.
     pub fn list(&self) -> Result<Vec<Member>> {
         let mut members = self.package.members()?;
-        members.retain(|member| !member.is_repeat);
+        members.retain(|member| !member.is_repeat && !self.deletion.takes(&member.name));
         self.outer.options.work.progress.start(members.iter().map(|member| member.len as usize).sum());
         Ok(members)
     }

@@ -96,7 +96,8 @@ pub fn floors(old: &Host, new: &Host, policy: &Policy) -> Vec<Floor> {
 fn rocm_floors(host: &Host, policy: &Policy) -> Floors {
     let floor = policy.rocm.built_for().max(bundles_need(host));
     let mut floors = Floors::new();
-    for target in host.of_family(Family::Hip).flat_map(|bundle| bundle.targets()) {
+    let all = host.of_family(Family::Hip).chain(host.of_family(Family::Kernel));
+    for target in all.flat_map(|container| container.targets()).filter(|target| !target.is_nvidia()) {
         floors
             .entry(Device::Amd(target.to_string()))
             .or_insert(Support { floor, containers: 0 })

@@ -1,5 +1,6 @@
 //! Adds up the findings on the files of a package or folder.
 
+use super::Deleted;
 use super::findings::Findings;
 use super::job::Job;
 use super::notes::{Reason, Warning};
@@ -48,7 +49,7 @@ impl Findings {
         left.figures.bytes_after = self.figures.bytes_before;
         left.figures.installed_bytes_before = self.figures.installed_bytes_before;
         left.figures.installed_bytes_after = self.figures.installed_bytes_before;
-        Self { unchanged, ..left }
+        Self { unchanged, prospects: self.prospects, ..left }
     }
 }
 
@@ -64,6 +65,7 @@ impl Summary {
                 self.warn(name, warning.clone());
             }
         }
+        self.total.prospects.add(&file.prospects);
         let total = &mut self.total.figures;
         let own = &mut file.figures;
         total.device_bytes_before += own.device_bytes_before;
@@ -73,7 +75,10 @@ impl Summary {
         total.oldest_cuda = total.oldest_cuda.max(own.oldest_cuda);
         total.oldest_sycl = total.oldest_sycl.max(own.oldest_sycl);
         total.skipped.extend(own.skipped.iter().map(|skipped| skipped.under(name)));
-        if own.device_bytes_before > 0 {
+        for Deleted { path, bytes } in &own.deleted {
+            total.deleted.push(Deleted { path: name.iter().chain(path).collect(), bytes: *bytes });
+        }
+        if own.device_bytes_before > 0 || !own.deleted.is_empty() {
             own.path = name.into();
             own.output = name.into();
             self.total.files.push(file);

@@ -24,8 +24,11 @@ fn rewrite(
 ) -> Result<(Summary, Option<(Finished, Tar)>)> {
     let options = &members.job.options;
     let work = &options.work;
-    let mut summary = Summary::default();
-    let mut writer = None;
+    let mut summary = members.summary()?;
+    let removed = (0..tar.entries.len()).filter(|&index| members.deletion.takes(&tar.entries[index].name));
+    let mut removed = removed.peekable();
+    let begin = || TarWriter::new(tar, start()?, options.level, work);
+    let mut writer = removed.peek().map(|_| begin()).transpose()?;
     for member in &members.list()? {
         let shrink = || {
             let content = members.package.content_from(
@@ -52,12 +55,18 @@ fn rewrite(
         let Some(new) = new else { continue };
         let writer = match &mut writer {
             Some(writer) => writer,
-            None => writer.insert(TarWriter::new(tar, start()?, options.level, work)?),
+            None => writer.insert(begin()?),
         };
+        while let Some(index) = removed.next_if(|&index| index < member.index) {
+            writer.remove(index)?;
+        }
         writer.replace(member.index, &new, |part| new.release(part))?;
         if tar.entries[member.index].is_signed {
             summary.warn(&member.name, Warning::StaleSignature("in its extended attributes".into()));
         }
+    }
+    if let Some(writer) = &mut writer {
+        removed.try_for_each(|index| writer.remove(index))?;
     }
     Ok((summary, writer.map(TarWriter::finish).transpose()?))
 }

@@ -4,13 +4,12 @@ use super::Minimize;
 use super::file::{Extent, Shrunk};
 use super::notes::{Reason, Warning};
 use super::package::{Handled, Members, Rewritten};
-use super::summary::Summary;
 use crate::base::error::{Context, Result};
 use crate::base::output::Start;
 use crate::host::file_kind::FileKind;
 use crate::package::zip::{Packed, Record, Zip};
 use crate::package::{Content, Member};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// No installer checks these, so a wheel that has one is changed all the same.
 const WHEEL_SIGNATURES: [&str; 2] = ["RECORD.jws", "RECORD.p7s"];
@@ -27,19 +26,24 @@ pub fn shrink(zip: &Zip, members: &Members, start: Start) -> Result<Rewritten> {
     zip.check_complete(&record)?;
     let list = members.list()?;
     let weights = Vec::from_iter(list.iter().map(|member| member.len as usize));
-    let mut summary = Summary::default();
+    let mut summary = members.summary()?;
     let mut changed = BTreeMap::new();
-    let handle = |at: usize| handle_member(zip, &list[at], &record, members).at(&zip.members()[at].name);
+    let handle =
+        |at: usize| handle_member(zip, &list[at], &record, members).at(&zip.members()[list[at].index].name);
     work.in_order(&weights, handle, |at, Attempt { handled, packed }| {
-        changed.extend(packed.map(|packed| (at, packed)));
+        changed.extend(packed.map(|packed| (list[at].index, packed)));
         members.count(&list[at], handled, &mut summary);
         Ok(())
     })?;
     let mut output = None;
-    if !changed.is_empty() {
+    let all = members.package.members()?;
+    let removed = all.iter().filter(|member| members.deletion.takes(&member.name));
+    let removed = BTreeSet::from_iter(removed.map(|member| member.index));
+    if !changed.is_empty() || !removed.is_empty() {
         output = Some(zip.rewrite(
             &record,
             &changed.iter().map(|(&at, packed)| (at, packed)).collect(),
+            &removed,
             start()?,
             work,
         )?);

@@ -43,6 +43,11 @@ const GPUS: [(u16, Option<Release>); 22] = [
     (121, Some(Release::new(12, 9))),
 ];
 
+/// NVIDIA's GPUs, oldest first.
+pub fn known_gpus() -> impl Iterator<Item = Target> {
+    GPUS.iter().filter_map(|(number, _)| Target::split(&format!("sm_{number}")))
+}
+
 /// A GPU that is not listed is taken to be as old as the one before it.
 fn first_driver(gpu: u16) -> Option<Release> {
     let &(_, first) = GPUS.iter().rev().find(|&&(listed, _)| listed <= gpu)?;

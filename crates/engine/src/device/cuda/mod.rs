@@ -8,7 +8,8 @@ mod toolkit;
 mod trials;
 mod vendor;
 
-pub use driver::{Cuda, Driver, Form, Needs};
+pub use debug::strip_file;
+pub use driver::{Cuda, Driver, Form, Needs, known_gpus};
 pub use trials::Trials;
 pub use vendor::{Fatbins, LooseFatbins};
 

@@ -92,7 +92,12 @@ impl Container for Bundle<'_> {
                 plain_share: own,
             }
         };
-        self.table.entries.iter().map(image).collect()
+        let mut images = Vec::from_iter(self.table.entries.iter().map(image));
+        if let Some(target) = self.wrapped_target() {
+            images[Self::WRAPPED].id = super::entry_id(&target);
+            images[Self::WRAPPED].target = Some(target);
+        }
+        images
     }
 
     fn plain_len(&self) -> usize {
@@ -119,6 +124,10 @@ impl Container for Bundle<'_> {
 
     fn without_debug(&self, image: &[u8]) -> Option<Vec<u8>> {
         super::strip_debug(image)
+    }
+
+    fn loose_kernel(&self) -> Option<usize> {
+        self.wrapped_target().map(|_| Self::WRAPPED)
     }
 
     fn as_bundle(&self) -> Option<&Bundle<'_>> {

@@ -10,6 +10,7 @@ mod hash;
 mod rocm;
 mod store;
 mod vendor;
+mod wrap;
 mod wrappers;
 
 pub use bundle::{Bundle, bare_bundles, starts_bundle};
@@ -19,6 +20,7 @@ pub use encode::{assemble, compress_checked, widest_read};
 pub use hash::hash;
 pub use rocm::{Linked, Obstacle, Readers, Rocm, Shape};
 pub use vendor::{ALIGNMENT, Bundles, has_unlinked_entries};
+pub use wrap::{Wrapping, entry_id};
 pub use wrappers::is_split_by_kpack;
 
 /// The ELF section that holds the bundles.

@@ -144,6 +144,31 @@ impl Comparison<'_> {
         Ok(stripped)
     }
 
+    /// Compares two files that are each one kernel, at these positions in their containers. Either may be wrapped,
+    /// and neither is ever pruned. Returns 1 if the kernel has lost its debug sections.
+    pub(super) fn compare_kernels(
+        &self,
+        (new, position): (&dyn Container, usize),
+        (old, old_position): (&dyn Container, usize),
+    ) -> Result<usize> {
+        let id = &old.images()[old_position].id;
+        let plain = new.read(true, self.work)?;
+        let old_plain = self.blame_old(old.read(true, self.work))?;
+        let (code, old_code) = (plain.get(position), old_plain.get(old_position));
+        if new.images()[position].id == *id {
+            if code == old_code {
+                if self.is_stripped && old.without_debug(code).is_some() {
+                    fail!(Mismatch, "{id} still has its debug information");
+                }
+                return Ok(0);
+            }
+            if old.without_debug(old_code).is_some_and(|expected| expected == code) {
+                return Ok(1);
+            }
+        }
+        fail!(Mismatch, "{id} differs from the original's")
+    }
+
     /// Compares with little of either file in memory at a time.
     pub(super) fn same_bytes(&self, new: &[u8], old: &[u8]) -> bool {
         let same_chunk = |(new, old): (&[u8], &[u8])| {

@@ -32,6 +32,9 @@ impl Comparison<'_> {
         if new.len() != old.len() {
             fail!(Mismatch, "it has {} containers, but the original has {}", new.len(), old.len());
         }
+        if let (Some(new), Some(old)) = (self.new.loose_kernel(), self.old.loose_kernel()) {
+            return self.compare_kernels(new, old);
+        }
         // Stored bytes are only mapped, so it is the decoded ones that take memory.
         let decoded = |host: &Host, index: usize| {
             let container = &host.containers[index];

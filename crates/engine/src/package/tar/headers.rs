@@ -185,6 +185,18 @@ impl Headers {
         until_nul(self.value("linkpath").or(self.contents(LONG_LINK).last()).unwrap_or(&self.own[LINK]))
     }
 
+    /// The headers among them that speak of all later entries too.
+    pub fn global_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for Extension { header, content } in &self.extensions {
+            if header[TYPE_AT] == GLOBAL_RECORDS {
+                bytes.extend(header.iter().chain(content));
+                bytes.resize(bytes.len().next_multiple_of(BLOCK), 0);
+            }
+        }
+        bytes
+    }
+
     pub fn role(&self) -> Role {
         match self.own[TYPE_AT] {
             SPARSE => Role::Sparse,

@@ -187,6 +187,12 @@ impl Tar {
         self.by_name.get(name.as_ref()).copied()
     }
 
+    /// Whether it has the entry that a manifest calls `name`, and `new` does not.
+    pub fn has_lost(&self, name: &[u8], new: &Self) -> bool {
+        let name = member_name(name);
+        self.find(&name).is_some() && new.find(&name).is_none()
+    }
+
     /// The index of the entry that has the content for `name`, which may be a link.
     pub fn resolve(&self, name: &Path) -> Option<usize> {
         const MAX_LINKS: usize = 40;

@@ -67,6 +67,12 @@ impl<'a> TarWriter<'a> {
         Ok(headers)
     }
 
+    /// Copies the entries before the one at `index`, and leaves that one out for good.
+    pub fn remove(&mut self, index: usize) -> Result<()> {
+        let headers = self.take(index)?;
+        self.sink.write(&headers.global_bytes())
+    }
+
     /// Adds an entry. `done` is shown each part of the content that has been written.
     pub fn put(&mut self, headers: &Headers, content: &[u8], done: impl Fn(&[u8])) -> Result<()> {
         self.sink.write(&headers.to_bytes(content.len() as u64))?;

@@ -6,7 +6,7 @@ use crate::base::error::{Result, fail};
 use crate::base::text::BYTE_ORDER_MARK;
 use base64::Engine;
 use sha2::{Digest, Sha256};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 /// The hash and size fields for content that arrives in parts.
@@ -78,11 +78,19 @@ impl Record {
         self.rows.get(name.as_bytes()).map(Vec::as_slice).filter(|fields| fields.starts_with(b"sha256="))
     }
 
-    /// The text with new fields for the members that changed. Every other byte stays.
-    pub fn updated(&self, mut changed: BTreeMap<&[u8], String>) -> Result<Vec<u8>> {
+    /// The text with new fields for the members that `changed`, and without the `removed`. Every other byte stays.
+    pub fn updated(
+        &self,
+        mut changed: BTreeMap<&[u8], String>,
+        removed: &BTreeSet<&[u8]>,
+    ) -> Result<Vec<u8>> {
         let mut updated = Vec::new();
         for line in self.text.split_inclusive(|&byte| byte == b'\n') {
-            if let Some(Row { path, fields: old }) = Row::parse(line)
+            let row = Row::parse(line);
+            if row.as_ref().is_some_and(|row| removed.contains(&row.path[..])) {
+                continue;
+            }
+            if let Some(Row { path, fields: old }) = row
                 && let Some(fields) = changed.remove(&path[..])
             {
                 updated.extend([&line[..old.start], fields.as_bytes(), &line[old.end..]].concat());

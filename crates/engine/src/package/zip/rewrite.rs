@@ -137,12 +137,13 @@ impl Zip {
         LOCAL.range(&self.bytes, member.header_at)
     }
 
-    /// Writes the file with the `changed` members, by index, and without its signatures. A wheel gets a RECORD to
-    /// match. The result is read back.
+    /// Writes the file with the `changed` members, by index, and without the `removed` and its signatures. A wheel
+    /// gets a RECORD to match. The result is read back.
     pub fn rewrite(
         &self,
         record: &Record,
         changed: &BTreeMap<usize, &Packed>,
+        removed: &BTreeSet<usize>,
         output: Output,
         work: &Work,
     ) -> Result<Finished> {
@@ -152,11 +153,12 @@ impl Zip {
             let rows =
                 changed.iter().map(|(&index, new)| (self.members[index].name.as_bytes(), new.fields.clone()));
             let text = Output::scratch()?;
-            text.write_at(0, &record.updated(rows.collect())?)?;
+            let gone = removed.iter().map(|&index| self.members[index].name.as_bytes());
+            text.write_at(0, &record.updated(rows.collect(), &gone.collect())?)?;
             new_record = self.pack(index, text.finish().map()?, Level::BEST, work)?;
             changed.insert(index, &new_record);
         }
-        let dropped = self.signatures();
+        let dropped = &self.signatures() | removed;
         self.write(&changed, &dropped, &output, work)?;
         let output = output.finish();
         self.check_result(&Self::new(output.map()?)?, &changed, &dropped, work)
@@ -225,6 +227,7 @@ impl Zip {
             fail!(Mismatch, "the members' names or modes differ from the input's");
         }
         let record = new.record(work)?;
+        new.check_complete(&record)?;
         let check = |at: usize| {
             let result = if changed.contains_key(&kept[at]) {
                 new.check_member(at, &record, work)

@@ -53,7 +53,6 @@ pub fn strip(image: &[u8]) -> Option<Vec<u8>> {
     if is_in_section || kept.len() == text.len() {
         return None;
     }
-    kept.push('\0');
     Some(kept.into())
 }
 
@@ -67,7 +66,7 @@ mod tests {
     fn every_directive_goes_and_the_code_stays() {
         let text = ".version 8.0\r\n.target sm_80, debug, texmode_unified\r\n.local .b8 x; // .loc 1\n\t.loc\t1 2 3\r\n\
                     ret;\n.file 1 \"/a;b//c.cu\"\n.section .debug_info\n{\n.b8 1\n}\n.section .debug_loc { }\nend\0\0";
-        let expected = ".version 8.0\r\n.target sm_80, texmode_unified\n.local .b8 x; // .loc 1\nret;\nend\0";
+        let expected = ".version 8.0\r\n.target sm_80, texmode_unified\n.local .b8 x; // .loc 1\nret;\nend";
         assert_eq!(strip(text).as_deref(), Some(expected));
         assert_eq!(strip(expected), None);
     }

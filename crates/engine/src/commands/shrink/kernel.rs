@@ -1,0 +1,104 @@
+//! Shrinks a file that is one kernel. Other code opens it by name and may expect its very bytes, so only a flag
+//! changes it.
+
+use super::advice;
+use super::file::{Shrunk, Standing, Written, checked};
+use super::job::Job;
+use super::notes::{Reason, Warning};
+use super::prospects::Prospects;
+use super::region::Outcome;
+use crate::base::error::Result;
+use crate::base::output::Start;
+use crate::device::container::Container;
+use crate::device::hip::Wrapping;
+use crate::device::kernel;
+use crate::device::policy::Policy;
+use crate::host::Host;
+use kernpress_elf::raw::EM_AMDGPU;
+use kernpress_format::target::Target;
+use std::borrow::Cow;
+
+/// The file's one container, and the position of the kernel in that.
+pub type Loose<'a> = (&'a dyn Container, usize);
+
+pub fn shrink(
+    host: &Host,
+    (container, position): Loose,
+    policy: &Policy,
+    standing: Standing,
+    job: &Job,
+    start: Start,
+) -> Result<Shrunk> {
+    let options = &job.options;
+    let target = container.images().swap_remove(position).target;
+    let bundle = container.as_bundle();
+    let decoded = bundle.map(|_| container.read(true, &options.work)).transpose()?;
+    let old_code = decoded.as_ref().map_or(host.data, |plain| plain.get(position));
+    let stripped = if options.strip_debug { container.without_debug(old_code) } else { None };
+    let code = stripped.as_deref().unwrap_or(old_code);
+
+    let mut reasons = Vec::new();
+    let mut new = Cow::Borrowed(code);
+    let is_for_amd = kernel::machine(code) == Some(EM_AMDGPU);
+    if is_for_amd && !job.expands && (options.wrap_code_objects || bundle.is_some()) {
+        match wrap(code, target.as_ref(), container, policy)? {
+            Ok(wrapped) => new = wrapped.into(),
+            Err(reason) => reasons.push(reason),
+        }
+    }
+    let is_wrapped = matches!(new, Cow::Owned(_));
+    let is_required = stripped.is_some() || is_wrapped != bundle.is_some();
+
+    let mut warnings = Vec::new();
+    if options.delete_files {
+        warnings
+            .extend(target.clone().filter(|target| job.selection.drops(target)).map(Warning::StillNeeded));
+    }
+    let mut shrunk = if is_required || new.len() < host.data.len() {
+        if is_wrapped && bundle.is_none() {
+            warnings.push(Warning::Wrapped);
+        } else if stripped.is_some() {
+            warnings.push(Warning::LooseFileStripped);
+        }
+        let output = start()?;
+        output.write_at(0, &new)?;
+        let outcome = Outcome { required: is_required, ..Outcome::default() };
+        Shrunk {
+            is_required,
+            ..checked(host, Written::new(output)?, policy, &outcome, reasons, standing, job)?
+        }
+    } else {
+        // The lines of many files are summed, so what stood in a flag's way needs a warning.
+        if standing == Standing::Member {
+            warnings.extend(reasons.iter().cloned().map(Warning::PartLeft));
+        }
+        if reasons.is_empty() && bundle.is_none() && !job.expands {
+            reasons.push(Reason::OpenedByName);
+        }
+        Shrunk::left(advice::findings(host, None, policy, &Outcome::default(), reasons))
+    };
+    if job.gives_prospects() && bundle.is_none() {
+        shrunk.findings.prospects = Prospects::of_kernel(container, target, &options.work)?;
+    }
+    shrunk.findings.warnings.extend(warnings);
+    options.work.progress.advance(container.plain_len());
+    Ok(shrunk)
+}
+
+/// `code` in a compressed bundle, or why it must be bare. `old` is the container that it is in now.
+fn wrap(
+    code: &[u8],
+    target: Option<&Target>,
+    old: &dyn Container,
+    policy: &Policy,
+) -> Result<std::result::Result<Vec<u8>, Reason>> {
+    let Some(wrapping) = target.and_then(|target| Wrapping::new(code, target)) else {
+        return Ok(Err(Reason::NotWrappable));
+    };
+    let version =
+        match policy.rocm.version_for(old.as_bundle().and_then(|old| old.version()), wrapping.shape()) {
+            Ok(version) => version,
+            Err(obstacle) => return Ok(Err(Reason::Hip(obstacle))),
+        };
+    Ok(wrapping.compress(version, policy.level, policy.work)?.ok_or(Reason::NotWrappable))
+}

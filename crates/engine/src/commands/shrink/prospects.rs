@@ -1,0 +1,98 @@
+//! What the flags for loose files would save, for a run that has none of them.
+
+use crate::base::error::Result;
+use crate::base::text::Size;
+use crate::base::work::Work;
+use crate::codec::{self, Level};
+use crate::device::container::{Container, share};
+use crate::device::gpu::Maker;
+use crate::device::hip::Wrapping;
+use kernpress_format::target::Target;
+use std::collections::BTreeMap;
+
+/// A code object is judged by this many parts of this size.
+const SAMPLES: usize = 4;
+const SAMPLE_LEN: usize = 128 << 10;
+const SAMPLE_LEVEL: u8 = 3;
+
+#[derive(Debug, Default, Clone)]
+pub struct Prospects {
+    /// The bare kernels.
+    files: usize,
+    bytes: u64,
+    wrapping: u64,
+    stripping: u64,
+    /// What `--delete-files` would take, if GPUs have been named.
+    pub deleting: Option<u64>,
+    /// The bytes of the kernels and tables for each target.
+    pub by_target: BTreeMap<Target, u64>,
+}
+
+impl Prospects {
+    pub fn of_kernel(kernel: &dyn Container, target: Option<Target>, work: &Work) -> Result<Self> {
+        let code = kernel.stored();
+        let mut wrapped_len = code.len();
+        if target.as_ref().is_some_and(|target| Wrapping::new(code, target).is_some()) {
+            let parts = code.chunks(code.len().div_ceil(SAMPLES));
+            let sample = Vec::from_iter(parts.map(|part| &part[..part.len().min(SAMPLE_LEN)])).concat();
+            let frame = codec::compress_after(&[], &sample, Level::new(SAMPLE_LEVEL)?, &work.uncounted())?;
+            wrapped_len = share(frame.len(), sample.len(), code.len());
+        }
+        let stripped_len = kernel.without_debug(code).map_or(code.len(), |stripped| stripped.len());
+        Ok(Self {
+            files: 1,
+            bytes: code.len() as u64,
+            wrapping: code.len().saturating_sub(wrapped_len) as u64,
+            stripping: code.len().saturating_sub(stripped_len) as u64,
+            deleting: None,
+            by_target: target.map(|target| (target, code.len() as u64)).into_iter().collect(),
+        })
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.files += other.files;
+        self.bytes += other.bytes;
+        self.wrapping += other.wrapping;
+        self.stripping += other.stripping;
+        if let Some(bytes) = other.deleting {
+            *self.deleting.get_or_insert(0) += bytes;
+        }
+        for (target, bytes) in &other.by_target {
+            *self.by_target.entry(target.clone()).or_default() += bytes;
+        }
+    }
+
+    /// The least that goes if one GPU of each maker is kept.
+    fn least_deleted(&self) -> u64 {
+        let of_maker = |maker: Maker| {
+            let own = || self.by_target.iter().filter(|(target, _)| Maker::of(target) == maker);
+            let lost = |gpu: &Target| {
+                own().filter(|(target, _)| target.fit(gpu).is_none()).map(|(_, bytes)| bytes).sum()
+            };
+            own().map(|(gpu, _)| lost(gpu)).min().unwrap_or(0)
+        };
+        of_maker(Maker::Amd) + of_maker(Maker::Nvidia)
+    }
+
+    /// One line, unless no flag would save anything. The sizes are those once installed.
+    pub fn advice(&self) -> Option<String> {
+        let savings = [
+            ("--wrap-code-objects would save about", self.wrapping),
+            ("--strip-debug would save", self.stripping),
+            match self.deleting {
+                Some(bytes) => ("--delete-files would save", bytes),
+                None => ("--delete-files with --keep for one GPU would save at least", self.least_deleted()),
+            },
+        ];
+        let savings = savings.iter().filter(|(_, bytes)| *bytes > 0);
+        let savings =
+            Vec::from_iter(savings.map(|&(flag, bytes)| format!("{flag} {}", Size(bytes)))).join("; ");
+        let left = match self.files {
+            _ if savings.is_empty() => return None,
+            0 => "files that are named for a GPU stay".into(),
+            1 => format!("1 loose kernel of {} stays as it is", Size(self.bytes)),
+            count => format!("{count} loose kernels of {} in all stay as they are", Size(self.bytes)),
+        };
+        Some(format!("{left}, as other code opens such files by name; {savings}"))
+    }
+}
