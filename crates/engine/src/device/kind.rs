@@ -100,9 +100,8 @@ pub fn begins_ptx(head: &[u8]) -> bool {
 /// `.target sm_90` gives `compute_90`. It is never the first line, as `.version` must come before it.
 fn ptx_target(content: &[u8]) -> Option<String> {
     let mut lines = content[..content.len().min(PTX_HEAD)].split(|&c| c == b'\n').skip(1);
-    let model = lines.find_map(|line| {
-        line.trim_ascii_start().strip_prefix(b".target")?.trim_ascii_start().strip_prefix(b"sm_")
-    })?;
+    let model =
+        lines.find_map(|line| line.strip_prefix(b".target")?.trim_ascii_start().strip_prefix(b"sm_"))?;
     Some(format!("compute_{}", leading_name(model)))
 }
 
