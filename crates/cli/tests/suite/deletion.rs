@@ -98,11 +98,39 @@ fn nothing_goes_unless_the_request_is_clear() {
         deleted(&dry("--delete-files --drop gfx90a:xnack+")),
         ["lib/also", "lib/k 1.co", "lib/link", "lib/link2"]
     );
-    assert!(deleted(&dry("--delete-files --drop gfx1101")).is_empty());
+    assert!(deleted(&dry("--delete-files --drop gfx1101,gfx1200")).is_empty());
+    // A table is no code.
+    dir.fails(
+        "kernpress shrink --in-place tree --delete-files --keep gfx1030",
+        "nothing here serves gfx1030",
+    );
     let report = dry(&format!(
         "{FLAGS} --exclude link2 --exclude '*.txt' --exclude aotriton.images --exclude bundled.co"
     ));
     assert_eq!(deleted(&report), ["lib/TensileLibrary_lazy_gfx90a.dat"]);
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn whatever_a_kept_gpu_reaches_through_links_stays() {
+    let dir = Dir::new();
+    dir.write("tree/k.co", code_object("gfx1100"));
+    for name in ["gfx90a/t.dat", "a_gfx942.dat", "b_gfx942.dat", "c_gfx942.dat", "gone_gfx942.dat"] {
+        dir.write(&format!("tree/{name}"), name);
+    }
+    dir.run(
+        "mkdir top tree/shared; cd tree; ln -s shared gfx1100; ln -s ../gfx90a/t.dat shared/t.dat
+         ln -s ../tree/a_gfx942.dat a_gfx1100.dat; ln -s /opt/prefix/b_gfx942.dat b_gfx1100.dat
+         ln -s gone_gfx942.dat link; ln -P link second; cd ..; ln -s c_gfx942.dat top/c_gfx1100.dat
+         umoci init --layout in; umoci new --image in:a; tar cf in.tar -C tree .
+         umoci insert --rootless --image in:a tree /app; umoci insert --rootless --image in:a top /app",
+    );
+    let report = dir.json(&format!("kernpress shrink in --dry-run {FLAGS}"));
+    assert_eq!(deleted(&report)[0], "layer-1/app/gone_gfx942.dat");
+    assert_lacks(&deleted(&report).concat(), "c_gfx942");
+    let report = dir.json(&format!("kernpress shrink in.tar -o out.tar {FLAGS}"));
+    assert_eq!(deleted(&report), ["c_gfx942.dat", "gone_gfx942.dat", "link", "second"]);
+    dir.run("mkdir out; tar xf out.tar -C out; cat out/gfx1100/t.dat");
 }
 
 #[test]
@@ -172,6 +200,7 @@ json.dump({"name": "demo", "version": "1", "build": "0", "build_number": 0, "dep
 fn each_installer_finds_its_manifest_true() {
     let dir = tree();
     dir.write("tree/DEBIAN/control", CONTROL);
+    dir.write("tree/DEBIAN/conffiles", "/lib/TensileLibrary_lazy_gfx90a.dat\n/lib/gfx90a_tuning.py\n");
     let complaints = dir.run(&format!(
         "exec 3>&1 >/dev/null; cd tree; find lib -type f -exec md5sum {{}} + >DEBIAN/md5sums; cd ..
          mkdir -p root/var/lib/dpkg; dpkg-deb -b tree in.deb; kernpress shrink in.deb -o out.deb {FLAGS}
@@ -179,6 +208,7 @@ fn each_installer_finds_its_manifest_true() {
     ));
     assert_eq!(complaints, "");
     check(&dir, "root");
+    assert_eq!(dir.run("dpkg-deb -I out.deb conffiles"), "/lib/gfx90a_tuning.py\n");
     assert_lacks(&dir.run("cat root/var/lib/dpkg/info/demo.md5sums"), "k 1.co");
 
     dir.write("make.py", MAKE_CONDA);

@@ -9,6 +9,8 @@ use std::path::Path;
 const TABLE_EXTENSIONS: [&str; 6] = ["dat", "yaml", "db", "fdb", "kdb", "model"];
 /// AOTriton keeps a folder of packed kernels for each GPU in this one.
 const AOTRITON: &str = "aotriton.images";
+/// In a layer of an image, such a file hides that of a lower layer.
+const WHITEOUT: &[u8] = b".wh.";
 const AMD_PREFIX: &str = "gfx";
 const GENERIC: &str = "-generic";
 
@@ -65,6 +67,9 @@ impl fmt::Display for Named {
 /// The GPUs that a file is named for, or else the nearest folder whose whole name is a GPU's. The list is empty
 /// if a name is not understood.
 pub fn gpus(path: &Path) -> Vec<Named> {
+    if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(WHITEOUT)) {
+        return Vec::new();
+    }
     let mut parts = path.iter().rev().map(|part| part.to_string_lossy().to_ascii_lowercase());
     let own = parts.next().filter(|name| name.contains(AMD_PREFIX));
     let is_gpu = |folder: &String| {
@@ -110,6 +115,7 @@ mod tests {
             ("gfx90a_gfxother.dat", ""),
             ("gfx90abuild.dat", ""),
             ("gfx.dat", ""),
+            ("gfx942/.wh.gfx942.db", ""),
             ("gfx\u{e9}\u{e9}-generic.dat", ""),
         ] {
             assert_eq!(named(path), expected, "{path}");

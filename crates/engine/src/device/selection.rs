@@ -40,12 +40,14 @@ pub struct Selection {
     pub ptx: Ptx,
     /// The GPUs that must not lose code to `drop`: those in `keep`, or else the others that the input names.
     spared: Vec<Target>,
+    /// The input's targets that `drop` names.
+    dropped: Vec<Target>,
 }
 
 impl Selection {
     /// `targets` are those of the whole input. They matter only if something is dropped.
     pub fn new(keep: &[Gpu], drop: &[Gpu], ptx: Ptx, targets: &BTreeSet<Target>) -> Result<Self> {
-        let mut selection = Self { keep: keep.into(), drop: drop.into(), ptx, spared: Vec::new() };
+        let mut selection = Self { keep: keep.into(), drop: drop.into(), ptx, ..Self::default() };
         if let Some(gpu) = keep.iter().find(|gpu| selection.drops(&gpu.0)) {
             fail!(Request, "{gpu} is both to be kept and to be dropped");
         }
@@ -54,6 +56,7 @@ impl Selection {
         };
         let spared = targets.iter().filter(is_spared).chain(keep.iter().map(|gpu| &gpu.0));
         selection.spared = spared.cloned().collect();
+        selection.dropped = targets.iter().filter(|target| selection.drops(target)).cloned().collect();
         if !drop.is_empty() && !targets.is_empty() && targets.iter().all(|target| selection.drops(target)) {
             fail!(Request, "--drop names every GPU that it has code for");
         }
@@ -101,7 +104,7 @@ impl Selection {
         }
         let is_dropped = match named {
             Named::One(target) => self.drops(target),
-            Named::Family(_) => self.drop.iter().any(|gpu| named.covers(&gpu.0)),
+            Named::Family(_) => self.dropped.iter().any(|target| named.covers(target)),
         };
         let mut spared = self.spared.iter().filter(|gpu| gpu.processor.starts_with("gfx"));
         is_dropped && !spared.any(|gpu| named.covers(gpu))

@@ -20,6 +20,8 @@ const DATA_MEMBER: &str = "data.tar";
 const SIGNATURE_MEMBER: &[u8] = b"_gpg";
 const SUMS: &str = "md5sums";
 const SUM_LEN: usize = 32;
+/// The list of configuration files.
+const CONFIGURATION: &str = "conffiles";
 const FIELDS: &str = "control";
 /// Its value counts KiB, rounded up for each file.
 const INSTALLED_SIZE: &[u8] = b"Installed-Size:";
@@ -124,6 +126,10 @@ impl Debian {
         }
         if let Some((index, fields)) = self.control.manifest(FIELDS, work)? {
             changed.push((index, lines(&fields).flat_map(|line| self.new_field(line, data)).collect()));
+        }
+        if let Some((index, list)) = self.control.manifest(CONFIGURATION, work)? {
+            let kept = lines(&list).filter(|line| !self.data.has_lost(line.trim_ascii_end(), data));
+            changed.push((index, kept.flatten().copied().collect()));
         }
         changed.sort();
         let mut writer = TarWriter::new(&self.control, Output::scratch()?, level, work)?;

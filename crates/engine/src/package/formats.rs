@@ -14,7 +14,7 @@ use crate::base::work::Work;
 use crate::codec::Compression;
 use crate::host::file_kind::{DEBIAN_MAGIC, FileKind, ZIP_MAGIC, begins_tar};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// A zip or tar file with one of these at its top has checksums, signatures or alignments that are not mended here.
@@ -155,6 +155,10 @@ impl Format {
                     match entry.role {
                         Role::SymbolicLink => {
                             drop(skeleton.links.insert(entry.name.clone(), entry.link.clone()))
+                        }
+                        // It can be unpacked only while that link is there.
+                        Role::HardLink if skeleton.links.contains_key(&entry.link) => {
+                            skeleton.links.insert(entry.name.clone(), Path::new("/").join(&entry.link));
                         }
                         Role::Other => skeleton.folders.push(entry.name.clone()),
                         Role::File | Role::HardLink | Role::Sparse => {}

@@ -1,14 +1,15 @@
 //! The symbolic links and the folders of a package, and where the links lead.
 
-use super::{Node, walk};
+use super::{Member, Node, walk};
 use crate::base::error::{Context, Result};
 use crate::base::work::Work;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 /// As in Linux.
-const MAX_LINKS: usize = 40;
+pub const MAX_LINKS: usize = 40;
 
 /// The entries that are no regular files.
 #[derive(Debug, Default)]
@@ -40,6 +41,14 @@ impl Skeleton {
             }
         }
         Ok(skeleton)
+    }
+
+    /// The links that lead to none of the `members` or their folders, each with the last part of its text.
+    pub fn stray_links(&self, members: &[Member]) -> Vec<(PathBuf, OsString)> {
+        let present = BTreeSet::from_iter(members.iter().flat_map(|member| member.name.ancestors()));
+        let is_stray = |link: &Path| self.resolve(link).is_none_or(|end| !present.contains(end.as_path()));
+        let strays = self.links.iter().filter(|(link, _)| is_stray(link));
+        strays.filter_map(|(link, text)| Some((link.clone(), text.file_name()?.into()))).collect()
     }
 
     /// The entry that `name` leads to, unless that is outside or the links loop. An absolute link is taken to begin

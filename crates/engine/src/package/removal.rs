@@ -1,7 +1,7 @@
 //! Which entries of a package serve no GPU that stays: the one rule that `--delete-files` follows and `verify` applies.
 
-use super::links::Skeleton;
-use super::{Glob, Member, Node};
+use super::links::{MAX_LINKS, Skeleton};
+use super::{Glob, Leaf, Member, Node};
 use crate::base::error::Result;
 use crate::base::work::Work;
 use crate::device::file_name::{self, Named};
@@ -10,6 +10,7 @@ use crate::device::selection::Selection;
 use crate::host::Host;
 use kernpress_format::target::Target;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 /// Which GPUs an input has code for.
@@ -19,6 +20,9 @@ pub struct Survey {
     /// The files that hold nothing but device code, by their paths in the input, each with all of its targets. There are
     /// none if one is not known.
     loose: BTreeMap<PathBuf, Vec<Target>>,
+    /// The links that lead to nothing in their own package, each with the last part of its text. What one leads to may
+    /// be in another layer of an image, or under the prefix that a tree is installed at.
+    stray_links: Vec<(PathBuf, OsString)>,
 }
 
 fn all_targets(host: &Host) -> Vec<Target> {
@@ -27,27 +31,30 @@ fn all_targets(host: &Host) -> Vec<Target> {
 }
 
 impl Survey {
-    /// Reads the headers of every file. With `tables`, a GPU counts too if a table is named for it.
-    pub fn of(input: &Node, keep: &[Gpu], tables: bool, work: &Work) -> Result<Self> {
+    /// Reads the headers of every file. `deletes` says whether links and tables matter too.
+    pub fn of(input: &Node, keep: &[Gpu], deletes: bool, work: &Work) -> Result<Self> {
         let mut survey = Self::default();
-        input.for_each_sound(work, &mut |leaf| {
+        let mut see = |leaf: Leaf| {
             survey.targets.extend(leaf.host.targets());
             if leaf.host.is_bare() {
                 survey.loose.insert(leaf.name.into(), all_targets(leaf.host));
             }
             Ok(())
-        })?;
-        if tables {
-            for member in input.members()?.iter().filter(|member| file_name::is_table(&member.name)) {
-                for named in file_name::gpus(&member.name) {
-                    let kept = keep.iter().map(|gpu| &gpu.0).filter(|gpu| named.covers(gpu));
-                    survey.targets.extend(kept.cloned());
-                    if let Named::One(target) = named {
-                        // A name has no features, and would serve a variant that the code does not.
-                        if !survey.targets.iter().any(|other| other.processor == target.processor) {
-                            survey.targets.insert(target);
-                        }
-                    }
+        };
+        let mut see_package = |package: &Node, _: &Path| {
+            if deletes {
+                survey.stray_links.extend(Skeleton::of(package, work)?.stray_links(&package.members()?));
+            }
+            Ok(())
+        };
+        input.for_each_sound_and_package(work, &mut see, &mut see_package)?;
+        // In a package of tables alone, their names are all that a GPU's can be checked against.
+        if deletes && survey.targets.iter().all(Target::is_nvidia) {
+            let tables = input.members()?.into_iter().filter(|member| file_name::is_table(&member.name));
+            for named in tables.flat_map(|table| file_name::gpus(&table.name)) {
+                survey.targets.extend(keep.iter().map(|gpu| &gpu.0).filter(|gpu| named.covers(gpu)).cloned());
+                if let Named::One(target) = named {
+                    survey.targets.insert(target);
                 }
             }
         }
@@ -88,6 +95,19 @@ pub struct Removal {
     pub unknown: Vec<PathBuf>,
 }
 
+/// The files and folders that links lead to: by their paths, or else by their names alone.
+struct Wanted<'a> {
+    paths: BTreeSet<&'a Path>,
+    names: BTreeSet<&'a OsStr>,
+}
+
+impl Wanted<'_> {
+    fn has(&self, entry: &Path) -> bool {
+        entry.ancestors().any(|path| self.paths.contains(path))
+            || entry.iter().any(|part| self.names.contains(part))
+    }
+}
+
 impl Rule<'_> {
     fn is_named_for_others(&self, name: &Path) -> bool {
         let gpus = file_name::gpus(name);
@@ -111,6 +131,24 @@ impl Rule<'_> {
         }
     }
 
+    /// What a GPU that stays may reach through the `links`, each of which is given with its end.
+    fn wanted<'a>(&'a self, links: &'a [(&PathBuf, PathBuf)]) -> Wanted<'a> {
+        let is_needed = |link: &Path| self.is_wanted(link) || self.is_excluded(link);
+        let strays = self.survey.stray_links.iter().filter(|(link, _)| is_needed(link));
+        let mut wanted =
+            Wanted { paths: BTreeSet::new(), names: strays.map(|(_, name)| name.as_os_str()).collect() };
+        // A link to a folder reaches the links in that. A system follows only so many.
+        for _ in 0..MAX_LINKS {
+            let reached = links.iter().filter(|(link, _)| is_needed(link) || wanted.has(link));
+            let paths = BTreeSet::from_iter(reached.map(|(_, end)| end.as_path()));
+            if paths == wanted.paths {
+                break;
+            }
+            wanted.paths = paths;
+        }
+        wanted
+    }
+
     pub fn apply(&self, package: &Node, work: &Work) -> Result<Removal> {
         let mut removal = Removal::default();
         if !self.selection.names_gpus()
@@ -121,8 +159,7 @@ impl Rule<'_> {
         let skeleton = Skeleton::of(package, work)?;
         let links =
             Vec::from_iter(skeleton.links.keys().filter_map(|name| Some((name, skeleton.resolve(name)?))));
-        let wanted = links.iter().filter(|(name, _)| self.is_wanted(name) || self.is_excluded(name));
-        let wanted = BTreeSet::from_iter(wanted.map(|(_, end)| end.as_path()));
+        let wanted = self.wanted(&links);
 
         // A zip file lists its links and folders among its members.
         let folders = BTreeSet::from_iter(&skeleton.folders);
@@ -135,14 +172,13 @@ impl Rule<'_> {
                 let is_own = |named: &Named| targets.into_iter().flatten().any(|target| named.covers(target));
                 self.is_wanted(name) && !file_name::gpus(name).iter().all(is_own)
             };
-            let is_linked = |name: &PathBuf| name.ancestors().any(|path| wanted.contains(path));
             if !self.is_needless(file) {
                 if targets.is_none() && self.is_named_for_others(&file.name) {
                     removal.unknown.push(file.name.clone());
                 }
             } else if file.is_excluded(self.exclude, self.outer) {
                 removal.excluded.push(file.name.clone());
-            } else if file.names.iter().any(|name| is_for_others(name) || is_linked(name)) {
+            } else if file.names.iter().any(|name| is_for_others(name) || wanted.has(name)) {
                 removal.shared.push(file.name.clone());
             } else {
                 removal.names.extend(file.names.iter().cloned());

@@ -29,6 +29,7 @@ pub struct Passed {
 
 struct Visit<'a> {
     see: &'a mut dyn FnMut(Leaf) -> Result<()>,
+    see_package: &'a mut dyn FnMut(&Node, &Path) -> Result<()>,
     stops_at_fault: bool,
     skipped: Vec<Skipped>,
     /// What a byte of the package at hand takes in the outermost one.
@@ -40,14 +41,32 @@ impl Node {
     /// Shows `see` each file that may hold device code. Its errors get the file's name.
     /// Returns the files that were not opened.
     pub fn for_each(&self, work: &Work, see: &mut dyn FnMut(Leaf) -> Result<()>) -> Result<Vec<Skipped>> {
-        let mut visit = Visit { see, stops_at_fault: true, skipped: Vec::new(), scale: 1.0, work };
+        let mut visit = Visit {
+            see,
+            see_package: &mut |_, _| Ok(()),
+            stops_at_fault: true,
+            skipped: Vec::new(),
+            scale: 1.0,
+            work,
+        };
         visit.node(self, Path::new(""), None)?;
         Ok(visit.skipped)
     }
 
     /// As `for_each`, but a bad file in a package does not stop the rest.
     pub fn for_each_sound(&self, work: &Work, see: &mut dyn FnMut(Leaf) -> Result<()>) -> Result<Passed> {
-        let mut visit = Visit { see, stops_at_fault: false, skipped: Vec::new(), scale: 1.0, work };
+        self.for_each_sound_and_package(work, see, &mut |_, _| Ok(()))
+    }
+
+    /// The same, and shows `see_package` each package or folder, with its path, before its files.
+    pub fn for_each_sound_and_package(
+        &self,
+        work: &Work,
+        see: &mut dyn FnMut(Leaf) -> Result<()>,
+        see_package: &mut dyn FnMut(&Node, &Path) -> Result<()>,
+    ) -> Result<Passed> {
+        let mut visit =
+            Visit { see, see_package, stops_at_fault: false, skipped: Vec::new(), scale: 1.0, work };
         let mut faults = Faults::default();
         match self {
             Self::File(_) => visit.node(self, Path::new(""), None)?,
@@ -107,6 +126,7 @@ impl Visit<'_> {
     }
 
     fn package(&mut self, package: &Node, outer: &Path) -> Result<Faults> {
+        (self.see_package)(package, outer)?;
         let mut faults = Faults::default();
         for member in package.members()?.iter().filter(|member| !member.is_repeat) {
             self.work.progress.check()?;
