@@ -147,3 +147,18 @@ pub fn print(text: impl Display) -> anyhow::Result<()> {
         result => result.context("standard output"),
     }
 }
+
+/// Names the text files that `--inline-includes` or `--strip-comments` has passed over.
+pub fn warn_of_unprepared(names: &[String]) {
+    const MOST_NAMED: usize = 10;
+    if names.is_empty() {
+        return;
+    }
+    let (named, rest) = names.split_at(names.len().min(MOST_NAMED));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    let named = named.join(", ");
+    complain(
+        "warning",
+        format_args!("{named}{more}: not taken for source, and left as it is; --extension adds a kind"),
+    );
+}

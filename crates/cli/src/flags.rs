@@ -1,6 +1,6 @@
 //! The flags that several commands have.
 
-use kernpress_engine::{Gpu, Level, SourceOptions};
+use kernpress_engine::{Gpu, Level, SourceExtension, SourceOptions};
 use std::fmt;
 use std::path::PathBuf;
 
@@ -61,6 +61,9 @@ pub struct Source {
     /// In source files, drop comments and blank lines
     #[arg(long)]
     strip_comments: bool,
+    /// Take files with this extension for source too, such as tmpl or tmpl=wgsl
+    #[arg(long = "extension", value_name = "EXT[=LANGUAGE]", value_delimiter = ',')]
+    extensions: Vec<SourceExtension>,
 }
 
 impl Source {
@@ -73,6 +76,7 @@ impl Source {
         options.inline_includes = self.inline_includes;
         options.include_folders = self.include.clone();
         options.strip_comments = self.strip_comments;
+        options.extensions = self.extensions.clone();
         options
     }
 }

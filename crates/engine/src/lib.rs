@@ -63,7 +63,7 @@ pub use device::selection::Ptx;
 pub use device::sycl::Sycl;
 pub use host::skipped::Skipped;
 pub use package::Glob;
-pub use source::SourceOptions;
+pub use source::{SourceExtension, SourceOptions};
 
 /// What kernpress's own programs share with the engine. It changes without notice.
 #[doc(hidden)]

@@ -1,9 +1,9 @@
 //! The command `embed`.
 
-use crate::console::Console;
+use crate::console::{self, Console};
 use crate::flags::{Source, WrongUsage};
 use crate::text::Written;
-use kernpress_engine::internal::has_extension;
+use kernpress_engine::internal::{Mapped, has_extension};
 use kernpress_engine::{self as engine, EmbedFormat, HostTriple};
 use std::path::{Path, PathBuf};
 
@@ -42,8 +42,15 @@ impl Embed {
     pub fn run(&self, console: &Console) -> anyhow::Result<()> {
         if self.format == Some(Format::ZlibBase64) {
             let folder = self.output.as_deref().unwrap_or(Path::new("."));
-            let embed =
-                || engine::embed_zlib_base64(&self.inputs, folder, &self.source.options()).map(Written::new);
+            let options = self.source.options();
+            let embed = || {
+                let written = engine::embed_zlib_base64(&self.inputs, folder, &options)?;
+                let is_unprepared =
+                    |path: &&PathBuf| Mapped::open(path).is_ok_and(|text| options.passes_over(path, &text));
+                let names = self.inputs.iter().filter(is_unprepared).map(|path| path.display().to_string());
+                console::warn_of_unprepared(&Vec::from_iter(names));
+                Ok(Written::new(written))
+            };
             return console.report(&self.inputs[0], embed, Written::render);
         }
         let usage =

@@ -42,6 +42,7 @@ impl Pack {
         let pack = || {
             let report = console.with_bar(|| engine::pack(&self.inputs, &self.output, &options))?;
             console::warn_of_skipped(&self.output, &report.skipped);
+            console::warn_of_unprepared(&report.unprepared);
             if let Some(depfile) = &self.depfile {
                 Output::holding(depfile, make_rule(&report).as_bytes())?.commit()?;
             }

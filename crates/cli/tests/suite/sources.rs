@@ -112,6 +112,117 @@ fn faults_name_their_file_and_line() {
     }
 }
 
+fn packed_text(dir: &Dir, name: &str, flags: &str) -> String {
+    dir.run(&format!(
+        "kernpress pack {name} -o x.kpa {flags} >log; kernpress extract x.kpa -o out >log; cat out/{name}"
+    ))
+}
+
+#[test]
+fn a_system_header_stays_unless_a_folder_has_it() {
+    let dir = Dir::new();
+    dir.write("a.metal", "#include <metal_stdlib>\n#include <own.h>\n");
+    dir.write("inc/own.h", "#include <simd/simd.h> // kept\nown\n");
+    let text = packed_text(&dir, "a.metal", "--inline-includes --strip-comments -I inc");
+    assert_eq!(text, "#include <metal_stdlib>\n#include <simd/simd.h>\nown\n");
+}
+
+#[test]
+fn entries_that_are_compiled_together_keep_their_own_headers() {
+    let dir = Dir::new();
+    dir.write("src/shared.h", "#pragma once\nshared\n");
+    for name in ["a", "b"] {
+        dir.write(
+            &format!("src/{name}/k.cl"),
+            "#ifndef OFF\n#include \"h.h\"\n#include \"../shared.h\"\n#endif\n",
+        );
+        // Only what it includes tells this header from the other.
+        dir.write(&format!("src/{name}/h.h"), "#pragma once\n#include \"own.h\"\n");
+        dir.write(&format!("src/{name}/own.h"), format!("from_{name}\n"));
+    }
+    let compiled = dir.run(
+        "cp -r src moved; for tree in src moved; do kernpress pack $tree --inline-includes -o $tree.kpa >log; done
+         cmp src.kpa moved.kpa; kernpress extract src.kpa -o out >log; cat out/a/k.cl out/b/k.cl | cc -E -P -xc -",
+    );
+    assert_eq!(Vec::from_iter(compiled.split_whitespace()), ["from_a", "shared", "from_b"]);
+}
+
+#[test]
+fn wgsl_has_nested_comments_and_no_continuations() {
+    let dir = Dir::new();
+    let source =
+        "/* a /* it's */ b */ one // c \\\ntwo // d\u{2028}three\n#import \"embedded://x\" /*/ e */\n";
+    let expected = "  one\ntwo  \u{2028}three\n#import \"embedded://x\"\n";
+    dir.write("a.WGSL", source);
+    dir.write("a.tmpl", source);
+    assert_eq!(packed_text(&dir, "a.WGSL", "--strip-comments"), expected);
+    assert_eq!(packed_text(&dir, "a.tmpl", "--strip-comments --extension x,.TMPL=wgsl"), expected);
+    dir.write("open.wgsl", "/* /* */");
+    dir.fails("kernpress pack open.wgsl -o x.kpa --strip-comments", "line 1: a comment never ends");
+    assert_has(&dir.exits(2, "kernpress pack a.tmpl -o x.kpa --extension tmpl=rust").1, "glsl, wgsl");
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn glsl_and_hlsl_compile_to_the_same_module() {
+    let dir = Dir::new();
+    // The second line of `main` is code before version 420, and the third is in every version.
+    let body =
+        "out vec4 c; /* it's */\nvoid main() { c = vec4(1); // one \\\nc.x = 2;\n// two \\ \nc.y = 3;\n}\n";
+    dir.write("old.frag", format!("#version 330\nlayout(location = 0) {body}"));
+    dir.write("new.frag", format!("#version 450\nlayout(location = 0) {body}"));
+    dir.write(
+        "k.fx",
+        "RWBuffer<int> b; // one \\\nbroken\n[numthreads(1, 1, 1)] void main() { b[0] = /* 1 */ 2; }\n",
+    );
+    for (name, flags) in [("old.frag", ""), ("new.frag", ""), ("k.fx", "-xhlsl -fshader-stage=compute")] {
+        assert_lacks(&packed_text(&dir, name, "--strip-comments"), "/*");
+        dir.run(&format!(
+            "glslc -w {flags} {name} -o before; glslc -w {flags} out/{name} -o after; cmp before after"
+        ));
+    }
+}
+
+#[test]
+fn text_that_is_not_taken_for_source_is_named() {
+    let dir = Dir::new();
+    dir.write("set/a.tmpl", "// a\n");
+    dir.write("set/b.cl", "// b\n");
+    dir.write("set/c.bin", [0; 9]);
+    for command in ["pack set -o x.kpa", "embed --format zlib-base64 set/*"] {
+        let warning = |flags: &str| dir.exits(0, &format!("kernpress {command} {flags}")).1;
+        assert_has(&warning("--strip-comments"), "a.tmpl: not taken for source");
+        assert_lacks(&warning("--strip-comments"), "c.bin");
+        assert_eq!(warning("--strip-comments --extension tmpl") + &warning(""), "");
+    }
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn long_zlib_strings_keep_to_the_limits_of_msvc() {
+    let dir = Dir::new();
+    dir.write("a.bin", crate::fixtures::noise(1, 120_000));
+    dir.write(
+        "main.cpp",
+        "#include <iostream>\n#include <string>\n#ifdef OLD\n#define _MSC_VER 1929\n#endif\n\
+         int main() { std::string text = {\n#include \"a.binembed\"\n}; std::cout << text; }",
+    );
+    // With this warning, clang refuses a joined literal that the older MSVC would.
+    dir.run(
+        "kernpress embed --format zlib-base64 a.bin
+         for flags in '' '-DOLD -Werror=overlength-strings'; do
+           clang++-22 $flags main.cpp
+           ./a.out | base64 -d | python3 -c 'import sys, zlib; sys.stdout.buffer.write(zlib.decompress(sys.stdin.buffer.read()))' | cmp - a.bin
+         done",
+    );
+    assert_has(
+        &dir.exits(1, "clang++-22 -fsyntax-only -Werror=overlength-strings main.cpp").1,
+        "exceeds maximum",
+    );
+    let text = String::from_utf8(dir.read("a.binembed")).unwrap();
+    assert_eq!(text.split(['(', ')']).map(str::len).max(), Some(16_380));
+}
+
 proptest! {
     #![proptest_config(seeded(300))]
 

@@ -10,7 +10,13 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// Writes each file as a C++ raw string of its zlib stream in base64, as Arm Compute Library's
+/// MSVC takes 16,380 bytes in one literal. Before Visual Studio 2022, it takes 65,535 in those that it joins.
+const LITERAL_LEN: usize = 16_380;
+const JOINED_LITERALS: usize = 4;
+/// What lets the older compiler join more at run time. The result is then a `std::string`.
+const JOINT: &str = "\n#if defined(_MSC_VER) && _MSC_VER < 1930\n+ std::string() +\n#endif\n";
+
+/// Writes each file as C++ raw strings of its zlib stream in base64, as Arm Compute Library's
 /// `compress_kernels` does. `a.cl` becomes `a.clembed` in `folder`. Returns the paths.
 pub fn embed_zlib_base64(
     files: &[impl AsRef<Path>],
@@ -43,5 +49,8 @@ pub fn embed_zlib_base64(
 fn raw_string(content: &[u8]) -> Result<String> {
     let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
     encoder.write_all(content)?;
-    Ok(format!("R\"({})\"", base64::prelude::BASE64_STANDARD.encode(encoder.finish()?)))
+    let text = base64::prelude::BASE64_STANDARD.encode(encoder.finish()?);
+    let literal = |start: usize| format!("R\"({})\"", &text[start..text.len().min(start + LITERAL_LEN)]);
+    let literals = Vec::from_iter((0..text.len()).step_by(LITERAL_LEN).map(literal));
+    Ok(Vec::from_iter(literals.chunks(JOINED_LITERALS).map(|joined| joined.join("\n"))).join(JOINT))
 }

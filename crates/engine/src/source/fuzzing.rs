@@ -2,6 +2,7 @@
 
 mod preprocessor;
 
+use super::language::Language;
 use super::lexer::{lines, normalise};
 use super::{SourceOptions, prepare};
 use crate::base::error::{ErrorKind, Result};
@@ -75,9 +76,9 @@ fn may_name_outside(data: &[u8]) -> bool {
 
 /// The lines are the whole text, in order, and each knows its number.
 fn check_lines(content: &[u8]) {
-    let text = normalise(content);
+    let text = normalise(content, Language::C);
     assert!(!text.contains(&b'\r'));
-    let Ok(lines) = lines(&text) else { return };
+    let Ok(lines) = lines(&text, Language::C) else { return };
     let mut joined = Vec::new();
     for line in &lines {
         assert_eq!(line.number, 1 + memchr::memchr_iter(b'\n', &joined).count());
@@ -102,13 +103,13 @@ fn check_stripping(folder: &Path, content: &[u8]) {
             return;
         }
     };
-    for line in lines(&stripped).expect("no comment is left open") {
+    for line in lines(&stripped, Language::C).expect("no comment is left open") {
         assert_eq!(line.code, line.text, "a comment is left");
         assert!(!line.is_blank(), "a blank line is left");
     }
     let visible =
         |text: &[u8]| Vec::from_iter(text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()));
-    let before = visible(&normalise(content));
+    let before = visible(&normalise(content, Language::C));
     let after = visible(&stripped);
     let mut rest = before.iter();
     assert!(after.iter().all(|byte| rest.any(|original| original == byte)), "a byte was added or moved");
@@ -126,8 +127,12 @@ fn check_stripping(folder: &Path, content: &[u8]) {
 fn check_inlining(folder: &Path, texts: &[&[u8]]) -> bool {
     let mut judged = false;
     for strip_comments in [false, true] {
-        let options =
-            SourceOptions { inline_includes: true, include_folders: vec![folder.into()], strip_comments };
+        let options = SourceOptions {
+            inline_includes: true,
+            include_folders: vec![folder.into()],
+            strip_comments,
+            extensions: Vec::new(),
+        };
         let inlined = match prepare_main(folder, texts[0], &options) {
             Ok(inlined) => inlined,
             Err(error) => {

@@ -5,24 +5,26 @@
 
 use super::directive::Directive;
 use super::guards::{guard_macro, has_pragma_once};
+use super::language::{Language, SourceExtension};
 use super::lexer::{Line, UnendedComment, lines, normalise};
 use super::scopes::{Protection, Scopes};
 use crate::base::error::{Context, Result, fail};
 use crate::base::sys::map::Mapped;
-use crate::host::file_kind::has_extension;
+use crate::device::kind::identify;
+use kernpress_loader::Kind;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use xxhash_rust::xxh64::Xxh64;
 
-const EXTENSIONS: &str = "c cc cl clh comp cpp cu cuh frag geom glsl h hip hlsl hlsli hpp inc inl mesh metal ocl rahit rcall rchit rgen rint rmiss slang task tesc tese vert";
 const MAX_DEPTH: usize = 64;
 /// The most text that may be read to prepare one file.
 const MAX_TEXT: usize = 256 << 20;
 /// What opening a file counts as, so that the limit also ends a flood of tiny ones.
 const TEXT_PER_FILE: usize = 4096;
 
-/// How to prepare C-like source files, which are known by their extensions.
+/// How to prepare source files, which are known by their extensions.
 /// Either step also drops a byte-order mark and turns line ends into `\n`.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -33,6 +35,18 @@ pub struct SourceOptions {
     pub include_folders: Vec<PathBuf>,
     /// Drop comments and blank lines.
     pub strip_comments: bool,
+    /// The extensions of further source files.
+    pub extensions: Vec<SourceExtension>,
+}
+
+impl SourceOptions {
+    /// Whether a step is asked for, and passes over this file although it is text.
+    #[doc(hidden)]
+    pub fn passes_over(&self, path: &Path, content: &[u8]) -> bool {
+        (self.inline_includes || self.strip_comments)
+            && Language::of(path, &self.extensions).is_none()
+            && identify(content).kind == Kind::Text
+    }
 }
 
 /// The content to store for a file. The files that it includes are added to `read`.
@@ -42,16 +56,19 @@ pub fn prepare<'a>(
     options: &SourceOptions,
     read: &mut BTreeSet<PathBuf>,
 ) -> Result<Cow<'a, [u8]>> {
-    if !has_extension(path, EXTENSIONS) || !(options.inline_includes || options.strip_comments) {
+    let language = Language::of(path, &options.extensions);
+    let Some(language) = language.filter(|_| options.inline_includes || options.strip_comments) else {
         return Ok(content.into());
-    }
+    };
     let mut inliner = Inliner {
         options,
+        language,
         read,
         output: Vec::new(),
         scopes: Scopes::default(),
         open_files: Vec::new(),
-        once_numbers: BTreeMap::new(),
+        stand_ins: BTreeMap::new(),
+        fingerprints: BTreeMap::new(),
         guard_owners: BTreeMap::new(),
         text_read: 0,
     };
@@ -62,13 +79,16 @@ pub fn prepare<'a>(
 /// A file has a `path`, by which it was found, and a `real` one, which tells it from other files.
 struct Inliner<'a> {
     options: &'a SourceOptions,
+    /// That of the first file. The compiler reads its includes by the same rules.
+    language: Language,
     read: &'a mut BTreeSet<PathBuf>,
     output: Vec<u8>,
     scopes: Scopes,
     /// The real paths of the files that are being inlined, the innermost last.
     open_files: Vec<PathBuf>,
-    /// The number of the guard that stands in for each `#pragma once` under a condition.
-    once_numbers: BTreeMap<PathBuf, usize>,
+    /// The guard that stands in for each `#pragma once` under a condition.
+    stand_ins: BTreeMap<PathBuf, String>,
+    fingerprints: BTreeMap<PathBuf, u64>,
     /// The first file that each macro guards.
     guard_owners: BTreeMap<String, PathBuf>,
     text_read: usize,
@@ -97,8 +117,8 @@ impl Inliner<'_> {
         if content.contains(&0) {
             fail!(Unsupported, "source must be UTF-8 or ASCII, and this has zero bytes as UTF-16 does");
         }
-        let text = normalise(content);
-        let lines = match lines(&text) {
+        let text = normalise(content, self.language);
+        let lines = match lines(&text, self.language) {
             Ok(lines) => lines,
             Err(UnendedComment { line }) => fail!(Damaged, "line {line}: a comment never ends"),
         };
@@ -118,10 +138,9 @@ impl Inliner<'_> {
         let is_once = has_pragma_once(&directives);
         // `#pragma once` means nothing in inlined text. Where it is not known which copy will be the
         // first to be compiled, a guard must stand in for it.
-        let needs_stand_in =
-            is_once && (self.scopes.is_conditional() || self.once_numbers.contains_key(real));
+        let needs_stand_in = is_once && (self.scopes.is_conditional() || self.stand_ins.contains_key(real));
         if needs_stand_in {
-            self.open_stand_in(real);
+            self.open_stand_in(path, real);
         }
         if is_once {
             self.scopes.note_compiled(real.into(), Protection::PragmaOnce);
@@ -154,11 +173,38 @@ impl Inliner<'_> {
         if owner == real { Some(name) } else { None }
     }
 
-    fn open_stand_in(&mut self, real: &Path) {
-        let next = self.once_numbers.len();
-        let number = *self.once_numbers.entry(real.into()).or_insert(next);
-        self.output
-            .extend(format!("#ifndef KERNPRESS_ONCE_{number}\n#define KERNPRESS_ONCE_{number}\n").bytes());
+    fn open_stand_in(&mut self, path: &Path, real: &Path) {
+        if !self.stand_ins.contains_key(real) {
+            let stem = format!("KERNPRESS_ONCE_{:016X}", self.fingerprint(path, 0));
+            // Two copies of a file are two headers to a compiler.
+            let copies = self.stand_ins.values().filter(|name| name.starts_with(&stem)).count();
+            self.stand_ins.insert(real.into(), format!("{stem}_{copies}"));
+        }
+        let name = &self.stand_ins[real];
+        self.output.extend(format!("#ifndef {name}\n#define {name}\n").bytes());
+    }
+
+    /// A hash of a header's name and code, and of all that it includes. It tells the header from those of other entries
+    /// that are compiled with this one, and is the same wherever the tree lies. A fault is reported by the inlining.
+    fn fingerprint(&mut self, path: &Path, depth: usize) -> u64 {
+        let (Ok(real), Ok(content)) = (fs::canonicalize(path), Mapped::open(path)) else { return 0 };
+        if self.fingerprints.contains_key(&real) || depth > MAX_DEPTH {
+            return self.fingerprints.get(&real).copied().unwrap_or_default();
+        }
+        // This ends a cycle.
+        self.fingerprints.insert(real.clone(), 0);
+        let mut hash = Xxh64::default();
+        hash.update(real.file_name().unwrap_or_default().as_encoded_bytes());
+        let text = normalise(&content, self.language);
+        for line in lines(&text, self.language).unwrap_or_default() {
+            hash.update(&line.code);
+            let include = Directive::of(&line).filter(|directive| directive.name == "include");
+            if let Some(Some(inner)) = include.and_then(|include| self.locate(path, &include.argument)) {
+                hash.update(&self.fingerprint(&inner, depth + 1).to_le_bytes());
+            }
+        }
+        self.fingerprints.insert(real, hash.digest());
+        hash.digest()
     }
 
     /// Deals with the directives that depend on files. `path` is the file that has this one.
@@ -195,20 +241,23 @@ impl Inliner<'_> {
         folders.map(|folder| folder.join(&name)).find(|path| path.is_file())
     }
 
+    /// Looks for the file that `argument` names in the file `from`. It is `None` if `argument` is no name.
+    fn locate(&self, from: &Path, argument: &str) -> Option<Option<PathBuf>> {
+        match between(argument, '"', '"') {
+            Some(name) => Some(self.find(from.parent(), name)),
+            None => Some(self.find(None, between(argument, '<', '>')?)),
+        }
+    }
+
     /// Inlines the file that `argument` names in the file `from`.
     fn include(&mut self, from: &Path, argument: &str) -> Result<Fate> {
-        let found = if let Some(name) = between(argument, '"', '"') {
-            self.find(from.parent(), name)
-        } else if let Some(name) = between(argument, '<', '>') {
-            let found = self.find(None, name);
-            // A system header under a condition belongs to the host's side of a shared file.
-            if found.is_none() && self.scopes.is_conditional() {
-                return Ok(Fate::Kept);
-            }
-            found
-        } else {
+        let Some(found) = self.locate(from, argument) else {
             fail!(Unsupported, "#include {argument} names its file through a macro, which cannot be inlined")
         };
+        // The compiler that runs later has headers of its own, as Metal's and NVRTC do.
+        if found.is_none() && argument.starts_with('<') {
+            return Ok(Fate::Kept);
+        }
         let Some(path) = found else {
             fail!(Request, "cannot find the include {argument}; add its folder with -I");
         };
@@ -235,7 +284,7 @@ impl Inliner<'_> {
         self.output.extend(text);
         self.output.push(b'\n');
         // A backslash at the very end of a file must not join the next file's first line.
-        if text.ends_with(b"\\") {
+        if text.ends_with(b"\\") && self.language != Language::Wgsl {
             self.output.push(b'\n');
         }
     }

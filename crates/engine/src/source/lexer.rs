@@ -1,11 +1,14 @@
-//! Cuts C-like source into logical lines, knowing comments, literals and line continuations.
+//! Cuts source into logical lines, knowing comments, literals and line continuations.
 //!
-//! A backslash at the end of a line joins it to the next before anything else is recognised. So a
+//! In C, a backslash at the end of a line joins it to the next before anything else is recognised. So a
 //! continuation may stand anywhere, even between the two characters of `/*`. Trigraphs are not read.
 
+use super::language::Language;
 use crate::base::text::BYTE_ORDER_MARK;
 
 const CONTINUATION: &[u8] = b"\\\n";
+/// What else ends a line in WGSL, and so a comment.
+const OTHER_LINE_ENDS: [&str; 5] = ["\x0b", "\x0c", "\u{85}", "\u{2028}", "\u{2029}"];
 /// C++ allows no more characters between the `"` and the `(` of a raw string.
 const MAX_RAW_DELIMITER: usize = 16;
 /// How far back the start of a number is looked for. This keeps the work linear.
@@ -36,7 +39,7 @@ pub struct UnendedComment {
 }
 
 /// The text with `\n` for line ends, and with no byte-order mark.
-pub fn normalise(text: &[u8]) -> Vec<u8> {
+pub fn normalise(text: &[u8], language: Language) -> Vec<u8> {
     let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
     let mut unix = Vec::with_capacity(text.len());
     for (at, &byte) in text.iter().enumerate() {
@@ -45,6 +48,9 @@ pub fn normalise(text: &[u8]) -> Vec<u8> {
             b'\r' => unix.push(b'\n'),
             _ => unix.push(byte),
         }
+    }
+    if language != Language::C {
+        return unix;
     }
     let lines = unix.split(|&byte| byte == b'\n').map(|line| {
         // Compilers continue a line even if blanks follow its backslash.
@@ -55,8 +61,8 @@ pub fn normalise(text: &[u8]) -> Vec<u8> {
 }
 
 /// The logical lines of normalised text.
-pub fn lines(text: &[u8]) -> Result<Vec<Line<'_>>, UnendedComment> {
-    let scanner = Scanner { text };
+pub fn lines(text: &[u8], language: Language) -> Result<Vec<Line<'_>>, UnendedComment> {
+    let scanner = Scanner { text, language };
     let mut lines = Vec::new();
     let mut at = 0;
     let mut number = 1;
@@ -99,6 +105,7 @@ enum Token {
 /// Finds where things end. No position that it returns is past the end of the text.
 struct Scanner<'a> {
     text: &'a [u8],
+    language: Language,
 }
 
 impl Scanner<'_> {
@@ -112,7 +119,7 @@ impl Scanner<'_> {
 
     fn skip_continuations(&self, at: usize) -> usize {
         let mut at = at.min(self.text.len());
-        while self.text[at..].starts_with(CONTINUATION) {
+        while self.language != Language::Wgsl && self.text[at..].starts_with(CONTINUATION) {
             at += CONTINUATION.len();
         }
         at
@@ -132,6 +139,9 @@ impl Scanner<'_> {
                 _ => at + 1,
             },
             b'\\' => self.skip_continuations(at).max(at + 1),
+            // Only a directive of some preprocessor has a string there.
+            b'"' if self.language != Language::C => self.literal_end(at),
+            _ if self.language != Language::C => at + 1,
             b'"' if ends_with_raw_prefix(code) => {
                 self.raw_string_end(at).unwrap_or_else(|| self.literal_end(at))
             }
@@ -144,20 +154,33 @@ impl Scanner<'_> {
     }
 
     fn line_comment(&self, start: usize) -> Token {
+        let is_other_end = |at: usize| {
+            self.language == Language::Wgsl
+                && OTHER_LINE_ENDS.iter().any(|end| self.text[at..].starts_with(end.as_bytes()))
+        };
         let mut end = start;
-        while !self.ends_line(end) {
+        while !self.ends_line(end) && !is_other_end(end) {
             end = self.after(end);
+        }
+        // The next line is code before GLSL 4.20, and a comment from then on. As it is, it stays right for both.
+        if self.language == Language::Glsl && self.text[start..end].contains(&b'\n') {
+            return Token::Code { end };
         }
         Token::Comment { end }
     }
 
     fn block_comment(&self, start: usize) -> Token {
+        let mut depth = 1;
         let mut at = self.after(self.after(start));
         while let Some(byte) = self.byte(at) {
             at = self.after(at);
-            if byte == b'*' && self.byte(at) == Some(b'/') {
-                return Token::Comment { end: at + 1 };
+            match (byte, self.byte(at)) {
+                (b'*', Some(b'/')) if depth == 1 => return Token::Comment { end: at + 1 },
+                (b'*', Some(b'/')) => depth -= 1,
+                (b'/', Some(b'*')) if self.language == Language::Wgsl => depth += 1,
+                _ => continue,
             }
+            at = self.after(at);
         }
         Token::UnendedComment
     }

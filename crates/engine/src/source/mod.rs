@@ -8,7 +8,9 @@ mod directive;
 pub mod fuzzing;
 mod guards;
 mod includes;
+mod language;
 mod lexer;
 mod scopes;
 
 pub use includes::{SourceOptions, prepare};
+pub use language::SourceExtension;

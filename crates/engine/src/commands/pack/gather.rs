@@ -28,6 +28,8 @@ pub struct Gathered {
     pub dependencies: BTreeSet<PathBuf>,
     /// The members that may hold device code, and were left out unopened.
     pub skipped: Vec<Skipped>,
+    /// The names of the text files that were not taken for source.
+    pub unprepared: BTreeSet<String>,
 }
 
 pub fn gather(inputs: &[&Path], output: &Path, options: &PackOptions) -> Result<Gathered> {
@@ -36,6 +38,7 @@ pub fn gather(inputs: &[&Path], output: &Path, options: &PackOptions) -> Result<
         set: SetBuilder::default(),
         dependencies: BTreeSet::new(),
         skipped: Vec::new(),
+        unprepared: BTreeSet::new(),
         options,
         output: fs::canonicalize(output).ok(),
         open: Vec::new(),
@@ -47,7 +50,7 @@ pub fn gather(inputs: &[&Path], output: &Path, options: &PackOptions) -> Result<
     }
     let set = walk.set.finish();
     check_extractable(&set)?;
-    Ok(Gathered { set, dependencies: walk.dependencies, skipped: walk.skipped })
+    Ok(Gathered { set, dependencies: walk.dependencies, skipped: walk.skipped, unprepared: walk.unprepared })
 }
 
 /// Fails if one entry's name is a folder in another's.
@@ -64,6 +67,7 @@ struct Walk<'a> {
     set: SetBuilder,
     dependencies: BTreeSet<PathBuf>,
     skipped: Vec<Skipped>,
+    unprepared: BTreeSet<String>,
     options: &'a PackOptions,
     /// An earlier archive, which may lie in a folder that is being packed.
     output: Option<PathBuf>,
@@ -103,6 +107,8 @@ impl Walk<'_> {
 
     fn add_file(&mut self, path: &Path, name: &str) -> Result<()> {
         let map = Mapped::open(path)?;
+        let is_unprepared = self.options.source.passes_over(path, &map);
+        self.unprepared.extend(is_unprepared.then(|| name.into()));
         // A library in a folder is stored whole, like any other file there.
         let was_named = self.open.is_empty();
         let is_host = FileKind::of(&map, path) == FileKind::Host;

@@ -6,6 +6,7 @@ use crate::archive::{read, write};
 use crate::base::error::{Context, Result, fail, lossy};
 use crate::base::output::Output;
 use crate::base::sys::map::Mapped;
+use crate::base::text::Printable;
 use crate::base::work::Work;
 use crate::codec::Level;
 use crate::host::skipped::Skipped;
@@ -50,6 +51,8 @@ pub struct PackReport {
     pub bytes_after: u64,
     /// The members of a wheel or static library that may hold device code, and were left out unopened.
     pub skipped: Vec<Skipped>,
+    /// The entries of text that a step for source passed over, as their extensions are not known.
+    pub unprepared: Vec<String>,
     /// Every file and folder that was read.
     #[serde(skip)]
     pub dependencies: Vec<PathBuf>,
@@ -71,7 +74,7 @@ pub fn pack(
     if Mapped::open(path).is_ok_and(|old| !old.is_empty() && !old.starts_with(&MAGIC)) {
         fail!(Request, "{} exists and is no archive; it may be both an input and the output", path.display());
     }
-    let Gathered { set, dependencies, skipped } = gather(&inputs, path, options)?;
+    let Gathered { set, dependencies, skipped, unprepared } = gather(&inputs, path, options)?;
     let settings =
         write::Settings { level: options.level, threshold: options.threshold, work: &options.work };
     let bytes = write::archive(&set, &settings).in_file(path)?;
@@ -88,6 +91,7 @@ pub fn pack(
         bytes_before: set.entries.values().map(|&number| set.contents[number].len() as u64).sum(),
         bytes_after: bytes.len() as u64,
         skipped,
+        unprepared: unprepared.into_iter().collect(),
         dependencies: dependencies.into_iter().collect(),
     })
 }
@@ -100,6 +104,9 @@ pub fn build_archive(name: &str, inputs: &[impl AsRef<Path>], options: &PackOpti
         fail!(Request, "OUT_DIR is not set; call this from build.rs")
     };
     let report = pack(inputs, Path::new(&folder).join(format!("{name}.kpa")), options)?;
+    for name in report.unprepared {
+        println!("cargo::warning={}: not taken for source, as its extension is not known", Printable(name));
+    }
     for path in report.dependencies {
         // Cargo would read what follows a line end in a file's name as a new instruction.
         println!("cargo::rerun-if-changed={}", path.display().to_string().replace('\n', "?"));

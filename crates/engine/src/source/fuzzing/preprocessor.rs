@@ -3,6 +3,7 @@
 //! It gives up on what it does not know, and on what breaks the inliner's assumptions.
 
 use crate::source::directive::Directive;
+use crate::source::language::Language;
 use crate::source::lexer::{Line, lines, normalise};
 use memchr::memmem;
 use std::collections::BTreeSet;
@@ -13,7 +14,7 @@ const MAX_INCLUDES: usize = 200;
 
 /// The lines that are compiled from the first of the files, or `None` if they cannot be judged.
 pub fn compile_files(names: &[&str], texts: &[&[u8]], is_set: bool) -> Option<Vec<Vec<u8>>> {
-    let texts = Vec::from_iter(texts.iter().map(|text| normalise(text)));
+    let texts = Vec::from_iter(texts.iter().map(|text| normalise(text, Language::C)));
     let mut macros = BTreeSet::from([OUTSIDE.to_owned()]);
     let mut files = Vec::new();
     for text in &texts {
@@ -21,7 +22,7 @@ pub fn compile_files(names: &[&str], texts: &[&[u8]], is_set: bool) -> Option<Ve
         if ["\\", "R\"", "KERNPRESS"].iter().any(|word| memmem::find(text, word.as_bytes()).is_some()) {
             return None;
         }
-        let lines = lines(text).ok()?;
+        let lines = lines(text, Language::C).ok()?;
         for (index, line) in lines.iter().enumerate() {
             let Some(directive) = Directive::of(line) else { continue };
             // The inliner assumes that a pragma holds for its whole file, and that only a header
@@ -40,7 +41,7 @@ pub fn compile_files(names: &[&str], texts: &[&[u8]], is_set: bool) -> Option<Ve
 
 /// The lines that are compiled from text that can include nothing.
 pub fn compile_inlined(text: &[u8], is_set: bool) -> Option<Vec<Vec<u8>>> {
-    Preprocessor::new(&[], &[lines(text).ok()?], is_set).compile()
+    Preprocessor::new(&[], &[lines(text, Language::C).ok()?], is_set).compile()
 }
 
 /// The argument of a directive, if it is one word.
