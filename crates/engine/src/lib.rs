@@ -49,6 +49,7 @@ pub use commands::expand::{ExpandOptions, expand};
 pub use commands::extract::{ExtractOptions, Extracted, extract};
 pub use commands::hip_object::{HipObjectOptions, HipObjectReport, hip_object};
 pub use commands::inspect::{InspectOptions, Inspection, Kernel, Row, RowKind, inspect};
+pub use commands::list::{ListOptions, Listed, Listing, list};
 pub use commands::lookup::{code_object, code_objects};
 pub use commands::pack::{PackOptions, PackReport, build_archive, pack};
 pub use commands::shrink::{Minimize, ShrinkOptions, ShrinkReport, shrink};

@@ -11,11 +11,14 @@ use std::path::PathBuf;
 pub struct Extract {
     /// The file to read
     input: PathBuf,
+    /// Of an archive, extract only the entries with these names, or that match these patterns
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
     /// The folder to write to
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
     /// Extract only the code that can serve these GPUs
-    #[arg(long, value_name = "NAME", value_parser = gpus)]
+    #[arg(long, value_name = "GPUS", value_parser = gpus)]
     gpu: Vec<Gpus>,
 }
 
@@ -23,6 +26,7 @@ impl Extract {
     pub fn run(&self, console: &Console) -> anyhow::Result<()> {
         let mut options = ExtractOptions::default();
         options.gpus = flatten(&self.gpu);
+        options.names = self.names.clone();
         options.work = console.work.clone();
         let extract = || {
             let extraction = extract_all(&self.input, &self.output, &options)?;

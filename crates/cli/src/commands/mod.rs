@@ -5,6 +5,7 @@ mod expand;
 mod extract;
 mod hip_object;
 mod inspect;
+mod list;
 mod manual;
 mod pack;
 #[cfg(has_sdk)]
@@ -25,12 +26,14 @@ pub enum Command {
     Expand(expand::Expand),
     /// Show where the bytes of a file go, by GPU
     Inspect(inspect::Inspect),
-    /// Write the code objects of a file into a folder
+    /// Write the code objects of a file, or the entries of an archive, into a folder
     Extract(extract::Extract),
     /// Check a file's structure, hashes and checksums
     Verify(verify::Verify),
     /// Pack kernels into one archive, for the loader to read
     Pack(pack::Pack),
+    /// Show the entries of an archive
+    List(list::List),
     /// Turn an archive into an object file or C source, with a header
     Embed(embed::Embed),
     /// Install the C loader's header, library, CMake package and pkg-config file
@@ -59,6 +62,7 @@ impl Command {
             Self::Extract(flags) => flags.run(console),
             Self::Verify(flags) => flags.run(console),
             Self::Pack(flags) => flags.run(console),
+            Self::List(flags) => flags.run(console),
             Self::Embed(flags) => flags.run(console),
             #[cfg(has_sdk)]
             Self::Sdk(flags) => flags.run(console),

@@ -24,6 +24,7 @@ mod images;
 mod installers;
 mod layouts;
 mod libraries;
+mod listing;
 #[cfg(feature = "sdk")]
 mod machine_code;
 mod messages;

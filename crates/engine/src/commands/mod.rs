@@ -6,6 +6,7 @@ pub mod expand;
 pub mod extract;
 pub mod hip_object;
 pub mod inspect;
+pub mod list;
 pub mod lookup;
 pub mod pack;
 pub mod shrink;

@@ -4,11 +4,9 @@ use super::{ExtractOptions, Extracted};
 use crate::archive::read::read_all;
 use crate::base::error::{Context, Result};
 use crate::base::output::{Batch, make_room};
-use crate::device::container::check_served;
-use crate::device::gpu::Gpu;
-use kernpress_format::target::Target;
+use crate::commands::list::choice::choose;
 use kernpress_loader::{Archive, Entry};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -18,12 +16,9 @@ pub fn extract(
     options: &ExtractOptions,
     batch: &mut Batch,
 ) -> Result<Vec<Extracted>> {
-    let serves =
-        |entry: &Entry, gpu: &Gpu| Target::split(entry.gpu).is_some_and(|target| gpu.is_served_by(&target));
-    let targets = archive.entries().flatten().filter(|entry| !entry.gpu.is_empty());
-    let targets = targets.filter_map(|entry| Target::split(entry.gpu)).collect();
-    options.gpus.iter().try_for_each(|gpu| check_served(&targets, gpu))?;
-    let wanted = |entry: &Entry| options.gpus.is_empty() || options.gpus.iter().any(|gpu| serves(entry, gpu));
+    let chosen = choose(archive, &options.names, &options.gpus)?;
+    let chosen = BTreeSet::from_iter(chosen.iter().map(|entry| entry.index));
+    let wanted = |entry: &Entry| chosen.contains(&entry.index);
     fs::create_dir_all(folder).in_file(folder)?;
     let mut files = BTreeMap::new();
     read_all(archive, &options.work, wanted, |entry, content| {

@@ -3,7 +3,7 @@
 mod archive;
 
 use crate::archive::read;
-use crate::base::error::{Context, Error, Result, lossy};
+use crate::base::error::{Context, Error, Result, fail, lossy};
 use crate::base::output::{Batch, make_room};
 use crate::base::work::Work;
 use crate::device::container::{Image, check_served};
@@ -25,6 +25,10 @@ const MAX_STEM: usize = 200;
 pub struct ExtractOptions {
     /// Extract only the code that can serve one of these GPUs. If the list is empty, extract all.
     pub gpus: Vec<Gpu>,
+    /// Extract only these entries of an archive. If the list is empty, extract all.
+    ///
+    /// Each is an entry's whole name, or else a [`Glob`](crate::package::Glob). One that matches nothing is an error.
+    pub names: Vec<String>,
     /// Threads and cancellation.
     pub work: Work,
 }
@@ -78,6 +82,9 @@ pub fn extract_all(input: &Path, folder: &Path, options: &ExtractOptions) -> Res
         if let Some(archive) = read::open_node(&node)? {
             writer.files = archive::extract(&archive, folder, options, &mut writer.batch)?;
         } else {
+            if let Some(name) = options.names.first() {
+                fail!(Request, "not an archive, so it has no entry {name:?}; choose its code with --gpu");
+            }
             if !options.gpus.is_empty() {
                 let targets = node.targets(work)?;
                 options.gpus.iter().try_for_each(|gpu| check_served(&targets, gpu))?;
@@ -100,7 +107,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn add_file(&mut self, &Leaf { name, host, .. }: &Leaf) -> Result<()> {
-        let ExtractOptions { gpus, work } = self.options;
+        let ExtractOptions { gpus, work, .. } = self.options;
         let is_wanted = |image: &Image| {
             let serves = |gpu: &Gpu| image.target.as_ref().is_some_and(|target| gpu.is_served_by(target));
             image.len > 0 && (gpus.is_empty() || gpus.iter().any(serves))
