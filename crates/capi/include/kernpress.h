@@ -67,6 +67,10 @@ int kernpress_find(const kernpress_archive *archive, const char *name, kernpress
 int kernpress_find_for_gpu(const kernpress_archive *archive, const char *name, const char *gpu,
                            kernpress_entry *entry);
 
+/* Writes the index of every entry to indices, which has room for capacity of them, in an order in which
+ * one reader decodes each group once. In the order of their names, it may decode a group for each. */
+int kernpress_reading_order(const kernpress_archive *archive, size_t *indices, size_t capacity);
+
 /* Returns NULL if the archive is not open or memory has run out. */
 kernpress_reader *kernpress_reader_new(const kernpress_archive *archive);
 /* reader may be NULL. */

@@ -127,6 +127,42 @@ pub unsafe extern "C" fn kernpress_find_for_gpu(
     }
 }
 
+/// Fills `indices` with those of all entries, in an order in which one reader decodes each group once.
+///
+/// # Safety
+///
+/// See [Pointers](crate#pointers). `indices` has room for `capacity` of them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn kernpress_reading_order(
+    archive: *const CArchive,
+    indices: *mut usize,
+    capacity: usize,
+) -> c_int {
+    let sort = || {
+        // SAFETY: the caller keeps the rules for `archive`.
+        let archive = unsafe { reopen(archive) }?;
+        // SAFETY: the caller lends room for `capacity` indices for this call.
+        let indices = unsafe { borrow_buffer(indices, capacity, archive.len()) }?;
+        indices.iter_mut().enumerate().for_each(|(index, place)| *place = index);
+        indices.sort_unstable_by_key(|&index| (lineage(&archive, index), index));
+        Ok(())
+    };
+    status(sort())
+}
+
+/// The groups from a root down to that of an entry, which sort so that all below a group come right after it.
+/// They end at any damage, which is for the read to report.
+fn lineage(archive: &Archive, index: usize) -> [Option<u32>; 3] {
+    let mut lineage = [None; 3];
+    let mut next = archive.record(index).ok().map(|(_, record)| record.group.get());
+    for _ in 0..lineage.len() {
+        let Some(group) = next.and_then(|number| archive.group(number).ok()) else { break };
+        lineage = [next, lineage[0], lineage[1]];
+        next = Some(group.parent.get());
+    }
+    lineage
+}
+
 /// A new reader, or null if the archive is not open or memory has run out.
 ///
 /// # Safety
@@ -179,10 +215,7 @@ pub unsafe extern "C" fn kernpress_read(
         let content = unsafe { borrow_buffer(buffer, capacity, entry.size) }?;
         reader.read_into(&entry, content)
     };
-    match read() {
-        Ok(()) => OK,
-        Err(error) => error as c_int,
-    }
+    status(read())
 }
 
 /// A static description of a status.
@@ -196,6 +229,13 @@ pub extern "C" fn kernpress_status_text(status: c_int) -> *const c_char {
         None => c"unknown status",
     };
     text.as_ptr()
+}
+
+fn status(result: Result<()>) -> c_int {
+    match result {
+        Ok(()) => OK,
+        Err(error) => error as c_int,
+    }
 }
 
 /// # Safety
@@ -265,12 +305,12 @@ unsafe fn text<'a>(string: *const c_char) -> Result<&'a str> {
     unsafe { CStr::from_ptr(string) }.to_str().or(Err(Error::InvalidArgument))
 }
 
-/// The first `len` bytes of a buffer. If that is none, the buffer may be null, as `malloc(0)` may be.
+/// The first `len` items of a buffer. If that is none, the buffer may be null, as `malloc(0)` may be.
 ///
 /// # Safety
 ///
-/// `buffer` is null, or `capacity` writable bytes that nothing else uses during `'a`.
-unsafe fn borrow_buffer<'a>(buffer: *mut u8, capacity: usize, len: usize) -> Result<&'a mut [u8]> {
+/// `buffer` is null, or room for `capacity` items that nothing else uses during `'a`. `T` is an integer.
+unsafe fn borrow_buffer<'a, T>(buffer: *mut T, capacity: usize, len: usize) -> Result<&'a mut [T]> {
     if len == 0 {
         return Ok(&mut []);
     }
@@ -280,7 +320,7 @@ unsafe fn borrow_buffer<'a>(buffer: *mut u8, capacity: usize, len: usize) -> Res
     if buffer.is_null() {
         return Err(Error::InvalidArgument);
     }
-    // SAFETY: these bytes are within the buffer. They are cleared first, as a slice must not be
+    // SAFETY: these items are within the buffer. They are cleared first, as a slice must not be
     // uninitialised.
     unsafe {
         buffer.write_bytes(0, len);

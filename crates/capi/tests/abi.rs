@@ -39,6 +39,7 @@ unsafe extern "C" {
         gpu: *const c_char,
         entry: *mut Entry,
     ) -> c_int;
+    fn kernpress_reading_order(archive: *const Archive, indices: *mut usize, capacity: usize) -> c_int;
     fn kernpress_reader_new(archive: *const Archive) -> *mut c_void;
     fn kernpress_reader_free(reader: *mut c_void);
     fn kernpress_read(reader: *mut c_void, index: usize, buffer: *mut u8, capacity: usize) -> c_int;
@@ -113,6 +114,35 @@ fn lookups_fill_the_entry_only_if_they_succeed() {
         assert_eq!(kernpress_find(&archive, c"\xff".as_ptr(), &mut entry), constant("INVALID_ARGUMENT"));
         assert_eq!((text(entry.gpu), entry.kind), ("sm_80", constant("KIND_CUBIN")));
     }
+}
+
+#[test]
+fn in_the_reading_order_each_group_is_decoded_once() {
+    let archive = open(SAMPLES.bytes);
+    let mut order = vec![usize::MAX; archive.count];
+    // SAFETY: each pointer is null, or to a live value with room for as many as is said.
+    unsafe {
+        let fill = |indices, capacity| kernpress_reading_order(&archive, indices, capacity);
+        assert_eq!(fill(order.as_mut_ptr(), order.len() - 1), constant("BUFFER_TOO_SMALL"));
+        assert_eq!(fill(null_mut(), order.len()), constant("INVALID_ARGUMENT"));
+        assert_eq!(fill(order.as_mut_ptr(), order.len()), constant("OK"));
+    }
+
+    let archive = kernpress_loader::Archive::open(SAMPLES.bytes).unwrap();
+    let decoded_bytes = |order: &[usize]| {
+        let mut reader = archive.reader();
+        for &index in order {
+            reader.read(&archive.entry(index).unwrap()).unwrap();
+        }
+        reader.decoded_bytes()
+    };
+    let groups = (0..).map_while(|index| archive.group(index).ok());
+    let all_groups: u64 = groups.map(|group| u64::from(group.payload_len.get())).sum();
+    assert_eq!(decoded_bytes(&order), all_groups);
+
+    order.sort();
+    assert_eq!(order, Vec::from_iter(0..archive.len()));
+    assert!(decoded_bytes(&order) > all_groups, "the order of the names would pass too");
 }
 
 #[test]
