@@ -25,6 +25,7 @@ mod images;
 mod installers;
 mod layouts;
 mod libraries;
+mod listing;
 mod loose;
 #[cfg(feature = "sdk")]
 mod machine_code;
