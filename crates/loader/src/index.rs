@@ -1,5 +1,6 @@
 //! The header and the index, read in place. `docs/archive-format.md` specifies them.
 
+use crate::reader::Chain;
 use crate::{Error, Reader, Result};
 use kernpress_format::archive::{self as wire, Header, record_check};
 use kernpress_format::target::{Choice, Target};
@@ -140,6 +141,14 @@ impl<'a> Archive<'a> {
             Ok(None) => Err(Error::NotFound),
             Err(_) => Err(Error::Ambiguous),
         }
+    }
+
+    /// A key to sort entries by. One [`Reader`] that reads them in this order decodes each group once,
+    /// whereas in the order of their names it may decode a group for each.
+    pub fn reading_key(&self, entry: &Entry) -> impl Ord + Copy + use<> {
+        // Damage is for the read to report.
+        let (_, record) = self.record(entry.index).ok()?;
+        Some(Chain::of(self, record.group.get()).ok()?.path())
     }
 
     /// A decoder for this archive. It allocates nothing until it reads.

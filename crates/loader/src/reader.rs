@@ -25,7 +25,7 @@ struct Slot {
 }
 
 /// A group and its ancestors.
-struct Chain {
+pub(crate) struct Chain {
     /// From the group itself up to its root.
     groups: [u32; MAX_CHAIN],
     len: usize,
@@ -33,7 +33,7 @@ struct Chain {
 
 impl Chain {
     /// A chain that is too long is damage, which also rules out a circle.
-    fn of(archive: &Archive, mut group: u32) -> Result<Self> {
+    pub(crate) fn of(archive: &Archive, mut group: u32) -> Result<Self> {
         let mut groups = [0; MAX_CHAIN];
         for index in 0..MAX_CHAIN {
             groups[index] = group;
@@ -43,6 +43,12 @@ impl Chain {
             }
         }
         Err(Error::Damaged)
+    }
+
+    /// The groups from the root down. Paths sort so that all below a group come right after it.
+    pub(crate) fn path(&self) -> [Option<u32>; MAX_CHAIN] {
+        let mut groups = self.root_first();
+        core::array::from_fn(|_| groups.next())
     }
 
     fn root_first(&self) -> impl Iterator<Item = u32> {

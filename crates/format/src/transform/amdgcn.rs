@@ -8,7 +8,7 @@
 //! Only an instruction's class and length are worked out, and from bytes that the decoder already
 //! has. Data, or an unknown GPU's code, is cut up wrongly and so compresses worse, but comes back.
 
-use super::{take, take_byte};
+use super::take;
 use alloc::vec::Vec;
 
 pub const STREAMS: usize = 10;
@@ -20,6 +20,8 @@ const LITERALS: usize = 9;
 const WORD_LEN: usize = 4;
 /// The longest instruction, with its literal.
 const MAX_LEN: usize = 12;
+/// Its bytes but for the two of its opcode.
+const MAX_OPERANDS_LEN: usize = MAX_LEN - 2;
 /// The place in an instruction of its first word's top byte.
 const TOP: usize = 3;
 
@@ -129,6 +131,12 @@ impl Shape {
     }
 }
 
+/// Whether the VOP2 instruction with this top byte always has a constant.
+fn has_constant(generation: u8, top_byte: u8) -> bool {
+    let with_constant = if generation == 9 { GFX9_WITH_CONSTANT } else { GFX10_WITH_CONSTANT };
+    with_constant.contains(&(top_byte >> 1))
+}
+
 /// Whether a word with a constant or a modifier follows the instruction at the start of `bytes`.
 fn has_literal(generation: u8, class: Class, bytes: &[u8; MAX_LEN]) -> bool {
     // A vector source is nine bits wide, and a scalar one is byte 0 or byte 1.
@@ -139,11 +147,7 @@ fn has_literal(generation: u8, class: Class, bytes: &[u8; MAX_LEN]) -> bool {
     let scalar_is_literal = |source: usize| u16::from(bytes[source]) == LITERAL;
     let needs_word = |source| matches!(source, LITERAL | DPP8 | DPP8_FETCH_INACTIVE | SDWA | DPP16);
     match class {
-        Class::Vector2 => {
-            let opcode = bytes[TOP] >> 1;
-            let with_constant = if generation == 9 { GFX9_WITH_CONSTANT } else { GFX10_WITH_CONSTANT };
-            needs_word(source_at(0)) || with_constant.contains(&opcode)
-        }
+        Class::Vector2 => needs_word(source_at(0)) || has_constant(generation, bytes[TOP]),
         Class::Vector1 => needs_word(source_at(0)),
         Class::Scalar => match bytes[TOP] {
             // Bytes 0 and 1 are a constant.
@@ -180,27 +184,105 @@ pub fn split(generation: u8, mut code: &[u8], streams: &mut [Vec<u8>]) {
     streams[LITERALS].extend(code);
 }
 
-/// Fills the empty `code` with `code_len` bytes from the streams.
-pub fn join(
-    generation: u8,
-    streams: &mut [&[u8]; STREAMS],
-    code_len: usize,
-    code: &mut Vec<u8>,
-) -> Option<()> {
-    while code_len - code.len() >= MAX_LEN {
-        let mut bytes = [0; MAX_LEN];
-        bytes[TOP] = take_byte(&mut streams[OPCODES])?;
-        let Shape { class, opcode_len, mut len } = Shape::of(generation, bytes[TOP]);
-        let operands = take(&mut streams[class as usize], len - opcode_len)?;
-        bytes[..2].copy_from_slice(&operands[..2]);
-        bytes[2] = if opcode_len == 2 { take_byte(&mut streams[OPCODES])? } else { operands[2] };
-        bytes[WORD_LEN..len].copy_from_slice(&operands[WORD_LEN - opcode_len..]);
-        if has_literal(generation, class, &bytes) {
-            bytes[len..len + WORD_LEN].copy_from_slice(take(&mut streams[LITERALS], WORD_LEN)?);
+/// What `join` needs to know of an instruction, worked out once for each top byte.
+#[derive(Clone, Copy)]
+struct Recipe {
+    class: Class,
+    opcode_start: u8,
+    opcode_len: u8,
+    operands_len: u8,
+    len: u8,
+    /// See [`Recipe::may_have_literal`].
+    literal_signs: u64,
+}
+
+/// Every source that calls for a literal has this bit set, and the two above it.
+const LITERAL_SIGN: u32 = 5;
+/// Among `literal_signs`, this says that the opcode alone calls for one.
+const ALWAYS: u64 = 1;
+
+impl Recipe {
+    fn of(generation: u8, top_byte: u8) -> Self {
+        let Shape { class, opcode_len, len } = Shape::of(generation, top_byte);
+        let source_at = |bit: u32| 1 << (bit + LITERAL_SIGN);
+        let literal_signs = match class {
+            Class::Vector2 if has_constant(generation, top_byte) => ALWAYS,
+            Class::Vector2 | Class::Vector1 => source_at(0),
+            Class::Scalar | Class::Program => source_at(0) | source_at(8),
+            Class::Vector3 if generation > 9 => source_at(32) | source_at(41) | source_at(50),
+            Class::Dual => source_at(0) | source_at(32),
+            Class::Vector3 | Class::Local | Class::Memory => 0,
+        };
+        Self {
+            class,
+            opcode_start: (WORD_LEN - opcode_len) as u8,
+            opcode_len: opcode_len as u8,
+            operands_len: (len - opcode_len) as u8,
+            len: len as u8,
+            literal_signs,
+        }
+    }
+
+    /// A quick test on the sources in an instruction's first two words, which passes all that [`has_literal`] does.
+    ///
+    /// That function branches on the class, which a processor cannot predict. Few instructions pass this.
+    #[inline(always)]
+    fn may_have_literal(&self, words: u64) -> bool {
+        let runs_of_three = words & words >> 1 & words >> 2;
+        (runs_of_three | ALWAYS) & self.literal_signs != 0
+    }
+}
+
+/// The next bytes of a stream, or a copy in `spare` of the few that are left.
+/// Reading a fixed length needs no branch on the shape.
+#[inline(always)]
+fn peek<'a, const LEN: usize>(stream: &'a [u8], spare: &'a mut [u8; LEN]) -> &'a [u8; LEN] {
+    if let Some(bytes) = stream.first_chunk() {
+        return bytes;
+    }
+    core::hint::cold_path();
+    spare[..stream.len()].copy_from_slice(stream);
+    spare
+}
+
+/// Fills `code` from the streams.
+pub fn join(generation: u8, streams: &mut [&[u8]; STREAMS], mut code: &mut [u8]) -> Option<()> {
+    let mut recipes = [Recipe::of(generation, 0); 1 << u8::BITS];
+    for (top_byte, recipe) in (0..=u8::MAX).zip(&mut recipes) {
+        *recipe = Recipe::of(generation, top_byte);
+    }
+    let mut opcodes = streams[OPCODES];
+    let mut spare_opcodes = [0; 2];
+    let mut spare_operands = [0; MAX_OPERANDS_LEN];
+    while let Some(bytes) = code.first_chunk_mut::<MAX_LEN>() {
+        let [top_byte, second_opcode] = *peek(opcodes, &mut spare_opcodes);
+        let recipe = &recipes[usize::from(top_byte)];
+        take(&mut opcodes, recipe.opcode_len.into())?;
+        let stream = &mut streams[recipe.class as usize];
+        let operands = peek(stream, &mut spare_operands);
+        take(stream, recipe.operands_len.into())?;
+
+        // Every shape gets the same stores. What one puts in the wrong place, a later one replaces.
+        let first_word: [u8; WORD_LEN] = *operands.first_chunk()?;
+        let later_words: [u8; 2 * WORD_LEN] = *operands.last_chunk()?;
+        *bytes.first_chunk_mut()? = first_word;
+        *bytes.last_chunk_mut()? = later_words;
+        bytes[usize::from(recipe.opcode_start) % WORD_LEN] = second_opcode;
+        bytes[TOP] = top_byte;
+
+        let mut len = usize::from(recipe.len);
+        if recipe.may_have_literal(
+            u64::from_le_bytes(later_words) << 32 | u64::from(u32::from_le_bytes(first_word)),
+        ) && has_literal(generation, recipe.class, bytes)
+        {
+            core::hint::cold_path();
+            *bytes[len..].first_chunk_mut::<WORD_LEN>()? =
+                *take(&mut streams[LITERALS], WORD_LEN)?.first_chunk()?;
             len += WORD_LEN;
         }
-        code.extend_from_slice(&bytes[..len]);
+        code = &mut code[len..];
     }
-    code.extend_from_slice(take(&mut streams[LITERALS], code_len - code.len())?);
+    streams[OPCODES] = opcodes;
+    code.copy_from_slice(take(&mut streams[LITERALS], code.len())?);
     Some(())
 }

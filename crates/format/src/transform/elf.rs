@@ -8,10 +8,10 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 /// The magic, then `ELFCLASS64` and `ELFDATA2LSB`.
-const IDENT: &[u8] = b"\x7fELF\x02\x01";
+pub const IDENT: &[u8] = b"\x7fELF\x02\x01";
 /// The file header's fields for where the section headers are, and how many.
-const E_SHOFF: Field = Field { offset: 40, width: 8 };
-const E_SHNUM: Field = Field { offset: 60, width: 2 };
+pub const E_SHOFF: Field = Field { offset: 40, width: 8 };
+pub const E_SHNUM: Field = Field { offset: 60, width: 2 };
 
 const SECTION_HEADER_LEN: usize = 64;
 const SH_TYPE: Field = Field { offset: 4, width: 4 };
@@ -23,10 +23,10 @@ const SH_LINK: Field = Field { offset: 40, width: 4 };
 pub const SHT_PROGBITS: u64 = 1;
 pub const SHT_SYMTAB: u64 = 2;
 pub const SHT_HASH: u64 = 5;
-const SHT_NOBITS: u64 = 8;
+pub const SHT_NOBITS: u64 = 8;
 pub const SHT_DYNSYM: u64 = 11;
 pub const SHT_GNU_HASH: u64 = 0x6fff_fff6;
-const SHF_EXECINSTR: u64 = 4;
+pub const SHF_EXECINSTR: u64 = 4;
 
 /// One section. Both ranges lie inside the file.
 #[derive(Clone, Default)]

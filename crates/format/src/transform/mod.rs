@@ -8,10 +8,15 @@
 //! An id and its meaning are frozen once released. A better transform takes a new id.
 
 mod amdgcn;
+mod attributes;
+mod branches;
+mod cubin;
 mod elf;
 mod layout;
 mod object;
+mod rows;
 mod sass;
+mod section_table;
 mod spirv;
 mod spirv_roles;
 mod symbols;
@@ -30,14 +35,16 @@ pub enum Transform {
     Spirv = 1,
     /// An AMD GPU code object.
     Amdgcn = 2,
-    /// An NVIDIA cubin.
+    /// An ELF file with NVIDIA's instructions.
     Sass = 3,
+    /// An NVIDIA cubin, with its branches and tables too.
+    Cubin = 4,
 }
 
 impl Transform {
     /// The transform with this id.
     pub fn from_id(id: u8) -> Option<Self> {
-        [Self::None, Self::Spirv, Self::Amdgcn, Self::Sass].get(usize::from(id)).copied()
+        [Self::None, Self::Spirv, Self::Amdgcn, Self::Sass, Self::Cubin].get(usize::from(id)).copied()
     }
 
     /// How many streams it makes.
@@ -47,6 +54,7 @@ impl Transform {
             Self::Spirv => spirv::STREAMS,
             Self::Amdgcn => Isa::Amdgcn.streams(),
             Self::Sass => Isa::Sass.streams(),
+            Self::Cubin => cubin::STREAMS,
         }
     }
 
@@ -57,6 +65,7 @@ impl Transform {
             Self::Spirv => spirv::split(content),
             Self::Amdgcn => object::split(Isa::Amdgcn, content),
             Self::Sass => object::split(Isa::Sass, content),
+            Self::Cubin => cubin::split(content),
         }
     }
 
@@ -67,6 +76,7 @@ impl Transform {
             Self::Spirv => spirv::join(streams.try_into().ok()?, content)?,
             Self::Amdgcn => object::join(Isa::Amdgcn, streams, content)?,
             Self::Sass => object::join(Isa::Sass, streams, content)?,
+            Self::Cubin => cubin::join(streams, content)?,
         }
         let has_leftovers = streams.iter().any(|stream| !stream.is_empty());
         if has_leftovers { None } else { Some(()) }

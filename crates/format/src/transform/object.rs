@@ -107,7 +107,10 @@ fn cut(isa: Isa, file: &[u8], sections: &[Section], header: &Header, sources: &S
             }
             tried[table as usize] = true;
             let bytes = &file[section.range.clone()];
-            if table != Table::Symtab && derive(table, sources, bytes.len()).as_deref() != Some(bytes) {
+            let comes_back = || {
+                sources.are_in_proportion() && derive(table, sources, bytes.len()).as_deref() == Some(bytes)
+            };
+            if table != Table::Symtab && !comes_back() {
                 continue;
             }
         }
@@ -136,9 +139,6 @@ fn role_of(isa: Isa, section: &Section, header: &Header) -> Role {
 
 /// Builds a table, expected to be `len` bytes long, from other tables alone.
 fn derive(table: Table, sources: &Sources, len: usize) -> Option<Vec<u8>> {
-    if !sources.are_in_proportion() {
-        return None;
-    }
     match table {
         // It has a stream of its own.
         Table::Symtab => None,
@@ -210,13 +210,19 @@ fn fill_code(
     ranges: &[Range<usize>],
     file: &mut [u8],
 ) -> Option<()> {
+    let mut join = |code: &mut [u8]| match isa {
+        Isa::Amdgcn => amdgcn::join(generation, streams.try_into().ok()?, code),
+        Isa::Sass => sass::Instructions::new(streams.try_into().ok()?, code.len())?.fill(code),
+    };
+    // A linked code object has one section of code, which needs no copy.
+    if let [range] = ranges {
+        return join(&mut file[range.clone()]);
+    }
     let len = ranges.iter().map(Range::len).sum();
     let mut code = Vec::new();
     code.try_reserve_exact(len).ok()?;
-    match isa {
-        Isa::Amdgcn => amdgcn::join(generation, streams.try_into().ok()?, len, &mut code)?,
-        Isa::Sass => sass::join(streams.try_into().ok()?, len, &mut code)?,
-    }
+    code.resize(len, 0);
+    join(&mut code)?;
     let mut rest = code.as_slice();
     for range in ranges {
         file[range.clone()].copy_from_slice(take(&mut rest, range.len())?);

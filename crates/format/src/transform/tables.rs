@@ -21,21 +21,24 @@ pub struct Sources<'a> {
 impl<'a> Sources<'a> {
     /// Whether reading every symbol's name is work in proportion to the tables.
     pub fn are_in_proportion(&self) -> bool {
-        names_fit_budget(self.symtab, self.strtab) && names_fit_budget(self.dynsym, self.dynstr)
+        names(self.symtab, self.strtab).is_some() && self.dynamic_names().is_some()
     }
 
-    fn dynamic_names(&self) -> impl Iterator<Item = &'a [u8]> {
-        Symbol::all_in(self.dynsym).iter().map(|symbol| symbol.name(self.dynstr))
+    fn dynamic_names(&self) -> Option<Vec<&'a [u8]>> {
+        names(self.dynsym, self.dynstr)
     }
 }
 
-fn names_fit_budget(table: &[u8], strings: &[u8]) -> bool {
+/// The name of each symbol in `table`, or `None` if they are over its budget.
+fn names<'a>(table: &[u8], strings: &'a [u8]) -> Option<Vec<&'a [u8]>> {
     let mut budget = name_budget(strings, table.len());
+    let mut names = Vec::new();
     for symbol in Symbol::all_in(table) {
-        let Some(left) = budget.checked_sub(symbol.name(strings).len()) else { return false };
-        budget = left;
+        let name = symbol.name(strings);
+        budget = budget.checked_sub(name.len())?;
+        names.push(name);
     }
-    true
+    Some(names)
 }
 
 /// The first words of `.gnu.hash`. A linker is free to choose them, so they are stored.
@@ -78,8 +81,8 @@ impl GnuHashHeader {
 pub fn dynamic_symbols(sources: &Sources) -> Option<Vec<u8>> {
     let mut by_bucket = BTreeMap::new();
     let mut name_offset: u32 = 1;
-    for symbol in Symbol::all_in(sources.symtab).iter().filter(|symbol| !symbol.is_local()) {
-        let name = symbol.name(sources.strtab);
+    let named = Symbol::all_in(sources.symtab).iter().zip(names(sources.symtab, sources.strtab)?);
+    for (symbol, name) in named.filter(|(symbol, _)| !symbol.is_local()) {
         let bucket = gnu_hash_of(name).checked_rem(sources.gnu_hash.bucket_count)?;
         by_bucket.insert((bucket, name_offset), symbol);
         name_offset = name_offset.checked_add(name.len() as u32 + 1)?;
@@ -105,8 +108,8 @@ pub fn hash(sources: &Sources) -> Option<Vec<u8>> {
     let (buckets, chains) = rest.split_at_mut(count);
     header.fill(u32::try_from(count).ok()?);
     // Index 0 is the null symbol, which ends a chain.
-    for (index, name) in sources.dynamic_names().enumerate().skip(1) {
-        let bucket = &mut buckets[system_v_hash_of(name) as usize % count];
+    for (index, hash) in system_v_hashes(&sources.dynamic_names()?).into_iter().enumerate().skip(1) {
+        let bucket = &mut buckets[hash as usize % count];
         chains[index] = *bucket;
         *bucket = index as u32;
     }
@@ -121,7 +124,8 @@ pub fn gnu_hash(sources: &Sources, len: usize) -> Option<Vec<u8>> {
     if bucket_count == 0 || mask_count == 0 || shift >= u32::BITS {
         return None;
     }
-    let hashes: Vec<u32> = sources.dynamic_names().skip(first_symbol as usize).map(gnu_hash_of).collect();
+    let hashes: Vec<u32> =
+        sources.dynamic_names()?.into_iter().skip(first_symbol as usize).map(gnu_hash_of).collect();
     // The counts come from input, so they are compared with `len` before anything is allocated for them.
     let filter_words = 2 * u64::from(mask_count);
     let word_count =
@@ -151,18 +155,53 @@ pub fn gnu_hash(sources: &Sources, len: usize) -> Option<Vec<u8>> {
     Some(to_bytes(&words))
 }
 
-fn system_v_hash_of(name: &[u8]) -> u32 {
-    name.iter().fold(0, |hash: u32, &byte| {
-        let hash = (hash << 4).wrapping_add(byte.into());
-        let top_bits = hash & 0xf000_0000;
-        (hash ^ (top_bits >> 24)) & !top_bits
-    })
+/// The System V hash of each name.
+///
+/// Each byte's step waits for the last one's, so two names are hashed side by side.
+fn system_v_hashes(names: &[&[u8]]) -> Vec<u32> {
+    // The top four bits, which the definition clears at each step, are shifted out by the next anyway.
+    const KEPT_BITS: u32 = 0x0fff_ffff;
+    let step = |hash: u32, byte: &u8| {
+        let hash = (hash << 4).wrapping_add(u32::from(*byte));
+        hash ^ (hash >> 24 & 0xf0)
+    };
+    let mut hashes = Vec::new();
+    for pair in names.chunks(2) {
+        let (first, last) = (pair[0], pair[pair.len() - 1]);
+        let mut states = [0; 2];
+        for (of_first, of_last) in first.iter().zip(last) {
+            states = [step(states[0], of_first), step(states[1], of_last)];
+        }
+        let done = first.len().min(last.len());
+        for (name, state) in pair.iter().zip(states) {
+            hashes.push(name[done..].iter().fold(state, step) & KEPT_BITS);
+        }
+    }
+    hashes
 }
 
+/// The name's bytes as the digits of a number in base 33, after a leading 5381.
 fn gnu_hash_of(name: &[u8]) -> u32 {
-    name.iter().fold(5381, |hash: u32, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()))
+    const BASE: u32 = 33;
+    const EVEN_BYTES: u64 = 0x00ff_00ff_00ff_00ff;
+    const EVEN_PAIRS: u64 = 0x0000_ffff_0000_ffff;
+    let (words, rest) = name.as_chunks();
+    let mut hash: u32 = 5381;
+    for word in words {
+        // Eight digits become four of twice the width, then two, then one. None overflows its width.
+        let bytes = u64::from_le_bytes(*word);
+        let pairs = (bytes & EVEN_BYTES) * u64::from(BASE) + (bytes >> 8 & EVEN_BYTES);
+        let halves = (pairs & EVEN_PAIRS) * u64::from(BASE * BASE) + (pairs >> 16 & EVEN_PAIRS);
+        let digits = (halves as u32).wrapping_mul(const { BASE.pow(4) }).wrapping_add((halves >> 32) as u32);
+        hash = hash.wrapping_mul(const { BASE.wrapping_pow(8) }).wrapping_add(digits);
+    }
+    rest.iter().fold(hash, |hash, &byte| hash.wrapping_mul(BASE).wrapping_add(byte.into()))
 }
 
 fn to_bytes(words: &[u32]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+    let mut bytes = vec![0; size_of_val(words)];
+    for (bytes, word) in bytes.as_chunks_mut().0.iter_mut().zip(words) {
+        *bytes = word.to_le_bytes();
+    }
+    bytes
 }

@@ -11,7 +11,8 @@ use kernpress_format::target::{Choice, Fit, Target};
 use kernpress_format::transform::Transform;
 use kernpress_format::{Cursor, bitcode, ccob, offload_binary, zstd};
 
-const TRANSFORMS: [Transform; 4] = [Transform::None, Transform::Spirv, Transform::Amdgcn, Transform::Sass];
+const TRANSFORMS: [Transform; 5] =
+    [Transform::None, Transform::Spirv, Transform::Amdgcn, Transform::Sass, Transform::Cubin];
 
 /// Takes `data` as each of LLVM's formats in turn, and as lines that are entry IDs and GPU names.
 pub fn bundles(data: &[u8]) {
@@ -201,7 +202,8 @@ pub fn transforms(data: &[u8]) {
 }
 
 pub fn transform_seeds() -> Vec<Vec<u8>> {
-    let mut contents = vec![spirv_module()];
+    let branches = [0x0000_0004_0010_7947, 0x03ff_fff0_0000_7947].map(instruction).concat();
+    let mut contents = vec![spirv_module(), cubin(&[branches, varied_code(64)].concat())];
     contents
         .extend([GFX900, GFX1030, GFX1100, GFX1200].map(|machine| code_object(machine, &varied_code(256))));
     let mut seeds = contents.clone();

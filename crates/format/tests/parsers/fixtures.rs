@@ -167,7 +167,6 @@ pub fn code_object(machine: u8, code: &[u8]) -> Vec<u8> {
     let filter = u64s(&[bits(PRINTF_HASH) | bits(EXIT_HASH)]);
     let gnu_hash = [u32s(&[1, 1, 1, 26]), filter, u32s(&[1, PRINTF_HASH & !1, EXIT_HASH | 1])].concat();
 
-    // Each section's type, flags, link and content.
     let sections = [
         (1, 6, 0, code.to_vec()),
         (2, 0, 3, symbols.clone()),
@@ -177,12 +176,38 @@ pub fn code_object(machine: u8, code: &[u8]) -> Vec<u8> {
         (5, 2, 4, hash),
         (0x6fff_fff6, 2, 4, gnu_hash),
     ];
+    elf_file(machine, &sections)
+}
+
+/// An NVIDIA instruction with these first eight bytes.
+pub fn instruction(bits: u64) -> Vec<u8> {
+    u64s(&[bits, 0x000f_e200_0380_0000])
+}
+
+/// A cubin with `code`, and one section of each other sort that its transform knows.
+pub fn cubin(code: &[u8]) -> Vec<u8> {
+    let exits = u32s(&[0x0008_1c04, 0x100, 0x130]);
+    let barriers = u32s(&[0x0020_3904, 0x200, 7, 40, 1, 0x210, 7, 48, 1]);
+    let others = u32s(&[0x0080_1b03, 0x0004_3704, 0x81]);
+    let sections = [
+        (3, 0, 0, b"\0kernel\0".to_vec()),
+        (0x7000_0000, 0, 0, [exits, barriers, others].concat()),
+        (4, 0, 0, u64s(&[16, 2, 0, 8, 2, 0])),
+        (1, 2, 0, b"constants".to_vec()),
+        (1, 6, 0, code.to_vec()),
+        (0x7000_0016, 0, 0, b"capsule".to_vec()),
+    ];
+    elf_file(0, &sections)
+}
+
+/// An ELF file whose sections have these types, flags, links and contents.
+fn elf_file(machine: u8, sections: &[(u32, u64, u64, Vec<u8>)]) -> Vec<u8> {
     let mut file = b"\x7fELF\x02\x01\x01".to_vec();
     file.resize(64, 0);
     file[48] = machine;
     file[60] = sections.len() as u8 + 1;
     let mut headers = vec![0; 64];
-    for (kind, flags, link, content) in sections {
+    for &(kind, flags, link, ref content) in sections {
         headers.extend(u32s(&[0, kind]));
         headers.extend(u64s(&[flags, 0, file.len() as u64, content.len() as u64, link, 0, 0]));
         file.extend(content);

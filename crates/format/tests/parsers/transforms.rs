@@ -1,7 +1,9 @@
 //! The transforms' streams, against `docs/archive-format.md`. They are released, and must never change.
 
 use crate::bodies::join;
-use crate::fixtures::{GFX900, GFX1030, GFX1100, GFX1200, code_object, spirv_module, u32s, varied_code};
+use crate::fixtures::{
+    GFX900, GFX1030, GFX1100, GFX1200, code_object, cubin, instruction, spirv_module, u32s, varied_code,
+};
 use crate::patched;
 use kernpress_format::transform::Transform;
 use xxhash_rust::xxh64::Xxh64;
@@ -15,8 +17,8 @@ fn split(transform: Transform, content: &[u8]) -> Vec<Vec<u8>> {
 
 #[test]
 fn ids_have_their_numbers_of_streams() {
-    let streams = [0, 1, 2, 3, 4].map(|id| Transform::from_id(id).map(Transform::streams));
-    assert_eq!(streams, [Some(1), Some(8), Some(13), Some(6), None]);
+    let streams = [0, 1, 2, 3, 4, 5].map(|id| Transform::from_id(id).map(Transform::streams));
+    assert_eq!(streams, [Some(1), Some(8), Some(13), Some(6), Some(12), None]);
 }
 
 #[test]
@@ -88,6 +90,53 @@ fn nvidia_operands_are_sorted_by_operation() {
 
     let streams = split(Transform::Sass, &code_object(0, &code[..47]));
     assert!(streams[3..].concat().is_empty(), "a part of an instruction keeps the section raw");
+}
+
+#[test]
+fn a_cubins_sections_go_to_the_streams_of_their_types() {
+    let code = instruction(0x7918);
+    let file = cubin(&code);
+    let streams = split(Transform::Cubin, &file);
+    assert_eq!(streams[0][..65], [&[0], &file[..64]].concat());
+    assert_eq!(streams[0][65..81], [0, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0, 0, 0, 0, 128]);
+    assert_eq!(streams[1], [0, 0, 0, 8, 0, 60, 0, 48, 0, 9, 0, 16, 0, 7], "each name's step, and size");
+    assert_eq!(streams[2..5], [&b"constants"[..], b"\0kernel\0", b"capsule"]);
+    assert_eq!(streams[5], u32s(&[0x0008_1c04, 0x0020_3904, 0x0080_1b03, 0x0004_3704, 0x81]));
+    assert_eq!(streams[6], [32, 6, 64, 2, 32, 15], "two exits, two barriers and two relocations");
+    assert_eq!(streams[7], [14, 80, 2, 0, 16, 0, 0, 4, 0, 0, 0, 0, 0, 0, 0, 0]);
+    assert_eq!(streams[8..], [&[], &code[..2], &code[2..13], &code[13..]]);
+
+    assert_eq!(Transform::Cubin.split(&cubin(&[])), None, "no code");
+    assert_eq!(Transform::Cubin.split(&file[..file.len() - 1]), None, "a header is cut short");
+}
+
+#[test]
+fn a_branch_is_coded_from_itself_or_from_the_last_far_target() {
+    const BRANCH: u64 = 0x7947;
+    let whole = |distance: i64| BRANCH | (distance.cast_unsigned() & 0x3f_ffff) << 36;
+    let divided = |distance: i64| {
+        let bits = distance.cast_unsigned();
+        BRANCH | (bits & 0x3f) << 18 | (bits >> 6 & 0xff_ffff) << 34
+    };
+    let distances = [3, 1000, -1, 1001];
+    for (encoding, branches) in [(0, distances.map(whole)), (1, distances.map(divided))] {
+        let streams = split(Transform::Cubin, &cubin(&branches.map(instruction).concat()));
+        assert_eq!(streams[0][0], encoding);
+        assert_eq!(streams[8], [12, 0xa0, 31, 2, 13], "the last goes 3 past the second's target");
+        assert_eq!(streams[10], instruction(BRANCH)[2..13].repeat(4));
+    }
+}
+
+#[test]
+fn any_bits_in_a_branch_come_back() {
+    for low_bits in [0, 0xff] {
+        let mut code = varied_code(1 << 14);
+        for bytes in code.chunks_mut(32) {
+            bytes[..2].copy_from_slice(&[0x47, 0x79]);
+            bytes[2] &= low_bits;
+        }
+        assert!(split(Transform::Cubin, &cubin(&code))[8].len() > 512);
+    }
 }
 
 #[test]

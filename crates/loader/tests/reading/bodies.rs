@@ -69,6 +69,7 @@ pub fn archive_seeds() -> Vec<Vec<u8>> {
         stored_again(SAMPLES, "shaders/square.spv", Transform::Spirv),
         stored_again(MACHINE_CODE, "blur.so", Transform::Amdgcn),
         stored_again(MACHINE_CODE, "kernels.fatbin", Transform::Sass),
+        stored_again(MACHINE_CODE, "kernels.fatbin", Transform::Cubin),
         SAMPLES.to_vec(),
         MACHINE_CODE.to_vec(),
     ]

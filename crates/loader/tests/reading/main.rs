@@ -6,10 +6,10 @@ mod mutation;
 mod released;
 
 use bodies::fixtures::{Builder, KERNEL, seal, tree};
-use kernpress_format::archive::{MAX_ENTRY, ZSTD};
+use kernpress_format::archive::{MAX_ENTRY, NO_PARENT, ZSTD};
 use kernpress_format::transform::Transform;
 use kernpress_loader::{Archive, Error, Kind};
-use released::{MACHINE_CODE, SAMPLES};
+use released::{CUBINS, MACHINE_CODE, SAMPLES};
 
 fn read(bytes: &[u8], index: usize) -> Result<Vec<u8>, Error> {
     let archive = Archive::open(bytes)?;
@@ -26,7 +26,7 @@ fn error_after(index: usize, change: impl FnOnce(&mut Builder)) -> Error {
 
 #[test]
 fn released_archives_give_their_contents_at_any_alignment() {
-    for released in [SAMPLES, MACHINE_CODE] {
+    for released in [SAMPLES, MACHINE_CODE, CUBINS] {
         let shifted = [&[0], released.bytes, b"ignored"].concat();
         let archive = Archive::open(&shifted[1..]).unwrap();
         let mut reader = archive.reader();
@@ -80,6 +80,27 @@ fn a_reader_decodes_only_the_groups_that_it_lacks() {
 }
 
 #[test]
+fn in_the_order_of_their_keys_entries_decode_each_group_once() {
+    // Two roots, whose children and grandchildren alternate both by name and by group.
+    let mut builder = Builder::default();
+    for (name, parent) in
+        [("a", NO_PARENT), ("b", NO_PARENT), ("c", 0), ("d", 1), ("e", 0), ("f", 2), ("g", 3)]
+    {
+        builder.add(Transform::None, ZSTD, parent, &[(name, "", KERNEL)]);
+    }
+    let payloads: u64 = builder.groups.iter().map(|group| u64::from(group.payload_len.get())).sum();
+    let bytes = builder.write();
+    let archive = Archive::open(&bytes).unwrap();
+    let mut entries = Vec::from_iter(archive.entries().map(Result::unwrap));
+    entries.sort_by_cached_key(|entry| archive.reading_key(entry));
+    let mut reader = archive.reader();
+    for entry in entries {
+        assert_eq!(reader.read(&entry).unwrap(), KERNEL);
+    }
+    assert_eq!(reader.decoded_bytes(), payloads);
+}
+
+#[test]
 fn a_buffer_must_hold_the_entry_whatever_the_caller_says() {
     let bytes = tree().write();
     let archive = Archive::open(&bytes).unwrap();
@@ -121,7 +142,7 @@ fn an_archive_that_is_cut_short_does_not_open() {
 #[test]
 fn what_a_later_release_may_write_is_not_called_damage() {
     assert_eq!(error_after(0, |tree| tree.groups[0].codec = 2), Error::Unsupported);
-    assert_eq!(error_after(0, |tree| tree.groups[0].transform = 4), Error::Unsupported);
+    assert_eq!(error_after(0, |tree| tree.groups[0].transform = 5), Error::Unsupported);
 
     let mut builder = tree();
     builder.entries[0].kind = 200;

@@ -18,6 +18,11 @@ pub const MACHINE_CODE: Released = Released {
     list: include_str!("../../../../tests/archives/v1-machine-code.sha256"),
 };
 
+pub const CUBINS: Released = Released {
+    bytes: include_bytes!("../../../../tests/archives/v1-cubins.kpa"),
+    list: include_str!("../../../../tests/archives/v1-cubins.sha256"),
+};
+
 impl Released {
     /// Asserts that `lines`, in any order, are the whole list.
     pub fn assert_holds(&self, mut lines: Vec<String>) {
