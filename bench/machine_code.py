@@ -1,10 +1,12 @@
-"""`pack --best` on machine code."""
+"""`pack` on machine code."""
 
+import shutil
 from pathlib import Path
 
 import corpus
 from bundler import TARGET
-from measure import KERNPRESS, cost, header, output, race, row
+from cuda import EARLIER, earlier_program
+from measure import KERNPRESS, cost, header, output, race, row, usage
 from pack import read_costs
 from shrink import LLVM, bundling_flags
 
@@ -35,3 +37,26 @@ def archives() -> None:
         read_costs("code.kpa")[1],
         "",
     )
+
+
+def loose_cubins() -> None:
+    """FlashInfer's cubins, beside the release that held them all in memory."""
+    header("Files", "Plain", "Program", "Archive", "CPU time, memory", "Slowest cold read")
+    root = corpus.package(corpus.FLASHINFER) / "flashinfer_cubin/cubins"
+    cubins = sorted(root.rglob("*.cubin"), key=str)
+    runs = {
+        "`pack`": (KERNPRESS, []),
+        "`pack --best`": (KERNPRESS, ["--best"]),
+        f"{EARLIER}'s `pack --best`": (earlier_program(), ["--best"]),
+    }
+    for files in cubins[:2500], cubins:
+        shutil.rmtree("cubins", ignore_errors=True)
+        for file in files:
+            link = Path("cubins", file.relative_to(root))
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(file)
+        plain = sum(file.stat().st_size for file in files)
+        for name, (program, flags) in runs.items():
+            packing = usage([program, "pack", "cubins", *flags, "-o", "cubins.kpa"])
+            size = Path("cubins.kpa").stat().st_size
+            row(len(files), plain, name, size, packing, read_costs("cubins.kpa")[1])

@@ -28,6 +28,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "pack": pack.kernel_sets,
     "scale": pack.scale,
     "machine-code": machine_code.archives,
+    "loose-cubins": machine_code.loose_cubins,
     "plot": plot.levels,
 }
 

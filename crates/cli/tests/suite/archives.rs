@@ -124,6 +124,19 @@ fn reseal(bytes: &mut [u8]) {
 }
 
 #[test]
+fn no_entry_of_a_later_releases_group_is_called_damaged() {
+    const FIRST_TRANSFORM: usize = 32 + 25;
+    let dir = Dir::new();
+    dir.write("set/a", "one");
+    dir.write("set/b", "two");
+    dir.run("kernpress pack set -o set.kpa");
+    let mut later = patched(&dir.read("set.kpa"), FIRST_TRANSFORM, &[200]);
+    reseal(&mut later);
+    dir.write("later.kpa", later);
+    assert_eq!(dir.exits(1, "kernpress verify later.kpa").1.matches("needs a later release").count(), 2);
+}
+
+#[test]
 fn extraction_stays_inside_its_folder() {
     let dir = Dir::new();
     dir.write("set/ab/cd", "x");

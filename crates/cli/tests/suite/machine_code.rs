@@ -149,6 +149,16 @@ fn the_best_archive_keeps_groups_where_a_tree_would_lose() {
 }
 
 #[test]
+fn much_machine_code_packs_the_same_on_any_thread_count() {
+    let dir = Dir::new();
+    (0..30).for_each(|index| {
+        dir.write(&format!("set/{index}"), [large_code(index % 3, 300_000), noise(index, 99)].concat())
+    });
+    dir.run("kernpress pack set -o one.kpa -j1; kernpress pack set -o many.kpa -j5; cmp one.kpa many.kpa");
+    dir.run("kernpress extract one.kpa -o out; diff -r set out");
+}
+
+#[test]
 #[ignore = "needs the peers"]
 fn the_example_loads_a_module_for_the_present_gpu() {
     let dir = Dir::with(&sample());

@@ -62,7 +62,6 @@ pub fn encode(
     work: &Work,
 ) -> Result<Vec<Encoded>> {
     let lens = groups.iter().map(|group| group.payload_len(contents));
-    work.progress.start(lens.clone().sum());
     let weights: Vec<usize> = match method {
         Method::Code(_) => lens.map(codec::code_memory).collect(),
         Method::General(_) | Method::Uncompressed => lens.collect(),

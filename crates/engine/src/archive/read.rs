@@ -41,7 +41,7 @@ struct Located<'a> {
     group: u32,
 }
 
-/// The entries in the order of their groups, so that reading them decodes no group twice.
+/// The entries in an order in which reading them decodes no group twice.
 fn in_reading_order<'a>(archive: &Archive<'a>) -> Result<Vec<Located<'a>>> {
     let mut entries = Vec::new();
     for index in 0..archive.len() {
@@ -52,7 +52,7 @@ fn in_reading_order<'a>(archive: &Archive<'a>) -> Result<Vec<Located<'a>>> {
     if !entries.is_sorted_by(|a, b| (a.entry.name, a.entry.gpu) < (b.entry.name, b.entry.gpu)) {
         fail!(Damaged, "the index is out of order");
     }
-    entries.sort_by_key(|located| located.group);
+    entries.sort_by_cached_key(|located| archive.reading_key(&located.entry));
     Ok(entries)
 }
 
@@ -82,7 +82,7 @@ pub fn check_against(bytes: &[u8], set: &Set, work: &Work) -> Result<()> {
     }
     let compare = |entry: Entry, content: Vec<u8>| {
         let (key, &number) = expected[entry.index];
-        if entry.name != key.name || entry.gpu != key.gpu || content != *set.contents[number] {
+        if entry.name != key.name || entry.gpu != key.gpu || content != *set.read(number)? {
             fail!(Mismatch, "{} differs from its input", entry.name);
         }
         Ok(())
@@ -96,19 +96,18 @@ type Digests<'a> = BTreeMap<(&'a str, &'a str), Option<[u8; 8]>>;
 fn digests<'a>(archive: &Archive<'a>, work: &Work, faults: &mut Faults) -> Result<Digests<'a>> {
     let mut reader = archive.reader();
     let mut digests = Digests::new();
-    let mut damaged_groups = BTreeSet::new();
+    let mut failed_groups = BTreeMap::new();
     for Located { entry, group } in in_reading_order(archive)? {
         work.progress.check()?;
-        // Decoding a damaged group again for each of its entries would take the square of its size.
-        let content = if damaged_groups.contains(&group) {
-            Err(kernpress_loader::Error::Damaged)
-        } else {
-            reader.read(&entry)
+        // Decoding a failed group again for each of its entries would take the square of its size.
+        let content = match failed_groups.get(&group) {
+            Some(&error) => Err(error),
+            None => reader.read(&entry),
         };
-        let content = faults.note(content.at(entry.name))?;
-        if content.is_none() {
-            damaged_groups.insert(group);
+        if let Err(error) = content {
+            failed_groups.insert(group, error);
         }
+        let content = faults.note(content.at(entry.name))?;
         digests.insert((entry.name, entry.gpu), content.map(|content| hip::hash([content])));
     }
     Ok(digests)
@@ -144,7 +143,7 @@ fn the_check_of_a_new_archive_sees_every_difference() {
     let set_of = |entries: &[[&str; 3]]| {
         let mut builder = SetBuilder::default();
         for &[name, gpu, content] in entries {
-            builder.add(name, gpu.into(), content.as_bytes()).unwrap();
+            builder.add(name, gpu.into(), content.as_bytes(), None).unwrap();
         }
         builder.finish()
     };

@@ -1,9 +1,13 @@
 //! What goes into an archive: its entries, and their distinct contents.
 
+use super::store::Store;
 use crate::base::error::{Result, fail};
+use crate::device::kind::identify;
 use kernpress_format::archive::MAX_ENTRY;
+use kernpress_loader::Kind;
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::path::Path;
 
 const MAX_NAME: usize = 4096;
 
@@ -15,37 +19,47 @@ pub struct Key {
     pub gpu: String,
 }
 
+/// What is known of a content without reading it.
+#[derive(Debug, Clone, Copy)]
+pub struct Content {
+    pub len: usize,
+    pub kind: Kind,
+    number_in_store: usize,
+}
+
 #[derive(Debug)]
 pub struct Set {
     /// Each entry, with an index into `contents`.
     pub entries: BTreeMap<Key, usize>,
     /// They are in the order of the first entry that has each.
-    pub contents: Vec<Arc<[u8]>>,
+    pub contents: Vec<Content>,
+    store: Store,
+}
+
+impl Set {
+    /// The bytes of the content with this index into `contents`.
+    pub fn read(&self, number: usize) -> Result<Cow<'_, [u8]>> {
+        self.store.read(self.contents[number].number_in_store)
+    }
 }
 
 /// Collects entries in any order, and holds equal contents once.
 #[derive(Debug, Default)]
 pub struct SetBuilder {
-    entries: BTreeMap<Key, usize>,
-    /// Each distinct content, numbered in the order of arrival.
-    numbers: HashMap<Arc<[u8]>, usize>,
+    entries: BTreeMap<Key, Content>,
+    store: Store,
 }
 
 impl SetBuilder {
-    pub fn add(&mut self, name: &str, gpu: String, content: &[u8]) -> Result<()> {
+    /// `file` is a file that holds `content` and nothing else, if there is one.
+    pub fn add(&mut self, name: &str, gpu: String, content: &[u8], file: Option<&Path>) -> Result<()> {
         if content.len() > MAX_ENTRY || name.len() > MAX_NAME || gpu.len() > usize::from(u8::MAX) {
             fail!(Limit, "an entry may have 1 GiB, a name of {MAX_NAME} bytes and a GPU name of 255");
         }
-        let number = match self.numbers.get(content) {
-            Some(&known) => known,
-            None => {
-                let next = self.numbers.len();
-                self.numbers.insert(content.into(), next);
-                next
-            }
-        };
-        let earlier = self.entries.insert(Key { name: name.into(), gpu }, number);
-        if earlier.is_some_and(|earlier| earlier != number) {
+        let number_in_store = self.store.add(content, file)?;
+        let content = Content { len: content.len(), kind: identify(content).kind, number_in_store };
+        let earlier = self.entries.insert(Key { name: name.into(), gpu }, content);
+        if earlier.is_some_and(|earlier| earlier.number_in_store != number_in_store) {
             fail!(Request, "another input with other content is also named {name}; pack their common folder");
         }
         Ok(())
@@ -53,16 +67,14 @@ impl SetBuilder {
 
     /// Numbers the contents anew, so that the archive does not depend on the order of arrival.
     pub fn finish(self) -> Set {
-        let by_arrival: HashMap<usize, Arc<[u8]>> =
-            self.numbers.into_iter().map(|(content, number)| (number, content)).collect();
-        let mut set = Set { entries: self.entries, contents: Vec::new() };
-        let mut new_numbers = HashMap::new();
-        for number in set.entries.values_mut() {
-            let arrival = *number;
-            *number = *new_numbers.entry(arrival).or_insert_with(|| {
-                set.contents.push(by_arrival[&arrival].clone());
+        let mut set = Set { entries: BTreeMap::new(), contents: Vec::new(), store: self.store };
+        let mut numbers = HashMap::new();
+        for (key, content) in self.entries {
+            let number = *numbers.entry(content.number_in_store).or_insert_with(|| {
+                set.contents.push(content);
                 set.contents.len() - 1
             });
+            set.entries.insert(key, number);
         }
         set
     }

@@ -21,22 +21,28 @@ pub struct SplitContent<'a> {
 
 impl<'a> SplitContent<'a> {
     /// The content as one stream.
-    pub fn whole(number: usize, bytes: &'a [u8]) -> Self {
-        Self { number, transform: Transform::None, streams: vec![bytes.into()] }
+    pub fn whole(number: usize, bytes: Cow<'a, [u8]>) -> Self {
+        Self { number, transform: Transform::None, streams: vec![bytes] }
     }
 
-    /// The content as the transform for its `kind` splits it, or whole if none applies.
-    pub fn transformed(number: usize, bytes: &'a [u8], kind: Kind) -> Self {
-        let transform = match kind {
-            Kind::Spirv => Transform::Spirv,
-            Kind::CodeObject => Transform::Amdgcn,
-            Kind::Cubin => Transform::Sass,
-            _ => return Self::whole(number, bytes),
+    /// The content as the first transform for its `kind` that takes it splits it, or else whole.
+    pub fn transformed(number: usize, bytes: Cow<'a, [u8]>, kind: Kind) -> Self {
+        let transforms: &[Transform] = match kind {
+            Kind::Spirv => &[Transform::Spirv],
+            Kind::CodeObject => &[Transform::Amdgcn],
+            Kind::Cubin => &[Transform::Cubin, Transform::Sass],
+            _ => &[],
         };
-        let Some(streams) = transform.split(bytes) else { return Self::whole(number, bytes) };
-        let split = Self { number, transform, streams: streams.into_iter().map(Cow::Owned).collect() };
-        let is_readable = (bytes.len() / MAX_EXPANSION..=MAX_PAYLOAD).contains(&split.len());
-        if is_readable { split } else { Self::whole(number, bytes) }
+        for &transform in transforms {
+            let Some(mut streams) = transform.split(&bytes) else { continue };
+            streams.iter_mut().for_each(Vec::shrink_to_fit);
+            let split = Self { number, transform, streams: streams.into_iter().map(Cow::Owned).collect() };
+            let is_readable = (bytes.len() / MAX_EXPANSION..=MAX_PAYLOAD).contains(&split.len());
+            if is_readable {
+                return split;
+            }
+        }
+        Self::whole(number, bytes)
     }
 
     /// The bytes that it adds to its group's payload. It is never 0.

@@ -12,7 +12,7 @@ pub const MIN_LEN: usize = 32 << 10;
 /// How many earlier holders of a feature an image is compared with. This keeps the work linear.
 const MAX_HOLDERS: usize = 16;
 /// A sketch has about one feature for this many bytes.
-const SKETCH_RATE: u64 = 64;
+const SKETCH_RATE: usize = 64;
 
 /// Two images, by index.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +46,7 @@ fn most_alike_first(images: &[SplitContent]) -> impl Iterator<Item = Pair> {
     let mut holders = HashMap::<u64, Vec<usize>>::new();
     let mut shared = BTreeMap::<Pair, usize>::new();
     for (later, image) in images.iter().enumerate() {
-        for feature in sketch(image, SKETCH_RATE) {
+        for feature in sketch(&image.streams, SKETCH_RATE) {
             let holders = holders.entry(feature).or_default();
             for &earlier in holders.iter().rev().take(MAX_HOLDERS) {
                 *shared.entry(Pair { earlier, later }).or_default() += 1;

@@ -14,6 +14,7 @@ use crate::package::image::Image;
 use crate::package::{Format, Node};
 use crate::source::prepare;
 use kernpress_loader::Kind;
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -113,7 +114,8 @@ impl Walk<'_> {
             return Ok(());
         }
         let content = prepare(path, &map, &self.options.source, &mut self.dependencies)?;
-        self.set.add(name, identify(&content).gpu.unwrap_or_default(), &content)
+        let unchanged = matches!(content, Cow::Borrowed(_)).then_some(path);
+        self.set.add(name, identify(&content).gpu.unwrap_or_default(), &content, unchanged)
     }
 
     /// Adds the device code of a library, container or package. Returns whether that had any.
@@ -143,7 +145,7 @@ impl Walk<'_> {
                 let earlier = counts.entry(image.label()).or_default();
                 let name = if *earlier == 0 { name.clone() } else { format!("{name}.{earlier}") };
                 *earlier += 1;
-                self.set.add(&name, image.label(), plain.get(at))?;
+                self.set.add(&name, image.label(), plain.get(at), None)?;
             }
         }
         Ok(())

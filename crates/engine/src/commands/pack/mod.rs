@@ -85,7 +85,7 @@ pub fn pack(
     Ok(PackReport {
         path: path.into(),
         entries: set.entries.len(),
-        bytes_before: set.entries.values().map(|&number| set.contents[number].len() as u64).sum(),
+        bytes_before: set.entries.values().map(|&number| set.contents[number].len as u64).sum(),
         bytes_after: bytes.len() as u64,
         skipped,
         dependencies: dependencies.into_iter().collect(),
