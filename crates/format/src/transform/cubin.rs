@@ -64,8 +64,11 @@ struct Part {
 
 /// Where the section headers lie, or `None` unless that is after the file's header and inside the file.
 fn table_range(file: &[u8]) -> Option<Range<usize>> {
-    let start = usize::try_from(E_SHOFF.read(file)?).ok()?;
-    let end = start.checked_add(E_SHNUM.read(file)? as usize * size_of::<SectionHeader>())?;
+    // `Field::read` would bring the formatting of errors into the C loader, which cannot link that.
+    let start = u64::from_le_bytes(*file.get(E_SHOFF.offset..)?.first_chunk()?);
+    let count = u16::from_le_bytes(*file.get(E_SHNUM.offset..)?.first_chunk()?);
+    let start = usize::try_from(start).ok()?;
+    let end = start.checked_add(usize::from(count) * size_of::<SectionHeader>())?;
     if file.starts_with(IDENT) && start >= FILE_HEADER_LEN && end <= file.len() {
         Some(start..end)
     } else {
@@ -96,7 +99,7 @@ fn code_ranges(parts: &[Part]) -> impl Iterator<Item = Range<usize>> {
     parts.iter().filter(|part| part.role == Role::Code).map(|part| part.range.clone())
 }
 
-/// Returns `None` unless `file` is an ELF file with its code ahead of its section headers, as a cubin is.
+/// Returns `None` unless `file` is an ELF file whose code is in order, ahead of its section headers, as a cubin's is.
 pub fn split(file: &[u8]) -> Option<Vec<Vec<u8>>> {
     let table = table_range(file)?;
     let headers = <[SectionHeader]>::ref_from_bytes(&file[table.clone()]).ok()?;
@@ -105,7 +108,11 @@ pub fn split(file: &[u8]) -> Option<Vec<Vec<u8>>> {
     for range in code_ranges(&parts) {
         code.extend_from_slice(&file[range]);
     }
-    if code.is_empty() {
+    let is_code =
+        |header: &&SectionHeader| Role::of(header, header.len_in_file() as usize) == Some(Role::Code);
+    let misses_code = headers.iter().filter(is_code).filter(|header| header.len_in_file() > 0).count()
+        > code_ranges(&parts).count();
+    if misses_code {
         return None;
     }
     let encoding = Encoding::of(&code);

@@ -106,7 +106,10 @@ fn a_cubins_sections_go_to_the_streams_of_their_types() {
     assert_eq!(streams[7], [14, 80, 2, 0, 16, 0, 0, 4, 0, 0, 0, 0, 0, 0, 0, 0]);
     assert_eq!(streams[8..], [&[], &code[..2], &code[2..13], &code[13..]]);
 
-    assert_eq!(Transform::Cubin.split(&cubin(&[])), None, "no code");
+    // A cubin of data alone must share groups with the others, which may hold the same data.
+    assert_eq!(split(Transform::Cubin, &cubin(&[]))[2], b"constants");
+    let code_offset = file.len() - 2 * 64 + 24;
+    assert_eq!(Transform::Cubin.split(&patched(&file, code_offset, &[64])), None, "code out of order");
     assert_eq!(Transform::Cubin.split(&file[..file.len() - 1]), None, "a header is cut short");
 }
 
