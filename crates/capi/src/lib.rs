@@ -144,23 +144,11 @@ pub unsafe extern "C" fn kernpress_reading_order(
         // SAFETY: the caller lends room for `capacity` indices for this call.
         let indices = unsafe { borrow_buffer(indices, capacity, archive.len()) }?;
         indices.iter_mut().enumerate().for_each(|(index, place)| *place = index);
-        indices.sort_unstable_by_key(|&index| (lineage(&archive, index), index));
+        let key = |index: usize| archive.record(index).ok().map(|(entry, _)| archive.reading_key(&entry));
+        indices.sort_unstable_by_key(|&index| (key(index), index));
         Ok(())
     };
     status(sort())
-}
-
-/// The groups from a root down to that of an entry, which sort so that all below a group come right after it.
-/// They end at any damage, which is for the read to report.
-fn lineage(archive: &Archive, index: usize) -> [Option<u32>; 3] {
-    let mut lineage = [None; 3];
-    let mut next = archive.record(index).ok().map(|(_, record)| record.group.get());
-    for _ in 0..lineage.len() {
-        let Some(group) = next.and_then(|number| archive.group(number).ok()) else { break };
-        lineage = [next, lineage[0], lineage[1]];
-        next = Some(group.parent.get());
-    }
-    lineage
 }
 
 /// A new reader, or null if the archive is not open or memory has run out.

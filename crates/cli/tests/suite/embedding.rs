@@ -64,7 +64,7 @@ fn the_library_is_small_and_keeps_to_itself() {
     let dir = packed_set();
     let exported = dir.run("kernpress sdk sdk >/dev/null; nm -gj --defined-only sdk/lib/libkernpress.a");
     assert!(
-        exported.lines().count() == 8 && exported.lines().all(|name| name.starts_with("kernpress_")),
+        exported.lines().count() == 9 && exported.lines().all(|name| name.starts_with("kernpress_")),
         "{exported}"
     );
     dir.write(

@@ -14,6 +14,7 @@ use crate::package::image::Image;
 use crate::package::{Format, Node};
 use crate::source::prepare;
 use kernpress_loader::Kind;
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -119,7 +120,8 @@ impl Walk<'_> {
             return Ok(());
         }
         let content = prepare(path, &map, &self.options.source, &mut self.dependencies)?;
-        self.set.add(name, identify(&content).gpu.unwrap_or_default(), &content)
+        let unchanged = matches!(content, Cow::Borrowed(_)).then_some(path);
+        self.set.add(name, identify(&content).gpu.unwrap_or_default(), &content, unchanged)
     }
 
     /// Adds the device code of a library, container or package. Returns whether that had any.
@@ -151,11 +153,8 @@ impl Walk<'_> {
                 *earlier += 1;
                 // A loose kernel gets the entry that it would get in a folder.
                 let is_untagged = image.target.is_none() && container.loose_kernel().is_some();
-                self.set.add(
-                    &name,
-                    if is_untagged { String::new() } else { image.label() },
-                    plain.get(at),
-                )?;
+                let gpu = if is_untagged { String::new() } else { image.label() };
+                self.set.add(&name, gpu, plain.get(at), None)?;
             }
         }
         Ok(())

@@ -88,7 +88,7 @@ pub fn pack(
     Ok(PackReport {
         path: path.into(),
         entries: set.entries.len(),
-        bytes_before: set.entries.values().map(|&number| set.contents[number].len() as u64).sum(),
+        bytes_before: set.entries.values().map(|&number| set.contents[number].len as u64).sum(),
         bytes_after: bytes.len() as u64,
         skipped,
         unprepared: unprepared.into_iter().collect(),
