@@ -7,7 +7,7 @@ extern crate kernpress_capi;
 #[path = "../../loader/tests/reading/released.rs"]
 mod released;
 
-use released::{MACHINE_CODE, SAMPLES};
+use released::{CUBINS, MACHINE_CODE, SAMPLES};
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 
@@ -70,7 +70,7 @@ unsafe fn text(string: *const c_char) -> &'static str {
 
 #[test]
 fn released_archives_give_their_contents() {
-    for released in [SAMPLES, MACHINE_CODE] {
+    for released in [SAMPLES, MACHINE_CODE, CUBINS] {
         let archive = open(released.bytes);
         let mut entry = Entry::default();
         let mut lines = Vec::new();

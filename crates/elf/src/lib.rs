@@ -26,30 +26,49 @@
 //!
 //! This crate is internal to kernpress and changes without notice. Use `kernpress-engine`.
 
+#![cfg_attr(not(feature = "rewrite"), allow(dead_code))]
+
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("kernpress runs on 64-bit little-endian hosts");
 
+#[cfg(feature = "rewrite")]
 mod agreement;
+#[cfg(feature = "rewrite")]
 mod compare;
+#[cfg(feature = "rewrite")]
 mod dynamic;
 mod file;
+#[cfg(feature = "rewrite")]
 mod headroom;
+#[cfg(feature = "rewrite")]
 mod layout;
+#[cfg(feature = "rewrite")]
 mod object;
+#[cfg(feature = "rewrite")]
 mod plan;
+#[cfg(feature = "rewrite")]
 mod pointers;
 mod ranges;
 pub mod raw;
+#[cfg(feature = "rewrite")]
 mod references;
+#[cfg(feature = "rewrite")]
 mod rewrite;
+#[cfg(feature = "rewrite")]
 mod sections;
 
+#[cfg(feature = "rewrite")]
 pub use compare::{Expected, Rewritten};
 pub use file::{Elf, string};
+#[cfg(feature = "rewrite")]
 pub use object::Incoming;
+#[cfg(feature = "rewrite")]
 pub use plan::{Edit, Move, Plan, Replacement};
+#[cfg(feature = "rewrite")]
 pub use pointers::Pointer;
+#[cfg(feature = "rewrite")]
 pub use references::{Reference, Search, references_in_image};
+#[cfg(feature = "rewrite")]
 pub use sections::Sections;
 
 /// Why a file was refused. The caller adds the file's name.

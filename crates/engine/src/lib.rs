@@ -3,6 +3,8 @@
 //! Most functions are a command of the `kernpress` program, and each report is that command's JSON.
 //! Only [`build_archive`] prints, and nothing exits. A file is only ever replaced by a complete one.
 //!
+//! With `default-features = false` it has only [`pack`] and [`build_archive`], and compiles far sooner.
+//!
 //! ```
 //! use kernpress_engine::{Gpu, ShrinkOptions, code_objects, shrink};
 //!
@@ -19,17 +21,23 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// Packing needs only some of what the lower layers have.
+#![cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
+
 // The layers, from the bottom up. Each imports only from those before it; `tests/layers.rs` checks that.
 mod base;
 
 mod codec;
 
+#[cfg(feature = "full")]
 mod binary;
 
 mod device;
 
+#[cfg(feature = "full")]
 mod host;
 
+#[cfg(feature = "full")]
 mod package;
 
 mod source;
@@ -39,34 +47,42 @@ mod archive;
 mod commands;
 
 pub use base::error::{Error, ErrorKind, Result};
+pub use base::glob::Glob;
 pub use base::work::{Progress, Work};
-pub use binary::data_object::HostTriple;
 pub use codec::Level;
-#[doc(hidden)]
-pub use commands::bundler;
-pub use commands::embed::{EmbedFormat, embed};
-pub use commands::expand::{ExpandOptions, expand};
-pub use commands::extract::{ExtractOptions, Extracted, extract};
-pub use commands::hip_object::{HipObjectOptions, HipObjectReport, hip_object};
-pub use commands::inspect::{InspectOptions, Inspection, Kernel, Row, RowKind, inspect};
-pub use commands::list::{ListOptions, Listed, Listing, list};
-pub use commands::lookup::{code_object, code_objects};
 pub use commands::pack::{PackOptions, PackReport, build_archive, pack};
-pub use commands::shrink::{Deleted, Minimize, ShrinkOptions, ShrinkReport, shrink};
-pub use commands::verify::{Verified, VerifyOptions, verify};
-pub use commands::zlib_strings::embed_zlib_base64;
-pub use device::cuda::Cuda;
-pub use device::floor::{Floor, Runtime};
-pub use device::gpu::Gpu;
-pub use device::hip::Rocm;
-pub use device::release::Release;
-pub use device::selection::Ptx;
-pub use device::sycl::Sycl;
-pub use host::skipped::Skipped;
-pub use package::Glob;
 pub use source::{SourceExtension, SourceOptions};
 
+#[cfg(feature = "full")]
+pub use full::*;
+
+#[cfg(feature = "full")]
+mod full {
+    pub use crate::binary::data_object::HostTriple;
+    #[doc(hidden)]
+    pub use crate::commands::bundler;
+    pub use crate::commands::embed::{EmbedFormat, embed};
+    pub use crate::commands::expand::{ExpandOptions, expand};
+    pub use crate::commands::extract::{ExtractOptions, Extracted, extract};
+    pub use crate::commands::hip_object::{HipObjectOptions, HipObjectReport, hip_object};
+    pub use crate::commands::inspect::{InspectOptions, Inspection, Kernel, Row, RowKind, inspect};
+    pub use crate::commands::list::{ListOptions, Listed, Listing, list};
+    pub use crate::commands::lookup::{code_object, code_objects};
+    pub use crate::commands::shrink::{Deleted, Minimize, ShrinkOptions, ShrinkReport, shrink};
+    pub use crate::commands::verify::{Verified, VerifyOptions, verify};
+    pub use crate::commands::zlib_strings::embed_zlib_base64;
+    pub use crate::device::cuda::Cuda;
+    pub use crate::device::floor::{Floor, Runtime};
+    pub use crate::device::gpu::Gpu;
+    pub use crate::device::hip::Rocm;
+    pub use crate::device::release::Release;
+    pub use crate::device::selection::Ptx;
+    pub use crate::device::sycl::Sycl;
+    pub use crate::host::skipped::Skipped;
+}
+
 /// What kernpress's own programs share with the engine. It changes without notice.
+#[cfg(feature = "full")]
 #[doc(hidden)]
 pub mod internal {
     pub use crate::base::error::Context;

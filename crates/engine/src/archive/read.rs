@@ -3,7 +3,9 @@
 use super::set::Set;
 use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
 use crate::base::work::Work;
+#[cfg(feature = "full")]
 use crate::device::hip;
+#[cfg(feature = "full")]
 use crate::package::Node;
 use kernpress_format::archive::MAGIC;
 use kernpress_loader::{Archive, Entry};
@@ -31,6 +33,7 @@ pub fn open(bytes: &[u8]) -> Result<Option<Archive<'_>>> {
 }
 
 /// Opens `node` if it is a file that begins as an archive does.
+#[cfg(feature = "full")]
 pub fn open_node(node: &Node) -> Result<Option<Archive<'_>>> {
     if let Node::File(map) = node { open(map) } else { Ok(None) }
 }
@@ -93,6 +96,7 @@ pub fn check_against(bytes: &[u8], set: &Set, work: &Work) -> Result<()> {
 /// The hash of each entry by its name and GPU. It is `None` for an entry that does not decode.
 type Digests<'a> = BTreeMap<(&'a str, &'a str), Option<[u8; 8]>>;
 
+#[cfg(feature = "full")]
 fn digests<'a>(archive: &Archive<'a>, work: &Work, faults: &mut Faults) -> Result<Digests<'a>> {
     let mut reader = archive.reader();
     let mut digests = Digests::new();
@@ -114,6 +118,7 @@ fn digests<'a>(archive: &Archive<'a>, work: &Work, faults: &mut Faults) -> Resul
 }
 
 /// Decodes everything, and reports each fault. With an `original`, that must hold the same entries.
+#[cfg(feature = "full")]
 pub fn verify(archive: &Archive, original: Option<(Archive, &Path)>, work: &Work) -> Result<()> {
     let mut faults = Faults::default();
     let ours = digests(archive, work, &mut faults)?;

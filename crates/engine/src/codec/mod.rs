@@ -9,26 +9,34 @@
 //!
 //! [RFC 8878]: https://www.rfc-editor.org/rfc/rfc8878
 
+#[cfg(feature = "full")]
 mod decode;
+#[cfg(feature = "full")]
 mod deflate;
 mod frame;
 mod images;
 mod level;
+#[cfg(feature = "full")]
 mod lz4;
 mod parser;
 mod prefixed;
 mod stock;
+#[cfg(feature = "full")]
 mod stream;
 mod tuning;
 
+#[cfg(feature = "full")]
 pub use decode::{unlz4, unzstd, unzstd_head};
+#[cfg(feature = "full")]
 pub use deflate::{DEFLATE_END, DEFLATE_PART, MEMORY_FOR_PART, deflate_part, deflated_len};
 pub use frame::compress;
 pub use images::compress_images;
 pub use level::Level;
+#[cfg(feature = "full")]
 pub use lz4::lz4;
 pub use parser::table_memory;
 pub use prefixed::{code_memory, compress_after, compress_code_after};
+#[cfg(feature = "full")]
 pub use stream::{Compression, Encoder};
 
 /// How much libzstd compresses between two looks at the progress handle.

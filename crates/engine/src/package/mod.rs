@@ -3,7 +3,6 @@
 pub mod conda;
 pub mod debian;
 mod formats;
-mod glob;
 pub mod image;
 mod limits;
 mod links;
@@ -14,8 +13,8 @@ mod visit;
 mod walk;
 pub mod zip;
 
+pub use crate::base::glob::Glob;
 pub use formats::Format;
-pub use glob::Glob;
 pub use visit::{Leaf, Passed};
 pub use walk::{Found, Linked, group_names, walk};
 

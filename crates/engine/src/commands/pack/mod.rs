@@ -3,12 +3,13 @@
 mod gather;
 
 use crate::archive::{read, write};
-use crate::base::error::{Context, Result, fail, lossy};
+use crate::base::error::{Context, Result, fail};
 use crate::base::output::Output;
 use crate::base::sys::map::Mapped;
 use crate::base::text::Printable;
 use crate::base::work::Work;
 use crate::codec::Level;
+#[cfg(feature = "full")]
 use crate::host::skipped::Skipped;
 use crate::source::SourceOptions;
 use gather::{Gathered, gather};
@@ -37,11 +38,12 @@ impl Default for PackOptions {
 }
 
 /// What [`pack`] wrote.
-#[derive(Debug, Clone, serde::Serialize)]
+#[derive(Debug, Clone)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct PackReport {
     /// The archive.
-    #[serde(serialize_with = "lossy")]
+    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::error::lossy"))]
     pub path: PathBuf,
     /// How many entries it has.
     pub entries: usize,
@@ -50,19 +52,20 @@ pub struct PackReport {
     /// The size of the archive.
     pub bytes_after: u64,
     /// The members of a wheel or static library that may hold device code, and were left out unopened.
+    #[cfg(feature = "full")]
     pub skipped: Vec<Skipped>,
     /// The entries of text that a step for source passed over, as their extensions are not known.
     pub unprepared: Vec<String>,
     /// Every file and folder that was read.
-    #[serde(skip)]
+    #[cfg_attr(feature = "full", serde(skip))]
     pub dependencies: Vec<PathBuf>,
 }
 
 /// Packs files and folders into an archive, which `kernpress-loader` reads.
 ///
 /// A file in a folder is named by its path under that folder, and any other by its file name. A
-/// library or bundle that is named directly gives its device code, tagged by GPU. The same inputs
-/// give the same bytes. Every entry is read back before the archive takes its name.
+/// library or bundle that is named directly gives its device code, tagged by GPU; that needs the
+/// default feature `full`. The same inputs give the same bytes. Every entry is read back before the archive takes its name.
 pub fn pack(
     inputs: &[impl AsRef<Path>],
     output: impl AsRef<Path>,
@@ -74,7 +77,8 @@ pub fn pack(
     if Mapped::open(path).is_ok_and(|old| !old.is_empty() && !old.starts_with(&MAGIC)) {
         fail!(Request, "{} exists and is no archive; it may be both an input and the output", path.display());
     }
-    let Gathered { set, dependencies, skipped, unprepared } = gather(&inputs, path, options)?;
+    let gathered = gather(&inputs, path, options)?;
+    let Gathered { set, dependencies, unprepared, .. } = gathered;
     let settings =
         write::Settings { level: options.level, threshold: options.threshold, work: &options.work };
     let bytes = write::archive(&set, &settings).in_file(path)?;
@@ -90,7 +94,8 @@ pub fn pack(
         entries: set.entries.len(),
         bytes_before: set.entries.values().map(|&number| set.contents[number].len as u64).sum(),
         bytes_after: bytes.len() as u64,
-        skipped,
+        #[cfg(feature = "full")]
+        skipped: gathered.skipped,
         unprepared: unprepared.into_iter().collect(),
         dependencies: dependencies.into_iter().collect(),
     })

@@ -2,10 +2,12 @@
 
 mod files;
 mod memory;
+#[cfg(feature = "full")]
 mod signals;
 
 pub use files::*;
 pub use memory::*;
+#[cfg(feature = "full")]
 pub use signals::watch_for_the_end;
 
 use std::ffi::OsString;

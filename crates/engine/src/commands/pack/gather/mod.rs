@@ -1,5 +1,8 @@
 //! Reads the inputs of `pack` into named, distinct contents.
 
+#[cfg(feature = "full")]
+mod device_code;
+
 use super::PackOptions;
 use crate::archive::set::{Set, SetBuilder};
 use crate::base::error::{Context, Result, fail};
@@ -7,15 +10,12 @@ use crate::base::output::check_apart;
 use crate::base::sys::map::Mapped;
 use crate::base::sys::os;
 use crate::device::kind::identify;
-use crate::host::Host;
-use crate::host::file_kind::FileKind;
+#[cfg(feature = "full")]
 use crate::host::skipped::Skipped;
-use crate::package::image::Image;
-use crate::package::{Format, Node};
 use crate::source::prepare;
 use kernpress_loader::Kind;
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -28,6 +28,7 @@ pub struct Gathered {
     /// Every file and folder that was read.
     pub dependencies: BTreeSet<PathBuf>,
     /// The members that may hold device code, and were left out unopened.
+    #[cfg(feature = "full")]
     pub skipped: Vec<Skipped>,
     /// The names of the text files that were not taken for source.
     pub unprepared: BTreeSet<String>,
@@ -38,6 +39,7 @@ pub fn gather(inputs: &[&Path], output: &Path, options: &PackOptions) -> Result<
     let mut walk = Walk {
         set: SetBuilder::default(),
         dependencies: BTreeSet::new(),
+        #[cfg(feature = "full")]
         skipped: Vec::new(),
         unprepared: BTreeSet::new(),
         options,
@@ -51,7 +53,13 @@ pub fn gather(inputs: &[&Path], output: &Path, options: &PackOptions) -> Result<
     }
     let set = walk.set.finish();
     check_extractable(&set)?;
-    Ok(Gathered { set, dependencies: walk.dependencies, skipped: walk.skipped, unprepared: walk.unprepared })
+    Ok(Gathered {
+        set,
+        dependencies: walk.dependencies,
+        #[cfg(feature = "full")]
+        skipped: walk.skipped,
+        unprepared: walk.unprepared,
+    })
 }
 
 /// Fails if one entry's name is a folder in another's.
@@ -67,6 +75,7 @@ fn check_extractable(set: &Set) -> Result<()> {
 struct Walk<'a> {
     set: SetBuilder,
     dependencies: BTreeSet<PathBuf>,
+    #[cfg(feature = "full")]
     skipped: Vec<Skipped>,
     unprepared: BTreeSet<String>,
     options: &'a PackOptions,
@@ -91,7 +100,7 @@ impl Walk<'_> {
             }
             return self.add_file(path, &os::with_slashes(name));
         }
-        if self.open.is_empty() && Image::is_folder(path) && self.add_device_code(path, "")? {
+        if self.open.is_empty() && self.add_device_code(path, "", None)? {
             return Ok(());
         }
         if self.open.len() == MAX_DEPTH || self.open.contains(&real) {
@@ -112,11 +121,8 @@ impl Walk<'_> {
         self.unprepared.extend(is_unprepared.then(|| name.into()));
         // A library in a folder is stored whole, like any other file there.
         let was_named = self.open.is_empty();
-        let is_host = FileKind::of(&map, path) == FileKind::Host;
         // A code object or cubin is an ELF file too, but is a kernel itself.
-        let may_hold_containers =
-            || identify(&map).kind == Kind::Binary && (is_host || Format::begins(&map, &self.options.work));
-        if was_named && may_hold_containers() && self.add_device_code(path, name)? {
+        if was_named && identify(&map).kind == Kind::Binary && self.add_device_code(path, name, Some(&map))? {
             return Ok(());
         }
         let content = prepare(path, &map, &self.options.source, &mut self.dependencies)?;
@@ -124,39 +130,15 @@ impl Walk<'_> {
         self.set.add(name, identify(&content).gpu.unwrap_or_default(), &content, unchanged)
     }
 
-    /// Adds the device code of a library, container or package. Returns whether that had any.
-    fn add_device_code(&mut self, path: &Path, name: &str) -> Result<bool> {
-        let mut found = false;
-        let skipped = Node::open(path, &self.options.work)?.for_each(&self.options.work, &mut |leaf| {
-            found |= !leaf.host.containers.is_empty();
-            self.add_images(leaf.host, &Path::new(name).join(leaf.name))
-        })?;
-        // A file with no device code is stored whole, so nothing of it is left out.
-        if found {
-            self.skipped.extend(skipped.iter().map(|skipped| skipped.under(Path::new(name))));
+    /// Refuses a named file whose entries would be others in a full build.
+    #[cfg(not(feature = "full"))]
+    fn add_device_code(&mut self, _: &Path, _: &str, content: Option<&Mapped>) -> Result<bool> {
+        if content.is_some() {
+            fail!(
+                Unsupported,
+                "looking for device code in it needs kernpress-engine's feature `full`; to store it whole, name its folder"
+            );
         }
-        Ok(found)
-    }
-
-    /// Adds an entry for each image in a host file that is called `name`.
-    fn add_images(&mut self, host: &Host, name: &Path) -> Result<()> {
-        let name = os::with_slashes(name);
-        let name = name.trim_end_matches('/');
-        for (index, container) in host.containers.iter().enumerate() {
-            let name = if host.containers.len() == 1 { name.into() } else { format!("{name}/{index}") };
-            let plain = container.read(true, &self.options.work)?;
-            // A fat binary may have several images for one GPU. The later ones get a number.
-            let mut counts = HashMap::<String, usize>::new();
-            for (at, image) in container.images().iter().enumerate().filter(|(_, image)| image.len > 0) {
-                let earlier = counts.entry(image.label()).or_default();
-                let name = if *earlier == 0 { name.clone() } else { format!("{name}.{earlier}") };
-                *earlier += 1;
-                // A loose kernel gets the entry that it would get in a folder.
-                let is_untagged = image.target.is_none() && container.loose_kernel().is_some();
-                let gpu = if is_untagged { String::new() } else { image.label() };
-                self.set.add(&name, gpu, plain.get(at), None)?;
-            }
-        }
-        Ok(())
+        Ok(false)
     }
 }

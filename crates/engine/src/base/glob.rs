@@ -1,4 +1,4 @@
-//! The patterns by which users pick members of a package.
+//! The patterns by which users pick members of a package, or files to pack.
 
 use crate::base::error::{Error, ErrorKind, Result};
 use globset::GlobSet;

@@ -1,0 +1,63 @@
+//! The entries that a library or package gives when it is named as an input.
+
+use super::Walk;
+use crate::base::error::Result;
+use crate::base::sys::map::Mapped;
+use crate::base::sys::os;
+use crate::host::Host;
+use crate::host::file_kind::FileKind;
+use crate::package::image::Image;
+use crate::package::{Format, Node};
+use std::collections::HashMap;
+use std::path::Path;
+
+impl Walk<'_> {
+    /// Adds the device code of a library, container or package. Returns whether that had any.
+    /// A folder has no `content`.
+    pub(super) fn add_device_code(
+        &mut self,
+        path: &Path,
+        name: &str,
+        content: Option<&Mapped>,
+    ) -> Result<bool> {
+        let may_have_any = match content {
+            Some(map) => FileKind::of(map, path) == FileKind::Host || Format::begins(map, &self.options.work),
+            None => Image::is_folder(path),
+        };
+        if !may_have_any {
+            return Ok(false);
+        }
+        let mut found = false;
+        let skipped = Node::open(path, &self.options.work)?.for_each(&self.options.work, &mut |leaf| {
+            found |= !leaf.host.containers.is_empty();
+            self.add_images(leaf.host, &Path::new(name).join(leaf.name))
+        })?;
+        // A file with no device code is stored whole, so nothing of it is left out.
+        if found {
+            self.skipped.extend(skipped.iter().map(|skipped| skipped.under(Path::new(name))));
+        }
+        Ok(found)
+    }
+
+    /// Adds an entry for each image in a host file that is called `name`.
+    fn add_images(&mut self, host: &Host, name: &Path) -> Result<()> {
+        let name = os::with_slashes(name);
+        let name = name.trim_end_matches('/');
+        for (index, container) in host.containers.iter().enumerate() {
+            let name = if host.containers.len() == 1 { name.into() } else { format!("{name}/{index}") };
+            let plain = container.read(true, &self.options.work)?;
+            // A fat binary may have several images for one GPU. The later ones get a number.
+            let mut counts = HashMap::<String, usize>::new();
+            for (at, image) in container.images().iter().enumerate().filter(|(_, image)| image.len > 0) {
+                let earlier = counts.entry(image.label()).or_default();
+                let name = if *earlier == 0 { name.clone() } else { format!("{name}.{earlier}") };
+                *earlier += 1;
+                // A loose kernel gets the entry that it would get in a folder.
+                let is_untagged = image.target.is_none() && container.loose_kernel().is_some();
+                let gpu = if is_untagged { String::new() } else { image.label() };
+                self.set.add(&name, gpu, plain.get(at), None)?;
+            }
+        }
+        Ok(())
+    }
+}
