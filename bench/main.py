@@ -13,6 +13,7 @@ import machine_code
 import pack
 import packages
 import plot
+import savings
 import shrink
 import wheels
 
@@ -24,6 +25,8 @@ SUITES: dict[str, Callable[[], None]] = {
     "wheels": wheels.shrink_all,
     "images": images.large_image,
     "loose": loose.rocblas,
+    "savings": savings.forecasts,
+    "repeats": savings.repeats,
     "cuda": cuda.beside_peers,
     "bundler": bundler.operations,
     "levels": bundler.levels,

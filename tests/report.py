@@ -1,6 +1,6 @@
-"""report.py PAGE NAME: uses an `inspect --html` page in headless Chromium, as a reader would.
+"""report.py PAGE NAME...: uses an `inspect --html` page in headless Chromium, as a reader would.
 
-It zooms down to the kernels, sorts the table, and fails unless NAME then shows as plain text.
+It zooms down to the kernels, sorts the table, and fails unless each NAME then shows as plain text.
 """
 
 import html
@@ -13,7 +13,7 @@ from pathlib import Path
 
 READER = """<script>
 const names = () => [...document.querySelectorAll("#rows td:first-child")].map(cell => cell.textContent);
-const seen = [];
+const seen = [...document.querySelectorAll("#totals td, #totals code")].map(cell => cell.textContent);
 for (let row; (row = document.querySelector("#rows tr")); row.click()) {
   if (!document.querySelector("#map div")) throw "no treemap";
   document.getElementById("name").click();
@@ -43,4 +43,4 @@ with tempfile.TemporaryDirectory() as folder:
     ]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 images, *names = html.unescape(re.findall(r"<pre>(.*)</pre>", dom, re.DOTALL)[-1]).split("\n")
-assert images == "0" and sys.argv[2] in names, (images, names[:10])
+assert images == "0" and set(sys.argv[2:]) <= set(names), (images, names[:10])

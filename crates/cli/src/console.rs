@@ -30,7 +30,7 @@ pub fn warn_of_skipped(input: &Path, skipped: &[Skipped]) {
 }
 
 pub struct Console {
-    json: bool,
+    pub json: bool,
     failed: AtomicBool,
     /// The file that is being worked on, which the message of a signal names.
     current: Arc<Mutex<Option<PathBuf>>>,

@@ -16,6 +16,22 @@ impl fmt::Display for WrongUsage {
 
 impl std::error::Error for WrongUsage {}
 
+/// Each is a thousand times the one before, or 1024 times with an `i`.
+const UNIT_PREFIXES: [&str; 5] = ["", "k", "m", "g", "t"];
+
+/// A number of bytes as a person types it.
+pub fn size(text: &str) -> anyhow::Result<u64> {
+    let text = text.trim().to_ascii_lowercase().replace('_', "");
+    let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let unit = unit.strip_suffix('b').unwrap_or(unit);
+    let base: f64 = if unit.ends_with('i') { 1024.0 } else { 1000.0 };
+    let prefix = unit.strip_suffix('i').unwrap_or(unit);
+    match (number.trim().parse::<f64>(), UNIT_PREFIXES.iter().position(|known| *known == prefix)) {
+        (Ok(number @ 0.0..), Some(power)) => Ok((number * base.powi(power as i32)).round() as u64),
+        _ => anyhow::bail!("expected a size such as 250000, 100MB or 1.5GiB"),
+    }
+}
+
 /// One flag's worth of GPU names.
 #[derive(Debug, Clone)]
 pub struct Gpus(Vec<Gpu>);

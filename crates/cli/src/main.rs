@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod flags;
 mod folders;
+mod page;
 mod side_output;
 mod text;
 

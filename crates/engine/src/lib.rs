@@ -61,11 +61,14 @@ mod full {
     pub use crate::binary::data_object::HostTriple;
     #[doc(hidden)]
     pub use crate::commands::bundler;
+    pub use crate::commands::diff::{Change, DiffOptions, Difference, diff};
     pub use crate::commands::embed::{EmbedFormat, embed};
     pub use crate::commands::expand::{ExpandOptions, expand};
     pub use crate::commands::extract::{ExtractOptions, Extracted, extract};
     pub use crate::commands::hip_object::{HipObjectOptions, HipObjectReport, hip_object};
-    pub use crate::commands::inspect::{InspectOptions, Inspection, Kernel, Row, RowKind, inspect};
+    pub use crate::commands::inspect::{
+        InspectOptions, Inspection, Kernel, Repeat, Row, RowKind, Saving, inspect,
+    };
     pub use crate::commands::list::{ListOptions, Listed, Listing, list};
     pub use crate::commands::lookup::{code_object, code_objects};
     pub use crate::commands::shrink::{Deleted, Minimize, ShrinkOptions, ShrinkReport, shrink};
@@ -90,7 +93,7 @@ pub mod internal {
     pub use crate::base::process::prepare_process;
     pub use crate::base::sys::map::Mapped;
     pub use crate::base::sys::os::{BACKSLASH_ESCAPES, name_from, symbolic_link};
-    pub use crate::base::text::{BYTE_ORDER_MARK, Printable, is_unprintable};
+    pub use crate::base::text::{BYTE_ORDER_MARK, Printable, Size, is_unprintable};
     pub use crate::commands::extract::{Extraction, extract_all};
     pub use crate::device::hip::hash;
     pub use crate::host::file_kind::has_extension;

@@ -1,5 +1,6 @@
 //! The commands. Each has one file, with its flags, its call of the engine, and its result as text.
 
+mod diff;
 mod embed;
 mod expand;
 mod extract;
@@ -26,6 +27,8 @@ pub enum Command {
     Expand(expand::Expand),
     /// Show where the bytes of a file go, by GPU
     Inspect(inspect::Inspect),
+    /// Show what has grown between two builds
+    Diff(diff::Diff),
     /// Write the code objects of a file, or the entries of an archive, into a folder
     Extract(extract::Extract),
     /// Check a file's structure, hashes and checksums
@@ -59,6 +62,7 @@ impl Command {
             Self::Shrink(flags) => flags.run(console),
             Self::Expand(flags) => flags.run(console),
             Self::Inspect(flags) => flags.run(console),
+            Self::Diff(flags) => flags.run(console),
             Self::Extract(flags) => flags.run(console),
             Self::Verify(flags) => flags.run(console),
             Self::Pack(flags) => flags.run(console),

@@ -207,3 +207,12 @@ pub(crate) fn lossy<S: serde::Serializer>(
 ) -> std::result::Result<S::Ok, S::Error> {
     serializer.serialize_str(&path.to_string_lossy())
 }
+
+/// The same for a list of paths.
+#[cfg(feature = "full")]
+pub(crate) fn lossy_list<S: serde::Serializer>(
+    paths: &[PathBuf],
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_seq(paths.iter().map(|path| path.to_string_lossy()))
+}

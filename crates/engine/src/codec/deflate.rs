@@ -47,6 +47,40 @@ pub fn deflated_len(plain: &[u8]) -> usize {
     stream(plain, QUICK).len()
 }
 
+/// About the share of their size that `parts` keep in a zip file, by evenly spaced windows.
+pub fn deflated_share(parts: &[&[u8]]) -> f64 {
+    /// Twice as far as a match reaches.
+    const WINDOW: usize = 64 << 10;
+    const MIN_WINDOWS: usize = 16;
+    const SAMPLED_SHARE: usize = 24;
+    let total: usize = parts.iter().map(|part| part.len()).sum();
+    let step = (total / MIN_WINDOWS).clamp(WINDOW, SAMPLED_SHARE * WINDOW);
+    let mut sample = Vec::new();
+    let mut deflated = 0;
+    let mut sampled = 0;
+    // The first window is in the middle of its step, as a start is seldom typical.
+    let mut position = step - (step - WINDOW) / 2;
+    for &part in parts {
+        let mut rest = part;
+        while !rest.is_empty() {
+            position %= step;
+            let is_taken = position < WINDOW;
+            let (piece, after) =
+                rest.split_at(rest.len().min(if is_taken { WINDOW } else { step } - position));
+            if is_taken {
+                sample.extend_from_slice(piece);
+            }
+            position += piece.len();
+            rest = after;
+            if sample.len() >= DEFLATE_PART {
+                deflated += deflated_len(&sample);
+                sampled += std::mem::take(&mut sample).len();
+            }
+        }
+    }
+    (deflated + deflated_len(&sample)) as f64 / (sampled + sample.len()).max(1) as f64
+}
+
 /// Blocks of which none is the last of its stream, and that end at a whole byte. More may follow them.
 pub fn deflate_part(plain: &[u8], level: Level) -> Result<Vec<u8>> {
     let effort = if level.number() >= FIRST_HIGHEST_LEVEL {

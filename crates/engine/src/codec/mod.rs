@@ -28,7 +28,7 @@ mod tuning;
 #[cfg(feature = "full")]
 pub use decode::{unlz4, unzstd, unzstd_head};
 #[cfg(feature = "full")]
-pub use deflate::{DEFLATE_END, DEFLATE_PART, MEMORY_FOR_PART, deflate_part, deflated_len};
+pub use deflate::{DEFLATE_END, DEFLATE_PART, MEMORY_FOR_PART, deflate_part, deflated_len, deflated_share};
 pub use frame::compress;
 pub use images::compress_images;
 pub use level::Level;

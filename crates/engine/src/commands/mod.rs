@@ -3,6 +3,8 @@
 #[cfg(feature = "full")]
 pub mod bundler;
 #[cfg(feature = "full")]
+pub mod diff;
+#[cfg(feature = "full")]
 pub mod embed;
 #[cfg(feature = "full")]
 pub mod expand;

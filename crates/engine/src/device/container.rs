@@ -10,6 +10,7 @@ use crate::device::hip::Bundle;
 use crate::device::policy::Policy;
 use crate::device::vendor::Family;
 use kernpress_format::target::Target;
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
@@ -115,6 +116,19 @@ impl<'a> Stored<'a> {
     }
 }
 
+/// How an image is stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Packing {
+    Plain,
+    Lz4,
+    /// In a Zstandard frame of its own.
+    Zstd,
+    /// In one frame with others of its fatbin.
+    Joined,
+    /// In one frame with all of its bundle.
+    Bundle,
+}
+
 /// One bundle, fat binary or SYCL image, whose headers have been read.
 pub trait Container: fmt::Debug + Sync {
     fn place(&self) -> &Place;
@@ -130,6 +144,17 @@ pub trait Container: fmt::Debug + Sync {
     fn read(&self, check_hash: bool, work: &Work) -> Result<Plain<'_>>;
     /// Its smallest form that `policy` allows.
     fn store(&self, policy: &Policy) -> Result<Stored<'_>>;
+
+    /// For each image, how it is stored, and the stored bytes that hold it. Others may share those.
+    fn holders(&self) -> Vec<(Packing, &[u8])> {
+        let packing = if self.is_compressed() { Packing::Zstd } else { Packing::Plain };
+        vec![(packing, self.stored()); self.images().len()]
+    }
+
+    /// For each image, how `store` would try to store it anew, if it would. `policy` must keep them all.
+    fn new_packings(&self, _: &Policy) -> Vec<Option<Packing>> {
+        vec![None; self.images().len()]
+    }
 
     /// Decodes one image, if that can be done without the others.
     fn read_alone(&self, _image: usize, _: &Work) -> Result<Option<Bytes<'_>>> {
@@ -176,6 +201,35 @@ pub trait Container: fmt::Debug + Sync {
 
     fn targets(&self) -> Vec<Target> {
         self.images().into_iter().filter_map(|image| image.target).collect()
+    }
+}
+
+/// Decodes the images of a container one by one where it can, and else all at once.
+pub struct Reader<'a> {
+    container: &'a dyn Container,
+    all: OnceCell<Plain<'a>>,
+    check_hash: bool,
+    work: &'a Work,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(container: &'a dyn Container, check_hash: bool, work: &'a Work) -> Self {
+        Self { container, all: OnceCell::new(), check_hash, work }
+    }
+
+    pub fn all(&self) -> Result<&Plain<'a>> {
+        if let Some(all) = self.all.get() {
+            return Ok(all);
+        }
+        let all = self.container.read(self.check_hash, self.work)?;
+        Ok(self.all.get_or_init(|| all))
+    }
+
+    pub fn get(&self, position: usize) -> Result<Bytes<'_>> {
+        match self.container.read_alone(position, self.work)? {
+            Some(image) => Ok(image),
+            None => Ok(Bytes::Borrowed(self.all()?.get(position))),
+        }
     }
 }
 

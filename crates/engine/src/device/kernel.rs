@@ -1,4 +1,4 @@
-//! A file that is one kernel with no container around it: an AMD code object, a cubin, PTX or SPIR-V.
+//! One kernel with no container around it: an AMD code object, a cubin, PTX or SPIR-V.
 
 use crate::base::error::{Context, Result};
 use crate::base::sys::map::Bytes;
@@ -45,29 +45,32 @@ impl Vendor for Kernels {
     }
 
     fn find<'a>(&self, area: &Area<'a, '_>, add: &mut Add<'a, '_>) -> Result<Descriptors> {
-        let Identity { kind, gpu } = identify(area.data);
-        // A damaged one is listed with no GPU, and refused only by a command that needs its code.
-        let kind = match machine(area.data) {
-            Some(EM_AMDGPU) => Kind::CodeObject,
-            Some(_) => Kind::Cubin,
-            None => kind,
-        };
-        let is_known = |target: &Target| target.is_nvidia() || kind == Kind::CodeObject;
-        let target = gpu.and_then(|gpu| Target::split(&gpu)).filter(is_known);
-        add(Box::new(Kernel { place: area.start.clone(), code: area.data, kind, target }))?;
+        add(Box::new(Kernel::new(area.data, area.start.clone())))?;
         Ok(Descriptors::default())
     }
 }
 
 #[derive(Debug)]
-struct Kernel<'a> {
+pub struct Kernel<'a> {
     place: Place,
     code: &'a [u8],
     kind: Kind,
     target: Option<Target>,
 }
 
-impl Kernel<'_> {
+impl<'a> Kernel<'a> {
+    pub fn new(code: &'a [u8], place: Place) -> Self {
+        let Identity { kind, gpu } = identify(code);
+        // A damaged one is listed with no GPU, and refused only by a command that needs its code.
+        let kind = match machine(code) {
+            Some(EM_AMDGPU) => Kind::CodeObject,
+            Some(_) => Kind::Cubin,
+            None => kind,
+        };
+        let is_known = |target: &Target| target.is_nvidia() || kind == Kind::CodeObject;
+        Self { place, code, kind, target: gpu.and_then(|gpu| Target::split(&gpu)).filter(is_known) }
+    }
+
     fn noun(&self) -> &'static str {
         match self.kind {
             Kind::CodeObject => "code object",

@@ -111,13 +111,16 @@ pub fn has_old_cubin_abi(header: &Header) -> bool {
 
 /// Such as `sm_90`, or `sm_90a` for code that runs on no other GPU.
 fn cubin_target(elf: &Elf) -> String {
-    let flags = elf.header.flags;
-    let is_old = has_old_cubin_abi(&elf.header);
-    let [low_byte, second_byte, ..] = flags.to_le_bytes();
+    cubin_model(&elf.header, has_accelerators_attribute(elf.content_of(".nv.compat")))
+}
+
+/// The same from a header. `is_specific` is what the rest of the cubin is known to say.
+pub fn cubin_model(header: &Header, is_specific: bool) -> String {
+    let is_old = has_old_cubin_abi(header);
+    let [low_byte, second_byte, ..] = header.flags.to_le_bytes();
     let model = if is_old { low_byte } else { second_byte };
     let accelerators = if is_old { EF_CUDA_ACCELERATORS_V1 } else { EF_CUDA_ACCELERATORS };
-    let is_specific = flags & accelerators != 0 || has_accelerators_attribute(elf.content_of(".nv.compat"));
-    format!("sm_{model}{}", if is_specific { "a" } else { "" })
+    format!("sm_{model}{}", if is_specific || header.flags & accelerators != 0 { "a" } else { "" })
 }
 
 fn has_accelerators_attribute(mut attributes: &[u8]) -> bool {

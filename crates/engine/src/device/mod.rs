@@ -6,6 +6,8 @@ pub mod container;
 #[cfg(feature = "full")]
 pub mod cuda;
 #[cfg(feature = "full")]
+pub mod embedded;
+#[cfg(feature = "full")]
 pub mod file_name;
 #[cfg(feature = "full")]
 pub mod floor;

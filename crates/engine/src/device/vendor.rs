@@ -4,7 +4,7 @@ use crate::base::error::{Context, Result, fail};
 use crate::binary::coff;
 use crate::device::container::{Container, Place};
 use crate::device::floor::Runtime;
-use crate::device::{cuda, hip, kernel, offload_binary, sycl};
+use crate::device::{cuda, embedded, hip, kernel, offload_binary, sycl};
 use kernpress_elf::Elf;
 use kernpress_elf::raw::{SHF_EXECINSTR, SHT_PROGBITS, Section};
 use std::ops::Range;
@@ -18,10 +18,10 @@ pub enum Family {
     RelocatableCuda,
     Sycl,
     OffloadBinary,
-    /// A file that is one kernel.
+    /// A kernel with no container around it: a file of its own, or among other data.
     Kernel,
-    /// Fat binaries among other data, which code reaches directly. They cannot move.
-    LooseCuda,
+    /// Fat binaries among other data, which code reaches directly. They cannot move. Its regions hold kernels too.
+    AmongData,
 }
 
 impl Family {
@@ -33,7 +33,7 @@ impl Family {
         Self::Sycl,
         Self::OffloadBinary,
         Self::Kernel,
-        Self::LooseCuda,
+        Self::AmongData,
     ];
 
     pub fn vendor(self) -> &'static dyn Vendor {
@@ -44,7 +44,7 @@ impl Family {
             Self::Sycl => &sycl::Images,
             Self::OffloadBinary => &offload_binary::OffloadBinaries,
             Self::Kernel => &kernel::Kernels,
-            Self::LooseCuda => &cuda::LooseFatbins,
+            Self::AmongData => &embedded::AmongData,
         }
     }
 

@@ -3,6 +3,7 @@
 pub mod compare;
 pub mod file_kind;
 pub mod links;
+pub mod parts;
 pub mod pins;
 pub mod signs;
 pub mod skipped;

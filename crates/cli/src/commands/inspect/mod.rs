@@ -1,20 +1,19 @@
 //! The command `inspect`, with its list of kernels and its size budget.
 
-mod html;
+mod advice;
 
 use crate::console::{self, Console};
+use crate::flags::size;
+use crate::folders;
+use crate::page::Page;
 use crate::text::{nothing_found, percent};
-use crate::{folders, side_output};
-use html::Page;
 use indicatif::HumanCount;
-use kernpress_engine::internal::Output;
-use kernpress_engine::{self as engine, InspectOptions, Inspection, RowKind};
+use kernpress_engine::internal::Size;
+use kernpress_engine::{self as engine, InspectOptions, Inspection, Row, RowKind};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-/// Each is a thousand times the one before, or 1024 times with an `i`.
-const UNIT_PREFIXES: [&str; 5] = ["", "k", "m", "g", "t"];
 const LISTED_TEMPLATES: usize = 20;
 
 #[derive(Debug, clap::Args)]
@@ -25,34 +24,30 @@ pub struct Inspect {
     /// Also list the largest kernels, grouped by template
     #[arg(long)]
     kernels: bool,
-    /// Fail if a path is larger than this, such as 100MB or 2GiB
+    /// Also list what each of shrink's flags would save, and what it costs
+    #[arg(long)]
+    savings: bool,
+    /// Also list the data and kernels that are stored many times over
+    #[arg(long)]
+    repeats: bool,
+    /// Fail if a path is larger than this, such as 100MB or 2GiB; with --savings, name the flags that fit
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_size: Option<u64>,
-    /// Also write one page with a treemap, a table, and what shrinking would save
+    /// Also write one page with the savings, the repeats and a treemap
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-}
-
-fn size(text: &str) -> anyhow::Result<u64> {
-    let text = text.trim().to_ascii_lowercase().replace('_', "");
-    let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
-    let unit = unit.strip_suffix('b').unwrap_or(unit);
-    let base: f64 = if unit.ends_with('i') { 1024.0 } else { 1000.0 };
-    let prefix = unit.strip_suffix('i').unwrap_or(unit);
-    match (number.trim().parse::<f64>(), UNIT_PREFIXES.iter().position(|known| *known == prefix)) {
-        (Ok(number @ 0.0..), Some(power)) => Ok((number * base.powi(power as i32)).round() as u64),
-        _ => anyhow::bail!("expected a size such as 250000, 100MB or 1.5GiB"),
-    }
 }
 
 impl Inspect {
     pub fn run(&self, console: &Console) -> anyhow::Result<()> {
         let mut options = InspectOptions::default();
         options.kernels = self.kernels || self.html.is_some();
+        options.savings = self.savings || self.html.is_some();
+        options.repeats = self.repeats || self.html.is_some();
+        options.max_size = self.max_size;
         options.work = console.work.clone();
         if let Some(page) = &self.html {
-            side_output::check_apart("--html", page, &self.paths)?;
-            side_output::check_replaceable("--html", page, "an HTML page", side_output::is_html)?;
+            Page::check_path(page, &self.paths)?;
         }
         let mut page = Page::default();
         for path in &self.paths {
@@ -61,7 +56,7 @@ impl Inspect {
                 inspection.errors.iter().for_each(|error| console.fail(error));
                 console::warn_of_skipped(path, &inspection.skipped);
                 if self.html.is_some() {
-                    page.add(path, &inspection, console)?;
+                    page.add(&inspection);
                 }
                 if let Some(budget) = self.max_size
                     && inspection.bytes > budget
@@ -78,7 +73,7 @@ impl Inspect {
         if let Some(path) = &self.html
             && !page.is_empty()
         {
-            Output::holding(path, page.render().as_bytes())?.commit()?;
+            page.write(path)?;
         }
         Ok(())
     }
@@ -86,9 +81,16 @@ impl Inspect {
     fn render(&self, inspection: &Inspection) -> Vec<String> {
         let mut lines = vec![format!("{}: {}", inspection.path.display(), forms(inspection))];
         lines.extend(table(inspection));
+        lines.extend(fixed_code(inspection));
         lines.extend(file_lines(inspection));
         if self.kernels {
             lines.extend(templates(inspection));
+        }
+        if self.repeats {
+            lines.extend(advice::repeats(inspection));
+        }
+        if self.savings {
+            lines.extend(advice::savings(inspection, self.max_size));
         }
         lines
     }
@@ -117,11 +119,6 @@ fn file_lines(inspection: &Inspection) -> Vec<String> {
     lines
 }
 
-/// The inspection itself if it is of one file, and otherwise its files.
-fn files(inspection: &Inspection) -> &[Inspection] {
-    if inspection.files.is_empty() { std::slice::from_ref(inspection) } else { &inspection.files }
-}
-
 /// `HumanCount` itself ignores a width.
 fn number(value: u64) -> String {
     HumanCount(value).to_string()
@@ -135,9 +132,18 @@ fn forms(inspection: &Inspection) -> String {
     Vec::from_iter(forms).join(", ")
 }
 
+/// Says why the code that lies among a host's data is beyond a shrink.
+fn fixed_code(inspection: &Inspection) -> Option<String> {
+    let bytes = Size(inspection.embedded_bytes);
+    (inspection.embedded_bytes > 0).then(|| {
+        format!("  {bytes} of that code lies among the host's data, and cannot move: the host reads it at its address")
+    })
+}
+
 fn table(inspection: &Inspection) -> Vec<String> {
     const TOTAL: &str = "total";
-    let width = inspection.rows.iter().map(|row| row.name.len()).fold(TOTAL.len(), usize::max);
+    let name = |row: &Row| if row.ptx { format!("{} (PTX)", row.name) } else { row.name.clone() };
+    let width = inspection.rows.iter().map(|row| name(row).len()).fold(TOTAL.len(), usize::max);
     let line = |name: &str, count: &str, stored: &str, share: &str, plain: &str| {
         format!("  {name:width$}  {count:>7}  {stored:>14}  {share:>6}  {plain:>14}")
     };
@@ -148,11 +154,19 @@ fn table(inspection: &Inspection) -> Vec<String> {
     let mut lines = vec![line("", "objects", "stored", "share", "plain")];
     for row in &inspection.rows {
         let count = if row.kind == RowKind::Device { number(row.count) } else { String::new() };
-        lines.push(figures(&row.name, &count, row.stored, row.plain));
+        lines.push(figures(&name(row), &count, row.stored, row.plain));
     }
     let count = inspection.rows.iter().map(|row| row.count).sum();
     let plain = inspection.rows.iter().map(|row| row.plain).sum();
     lines.push(figures(TOTAL, &number(count), inspection.bytes, plain));
+    if inspection.rows.iter().any(|row| row.ptx) {
+        for (name, ptx) in [("machine code", false), ("PTX", true)] {
+            let rows = || inspection.rows.iter().filter(|row| row.kind == RowKind::Device && row.ptx == ptx);
+            let count = number(rows().map(|row| row.count).sum());
+            let (stored, plain) = (rows().map(|row| row.stored).sum(), rows().map(|row| row.plain).sum());
+            lines.push(figures(&format!("  {name}"), &count, stored, plain));
+        }
+    }
     lines
 }
 
@@ -165,7 +179,7 @@ struct Instances {
 
 fn templates(inspection: &Inspection) -> Vec<String> {
     let mut templates = BTreeMap::<&str, Instances>::new();
-    for kernel in files(inspection).iter().flat_map(|file| &file.kernels) {
+    for kernel in inspection.files.iter().chain([inspection]).flat_map(|file| &file.kernels) {
         let instances = templates.entry(&kernel.template).or_default();
         instances.bytes += kernel.bytes;
         instances.count += 1;

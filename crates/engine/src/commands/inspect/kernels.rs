@@ -3,6 +3,7 @@
 use super::demangle::{Demangled, demangle};
 use crate::base::error::Result;
 use crate::base::work::Work;
+use crate::device::container::Reader;
 use crate::device::kind::SPIRV_MAGIC;
 use crate::host::Host;
 use kernpress_elf::Elf;
@@ -42,28 +43,32 @@ struct Function {
 }
 
 pub fn list(host: &Host, work: &Work) -> Result<Vec<Kernel>> {
+    let mut kernels = Vec::new();
+    for_each(host, work, |kernel| kernels.push(kernel))?;
+    Ok(kernels)
+}
+
+pub fn for_each(host: &Host, work: &Work, mut see: impl FnMut(Kernel) + Send) -> Result<()> {
     let read = |index: usize| {
         let container = &host.containers[index];
-        let plain = container.read(true, work)?;
+        let reader = Reader::new(&**container, true, work);
         let mut found = Vec::new();
         for (position, image) in container.images().iter().enumerate() {
-            found.extend(functions(plain.get(position), &image.label()));
+            found.extend(functions(&reader.get(position)?, &image.label()));
         }
         host.release(container.stored());
         Ok(found)
     };
-    let mut kernels = Vec::new();
     // Each GPU has the same symbols, and demangling is slow.
     let mut names = HashMap::new();
     work.in_order(&host.weights(), read, |_, found| {
         for Function { gpu, symbol, bytes } in found {
             let Demangled { name, template } =
                 names.entry(symbol).or_insert_with_key(|symbol| demangle(symbol)).clone();
-            kernels.push(Kernel { gpu, name, template, bytes });
+            see(Kernel { gpu, name, template, bytes });
         }
         Ok(())
-    })?;
-    Ok(kernels)
+    })
 }
 
 /// The functions of an ELF image. A SPIR-V module counts as a whole toward its first entry point.

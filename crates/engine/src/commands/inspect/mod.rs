@@ -2,21 +2,28 @@
 
 mod archive;
 mod demangle;
-mod kernels;
+pub mod kernels;
+mod repeats;
+mod rows;
+mod savings;
 
 pub use kernels::Kernel;
+pub use repeats::Repeat;
+pub use savings::Saving;
 
 use crate::archive::read;
 use crate::base::error::{Context, Error, Result, lossy};
 use crate::base::work::Work;
-use crate::device::container::{Container, share};
+use crate::device::container::Container;
+use crate::device::vendor::Family;
 use crate::host::Host;
 use crate::host::skipped::Skipped;
-use crate::package::{Node, Passed};
+use crate::package::{Leaf, Node, Passed};
+use repeats::Repeats;
+use rows::{Rows, merge};
+use savings::Model;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-
-const OVERHEAD: &str = "headers and padding";
 
 /// The choices for [`inspect`].
 #[derive(Debug, Clone, Default)]
@@ -24,6 +31,12 @@ const OVERHEAD: &str = "headers and padding";
 pub struct InspectOptions {
     /// Also list the kernels, for which all code is decompressed.
     pub kernels: bool,
+    /// Also estimate what each of `shrink`'s flags would save.
+    pub savings: bool,
+    /// With `savings`, also find the least costly flags that bring the input down to this size.
+    pub max_size: Option<u64>,
+    /// Also find the data and kernels that are stored many times, for which all code is decompressed.
+    pub repeats: bool,
     /// Threads and cancellation.
     pub work: Work,
 }
@@ -51,15 +64,17 @@ pub struct Row {
     pub name: String,
     /// How many code objects there are.
     pub count: u64,
-    /// The bytes in the file. A compressed bundle is shared out in proportion to the plain sizes.
+    /// The bytes in the file, or about those in a package. A compressed bundle is shared out in proportion to the plain sizes.
     pub stored: u64,
     /// The bytes once decompressed.
     pub plain: u64,
+    /// Whether it is PTX, which a driver must still compile.
+    pub ptx: bool,
 }
 
 impl Row {
     pub(crate) fn new(kind: RowKind, name: &str, bytes: u64) -> Self {
-        Self { kind, name: name.into(), count: 0, stored: bytes, plain: bytes }
+        Self { kind, name: name.into(), count: 0, stored: bytes, plain: bytes, ptx: false }
     }
 }
 
@@ -74,6 +89,8 @@ pub struct Inspection {
     pub bytes: u64,
     /// How many containers there are of each form, such as `plain bundle` or `zstd bundle v2`.
     pub containers: BTreeMap<String, u64>,
+    /// The installed size of the device code that lies among the host's own data, where no shrink can reach it.
+    pub embedded_bytes: u64,
     /// Whether it is a file of nothing but device code.
     pub loose: bool,
     /// One row for each GPU target, then the rest.
@@ -87,77 +104,112 @@ pub struct Inspection {
     /// The kernels of a file, if they were asked for. A package's or folder's are in its `files`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<Kernel>,
+    /// The choices that apply, the largest saving first, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub savings: Option<Vec<Saving>>,
+    /// The least costly flags that meet [`InspectOptions::max_size`], unless none do or it is met already.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fit: Option<Saving>,
+    /// The hundred repeats that waste the most, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Vec<Repeat>>,
 }
 
-/// Accounts for every byte. Unless kernels are asked for, only headers and entry tables are decoded.
+/// Accounts for every byte. Unless more is asked for, only headers and entry tables are decoded.
 pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions) -> Result<Inspection> {
     let path = path.as_ref();
-    let inspection = run(&Node::open(path, &options.work)?, options).in_file(path)?;
+    inspect_node(&Node::open(path, &options.work)?, path, options, &mut |_| Ok(()))
+}
+
+/// The same for an input that is open. `see` is shown each file that has device code.
+pub fn inspect_node(
+    node: &Node,
+    path: &Path,
+    options: &InspectOptions,
+    see: &mut dyn FnMut(&Leaf) -> Result<()>,
+) -> Result<Inspection> {
+    let inspection = run(node, path, options, see).in_file(path)?;
     let errors = inspection.errors.into_iter().map(|error| error.in_file(path));
     Ok(Inspection { path: path.into(), errors: errors.collect(), ..inspection })
 }
 
-fn run(node: &Node, options: &InspectOptions) -> Result<Inspection> {
+fn run(
+    node: &Node,
+    path: &Path,
+    options: &InspectOptions,
+    see: &mut dyn FnMut(&Leaf) -> Result<()>,
+) -> Result<Inspection> {
+    let work = &options.work;
     let mut whole = Inspection { bytes: node.len()?, ..Inspection::default() };
     if let Some(archive) = read::open_node(node)? {
         return Ok(Inspection {
             rows: archive::rows(&archive, whole.bytes)?,
             containers: [("archive".into(), 1)].into(),
+            savings: options.savings.then(Vec::new),
+            repeats: options.repeats.then(Vec::new),
             ..whole
         });
     }
-    let Passed { skipped, errors } = node.for_each_sound(&options.work, &mut |leaf| {
-        if leaf.name == "" || !leaf.host.containers.is_empty() {
-            let kernels = if options.kernels { kernels::list(leaf.host, &options.work)? } else { Vec::new() };
-            whole.files.push(Inspection { path: leaf.name.into(), kernels, ..file(leaf.host, leaf.stored) });
+    let mut model = options.savings.then(|| Model::new(node, work)).transpose()?;
+    let mut repeats = options.repeats.then(Repeats::default);
+    let Passed { skipped, errors } = node.for_each_sound(work, &mut |leaf| {
+        if leaf.name != "" && leaf.host.containers.is_empty() {
+            return Ok(());
         }
+        let own = Rows::of(leaf.host)?;
+        let is_packed = leaf.stored != leaf.host.data.len() as u64;
+        let prices = if is_packed { own.prices(leaf.stored) } else { BTreeMap::new() };
+        let rows = if is_packed { own.priced(leaf.stored, &prices) } else { own.list };
+        let kernels = if options.kernels { kernels::list(leaf.host, work)? } else { Vec::new() };
+        model.iter_mut().try_for_each(|model| model.add(&leaf, &prices))?;
+        repeats.iter_mut().try_for_each(|repeats| repeats.add(&leaf, work))?;
+        see(&leaf)?;
+        whole.files.push(Inspection {
+            path: leaf.name.into(),
+            bytes: leaf.stored,
+            containers: forms(leaf.host),
+            embedded_bytes: embedded_bytes(leaf.host),
+            loose: leaf.host.is_bare(),
+            rows,
+            kernels,
+            ..Inspection::default()
+        });
         Ok(())
     })?;
     if let Node::File(_) = node {
-        return Ok(Inspection { skipped, ..whole.files.remove(0) });
+        whole = whole.files.remove(0);
+    } else {
+        add_totals(&mut whole);
     }
-    whole.skipped = skipped;
-    whole.errors = errors;
+    if let Some(model) = model {
+        let advice = savings::advise(&model, path, options.max_size)?;
+        (whole.savings, whole.fit) = (Some(advice.savings), advice.fit);
+    }
+    Ok(Inspection { skipped, errors, repeats: repeats.map(Repeats::finish), ..whole })
+}
+
+/// Fills in the rows and the forms of a package or folder from those of its files.
+fn add_totals(whole: &mut Inspection) {
     let rest = whole.bytes.saturating_sub(whole.files.iter().map(|file| file.bytes).sum());
     let others = Row::new(RowKind::Host, "other files", rest);
     whole.rows = merge(whole.files.iter().flat_map(|file| file.rows.clone()).chain([others]));
+    whole.embedded_bytes = whole.files.iter().map(|file| file.embedded_bytes).sum();
     for (form, count) in whole.files.iter().flat_map(|file| &file.containers) {
         *whole.containers.entry(form.clone()).or_default() += count;
     }
-    Ok(whole)
 }
 
-/// The inspection of a file that takes `stored` bytes. In a package, each row is scaled to fit those.
-fn file(host: &Host, stored: u64) -> Inspection {
-    let mut rows = Vec::new();
-    let mut containers = BTreeMap::new();
-    let mut host_len = host.data.len();
+fn embedded_bytes(host: &Host) -> u64 {
+    let kernels = host.of_family(Family::Kernel).filter(|kernel| !kernel.place().section.is_empty());
+    host.of_family(Family::AmongData).chain(kernels).map(|container| container.stored().len() as u64).sum()
+}
+
+fn forms(host: &Host) -> BTreeMap<String, u64> {
+    let mut forms = BTreeMap::new();
     for container in &host.containers {
-        *containers.entry(form(&**container)).or_default() += 1;
-        host_len = host_len.saturating_sub(container.stored().len());
-        rows.extend(container_rows(&**container));
+        *forms.entry(form(&**container)).or_default() += 1;
     }
-    // The gaps in other regions may be the host's own data.
-    for region in host.regions.iter().filter(|region| region.family.can_shrink()) {
-        let used: usize = host.containers_of(region).iter().map(|container| container.stored().len()).sum();
-        let padding = region.range.len() - used;
-        host_len = host_len.saturating_sub(padding);
-        rows.push(Row::new(RowKind::Overhead, OVERHEAD, padding as u64));
-    }
-    let mut rows = merge(rows);
-    let mut left = stored;
-    for row in &mut rows {
-        row.stored = (share(row.stored as usize, host.data.len(), stored as usize) as u64).min(left);
-        left -= row.stored;
-    }
-    rows.push(Row { plain: host_len as u64, ..Row::new(RowKind::Host, "host code and data", left) });
-    Inspection {
-        bytes: stored,
-        containers,
-        loose: host.is_bare(),
-        rows: merge(rows),
-        ..Inspection::default()
-    }
+    forms
 }
 
 /// How a container is stored, and where if that is why it cannot shrink.
@@ -168,34 +220,4 @@ fn form(container: &dyn Container) -> String {
     } else {
         format!("{} in {}", container.form(), place.section)
     }
-}
-
-/// A row for each image, and one for the bytes that are left. Images may overlap, so no share is taken to
-/// be more than those.
-fn container_rows(container: &dyn Container) -> Vec<Row> {
-    let mut overhead = Row::new(RowKind::Overhead, OVERHEAD, container.stored().len() as u64);
-    overhead.plain = container.plain_len() as u64;
-    let mut rows = Vec::new();
-    for image in container.images().into_iter().filter(|image| image.len > 0) {
-        let stored = overhead.stored.min(image.stored_share as u64);
-        let plain = overhead.plain.min(image.plain_share as u64);
-        overhead.stored -= stored;
-        overhead.plain -= plain;
-        rows.push(Row { kind: RowKind::Device, name: image.label(), count: 1, stored, plain });
-    }
-    rows.push(overhead);
-    rows
-}
-
-/// Adds up the rows of each name, and drops the empty ones.
-fn merge(rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
-    let mut merged = BTreeMap::new();
-    for row in rows.into_iter().filter(|row| row.count + row.stored + row.plain > 0) {
-        let order = (row.kind as u8, row.name.clone());
-        let sum = merged.entry(order).or_insert_with(|| Row::new(row.kind, &row.name, 0));
-        sum.count += row.count;
-        sum.stored += row.stored;
-        sum.plain += row.plain;
-    }
-    merged.into_values().collect()
 }

@@ -99,13 +99,19 @@ fn obstacles(host: &Host, policy: &Policy) -> Vec<Reason> {
     if host.of_family(Family::OffloadBinary).next().is_some() && !policy.expands {
         reasons.push(Reason::OffloadBinary);
     }
-    let loose = Vec::from_iter(host.of_family(Family::LooseCuda));
+    let loose = Vec::from_iter(host.of_family(Family::AmongData));
     for fatbins in loose.chunk_by(|a, b| a.place().section == b.place().section) {
         reasons.push(Reason::LooseFatbins {
             count: fatbins.len(),
             bytes: fatbins.iter().map(|fatbin| fatbin.stored().len()).sum(),
             section: fatbins[0].place().section.to_string(),
         });
+    }
+    let embedded =
+        Vec::from_iter(host.of_family(Family::Kernel).filter(|kernel| !kernel.place().section.is_empty()));
+    if !embedded.is_empty() && !policy.expands {
+        let bytes = embedded.iter().map(|kernel| kernel.stored().len()).sum();
+        reasons.push(Reason::KernelsAmongData { count: embedded.len(), bytes });
     }
     reasons
 }

@@ -3,6 +3,7 @@
 use super::{Goal, Minimize, ShrinkOptions, runtimes};
 use crate::base::error::{ErrorKind, Result, fail};
 use crate::base::sample::spread;
+use crate::base::work::Work;
 use crate::device::container::check_kept;
 use crate::device::cuda::Trials;
 use crate::device::selection::Selection;
@@ -21,7 +22,7 @@ const MANY: usize = 48;
 const SMALL: u64 = 8 << 20;
 const SAMPLED_MEMBERS: usize = 12;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Job {
     pub options: ShrinkOptions,
     pub expands: bool,
@@ -60,6 +61,11 @@ impl Job {
             needless_drops: needless.map(|gpu| gpu.code_name()).collect(),
             survey: Arc::new(survey),
         })
+    }
+
+    /// The job of a shrink that prunes nothing, and so need not have seen its input.
+    pub fn for_all_gpus(options: ShrinkOptions, work: &Work) -> Self {
+        Self { options: ShrinkOptions { work: work.clone(), ..options }, ..Self::default() }
     }
 
     /// The job for the members of `package`.

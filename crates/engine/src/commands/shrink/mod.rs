@@ -20,6 +20,9 @@ mod summary;
 mod tar;
 mod zip;
 
+pub use job::Job;
+pub use runtimes::policy;
+
 use crate::base::error::{Context, Error, ErrorKind, Result, lossy};
 use crate::base::work::Work;
 use crate::codec::Level;
@@ -34,7 +37,6 @@ use crate::host::skipped::Skipped;
 use crate::package::image::{Image, Store};
 use crate::package::{Format, Glob, Node};
 use file::Standing;
-use job::Job;
 use notes::Warning;
 use placement::Placement;
 use std::path::{Path, PathBuf};

@@ -28,6 +28,10 @@ pub enum Reason {
         bytes: usize,
         section: String,
     },
+    KernelsAmongData {
+        count: usize,
+        bytes: usize,
+    },
     OffloadBinary,
     OpenedByName,
     NotWrappable,
@@ -128,6 +132,10 @@ impl fmt::Display for Reason {
                     "OffloadBinary images are left as they are, as LLVM's runtime refuses compressed ones"
                 )
             }
+            Self::KernelsAmongData { count, bytes } => write!(
+                f,
+                "{count} bare kernel(s) of {bytes} bytes lie among its data, where its own code expects them as they are"
+            ),
             Self::OpenedByName => write!(f, "it is a loose kernel, which other code opens by name"),
             Self::NotWrappable => {
                 write!(f, "only a linked code object of version 4 or later, for a known GPU, can be wrapped")

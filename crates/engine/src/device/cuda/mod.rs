@@ -11,16 +11,17 @@ mod vendor;
 pub use debug::strip_file;
 pub use driver::{Cuda, Driver, Form, Needs, known_gpus};
 pub use trials::Trials;
-pub use vendor::{Fatbins, LooseFatbins};
+pub use vendor::Fatbins;
 
 use crate::base::error::{Context, Result};
 use crate::base::sys::map::Bytes;
 use crate::base::work::Work;
 use crate::codec;
-use crate::device::container::{Container, Image, Place, Plain, Stored, share};
+use crate::device::container::{Container, Image, Packing, Place, Plain, Stored, share};
 use crate::device::policy::Policy;
 use kernpress_format::fatbin::{self, Codec, Entry};
 use kernpress_format::target::Target;
+use std::collections::BTreeMap;
 
 /// A concatenated entry pads each image with zeros to a multiple of this.
 const IMAGE_PADDING: usize = 8;
@@ -81,6 +82,14 @@ impl<'a> Fatbin<'a> {
     }
 }
 
+fn packing(codec: Codec) -> Packing {
+    match codec {
+        Codec::Stored => Packing::Plain,
+        Codec::Lz4 => Packing::Lz4,
+        Codec::Zstd => Packing::Zstd,
+    }
+}
+
 fn target(image: &fatbin::Image) -> Option<Target> {
     Target::split(&image.name()).filter(Target::is_nvidia)
 }
@@ -129,6 +138,27 @@ impl Container for Fatbin<'_> {
 
     fn store(&self, policy: &Policy) -> Result<Stored<'_>> {
         store::store(self, policy)
+    }
+
+    fn holders(&self) -> Vec<(Packing, &[u8])> {
+        let packing =
+            |entry: &Entry| if entry.is_concatenated { Packing::Joined } else { packing(entry.codec) };
+        self.all_images().map(|(entry, _)| (packing(entry), entry.payload)).collect()
+    }
+
+    fn new_packings(&self, policy: &Policy) -> Vec<Option<Packing>> {
+        let plan = plan::Plan::new(self, policy);
+        let mut new = BTreeMap::new();
+        for run in plan.runs() {
+            for item in run.iter().filter(|item| !item.keeps_entry) {
+                let packing = if run.len() > 1 { Packing::Joined } else { packing(item.codec()) };
+                new.insert((item.position, item.image.range.start), packing);
+            }
+        }
+        let entries = self.entries.iter().enumerate();
+        let images =
+            entries.flat_map(|(at, entry)| entry.images.iter().map(move |image| (at, image.range.start)));
+        images.map(|key| new.get(&key).copied()).collect()
     }
 
     fn read_alone(&self, image: usize, work: &Work) -> Result<Option<Bytes<'_>>> {

@@ -5,11 +5,8 @@
 use super::Fatbin;
 use crate::base::error::Result;
 use crate::device::floor::Runtime;
-use crate::device::vendor::{Add, Area, Descriptors, Vendor, is_loaded_data, refuse_stray};
-use kernpress_elf::Elf;
-use kernpress_elf::raw::Section;
+use crate::device::vendor::{Add, Area, Descriptors, Vendor, refuse_stray};
 use kernpress_format::fatbin;
-use memchr::memmem;
 use std::ops::Range;
 
 const WRAPPERS: &str = ".nvFatBinSegment";
@@ -83,53 +80,5 @@ impl Vendor for Fatbins {
     /// NVIDIA's own do. That fat binary keeps its address anyway.
     fn may_begin_unwrapped(&self) -> bool {
         *self == Self::Executable
-    }
-}
-
-/// Those that a library keeps among its data, and loads by itself.
-#[derive(Debug)]
-pub struct LooseFatbins;
-
-impl Vendor for LooseFatbins {
-    fn noun(&self) -> &'static str {
-        "fatbin"
-    }
-
-    fn runtime(&self) -> Option<Runtime> {
-        None
-    }
-
-    fn alignment(&self) -> u64 {
-        ALIGNMENT
-    }
-
-    fn begins_file(&self, _: &[u8]) -> bool {
-        false
-    }
-
-    fn claims_section(&self, _: &Elf, section: &Section, _: &str) -> bool {
-        is_loaded_data(section)
-    }
-
-    fn shares_sections(&self) -> bool {
-        true
-    }
-
-    fn find<'a>(&self, area: &Area<'a, '_>, add: &mut Add<'a, '_>) -> Result<Descriptors> {
-        let mut offset = area.start.offset;
-        let mut index = 0;
-        while let Some(distance) = memmem::find(&area.data[offset..], fatbin::MAGIC) {
-            offset += distance;
-            match Fatbin::parse(&area.data[offset..], area.place(index, offset)) {
-                Ok(fatbin) => {
-                    offset += fatbin.stored.len();
-                    index += 1;
-                    add(Box::new(fatbin))?;
-                }
-                // What does not parse only happens to look like a fat binary.
-                Err(_) => offset += fatbin::MAGIC.len(),
-            }
-        }
-        Ok(Descriptors::default())
     }
 }

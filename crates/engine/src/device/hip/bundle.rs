@@ -5,7 +5,7 @@ use crate::base::error::{Context, Result, fail};
 use crate::base::sys::map::Bytes;
 use crate::base::work::Work;
 use crate::codec::{self, Level};
-use crate::device::container::{Container, Image, Place, Plain, Stored, share};
+use crate::device::container::{Container, Image, Packing, Place, Plain, Stored, share};
 use crate::device::policy::Policy;
 use crate::device::vendor::{Area, Family};
 use kernpress_format::bundle::{self, Entry, Table};
@@ -116,6 +116,19 @@ impl Container for Bundle<'_> {
 
     fn is_idle(&self, policy: &Policy) -> bool {
         super::store::is_idle(self, policy)
+    }
+
+    fn holders(&self) -> Vec<(Packing, &[u8])> {
+        let holder = |entry: &Entry| match self.packed {
+            Some(_) => (Packing::Bundle, self.stored),
+            None => (Packing::Plain, &self.stored[entry.range.clone()]),
+        };
+        self.table.entries.iter().map(holder).collect()
+    }
+
+    fn new_packings(&self, policy: &Policy) -> Vec<Option<Packing>> {
+        let version = policy.rocm.version_for(self.version(), self.shape());
+        vec![version.is_ok().then_some(Packing::Bundle); self.table.entries.len()]
     }
 
     fn memory_to_store(&self, level: Level) -> usize {

@@ -140,6 +140,11 @@ impl Readers {
         self.linked.map(|linked| linked.release).or(self.compiled.map(Release::first_of_major))
     }
 
+    /// Whether compressing a bundle would raise the file's floor.
+    pub fn may_be_before_compression(&self) -> bool {
+        self.built_for().max(self.present) < Some(COMPRESSION)
+    }
+
     /// The header version for a bundle that now has version `current`, or why it must be plain.
     pub fn version_for(&self, current: Option<Version>, shape: Shape) -> Result<Version, Obstacle> {
         if let (None, Some(version)) = (self.requested, current) {

@@ -11,7 +11,7 @@ use crate::base::error::{Context, Result, fail};
 use crate::base::sys::map::Bytes;
 use crate::base::work::Work;
 use crate::codec;
-use crate::device::container::{Container, Image, Place, Plain, Stored};
+use crate::device::container::{Container, Image, Packing, Place, Plain, Stored};
 use crate::device::policy::Policy;
 use kernpress_format::Cursor;
 use kernpress_format::bundle::MAX_LEN;
@@ -78,6 +78,10 @@ impl Container for SyclImage<'_> {
         let mut plain = Plain::default();
         plain.add_whole(self.decode(work)?);
         Ok(plain)
+    }
+
+    fn new_packings(&self, policy: &Policy) -> Vec<Option<Packing>> {
+        vec![(!self.is_idle(policy) && !policy.sycl.rules_out_compression()).then_some(Packing::Zstd)]
     }
 
     fn is_idle(&self, policy: &Policy) -> bool {

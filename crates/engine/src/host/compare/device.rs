@@ -3,10 +3,9 @@
 use super::Comparison;
 use crate::base::error::{Error, ErrorKind, Faults, Result, fail};
 use crate::base::sys::map::{Bytes, CHUNK};
-use crate::base::work::Work;
-use crate::device::container::{Container, Image, Plain};
+use crate::device::container::{Container, Image, Reader};
+use crate::device::vendor::Family;
 use kernpress_format::entry_id::padded_host;
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 /// An image, by its position in its container.
@@ -57,31 +56,6 @@ fn without_padding<'a>(code: &'a [u8], old: &[u8], padding: usize) -> &'a [u8] {
     if is_padded { &code[..old.len()] } else { code }
 }
 
-/// Decodes the images of a container one by one where it can, and else all at once.
-struct Reader<'a> {
-    container: &'a dyn Container,
-    all: OnceCell<Plain<'a>>,
-    check_hash: bool,
-    work: &'a Work,
-}
-
-impl<'a> Reader<'a> {
-    fn all(&self) -> Result<&Plain<'a>> {
-        if let Some(all) = self.all.get() {
-            return Ok(all);
-        }
-        let all = self.container.read(self.check_hash, self.work)?;
-        Ok(self.all.get_or_init(|| all))
-    }
-
-    fn get(&self, position: usize) -> Result<Bytes<'_>> {
-        match self.container.read_alone(position, self.work)? {
-            Some(image) => Ok(image),
-            None => Ok(Bytes::Borrowed(self.all()?.get(position))),
-        }
-    }
-}
-
 impl Comparison<'_> {
     /// Returns how many of the images have lost their debug sections.
     pub(super) fn compare_container(&self, index: usize, is_pinned: bool) -> Result<usize> {
@@ -89,7 +63,10 @@ impl Comparison<'_> {
         let old = &*self.old.containers[index];
         // What cannot be moved is not pruned either.
         if (is_pinned || !new.place().family.can_shrink()) && new.stored() == old.stored() {
-            new.read(true, self.work)?;
+            // A shrink answers for what it has changed, and a library may have gigabytes of bare cubins.
+            if self.old_path.is_some() || new.place().family != Family::Kernel {
+                new.read(true, self.work)?;
+            }
             return Ok(0);
         }
         let images = list(new, |_| true);
@@ -102,12 +79,7 @@ impl Comparison<'_> {
         }
 
         let check_hash = self.old_path.is_some();
-        let [reader, old_reader] = [new, old].map(|container| Reader {
-            container,
-            all: OnceCell::new(),
-            check_hash,
-            work: self.work,
-        });
+        let [reader, old_reader] = [new, old].map(|container| Reader::new(container, check_hash, self.work));
         if images.is_empty() {
             reader.all()?;
         }

@@ -1,12 +1,15 @@
-//! The page that `inspect --html` writes.
+//! The page that `inspect --html` and `diff --html` write.
 
-use super::files;
-use crate::console::Console;
-use kernpress_engine::{self as engine, Inspection, Result, ShrinkOptions};
+use crate::flags::WrongUsage;
+use crate::side_output;
+use kernpress_engine::internal::Output;
+use kernpress_engine::{Difference, Inspection, Result};
 use serde_json::{Value, json};
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+/// As many changes of each kind as the page gets, from either end of their list.
+const MOST_CHANGES: usize = 100;
 const PAGE: &str = include_str!("report.html");
 
 /// The page's data. Each leaf is a file, a GPU, a template and a name, as indices, then its size.
@@ -15,9 +18,15 @@ pub struct Page {
     names: HashMap<String, usize>,
     leaves: Vec<[u64; 5]>,
     totals: Vec<Value>,
+    difference: Option<Difference>,
 }
 
 impl Page {
+    pub fn check_path(page: &Path, inputs: &[PathBuf]) -> std::result::Result<(), WrongUsage> {
+        side_output::check_apart("--html", page, inputs)?;
+        side_output::check_replaceable("--html", page, "an HTML page", side_output::is_html)
+    }
+
     fn leaf(&mut self, path: [&str; 4], bytes: u64) {
         let [file, gpu, template, name] = path.map(|name| {
             let count = self.names.len();
@@ -32,8 +41,10 @@ impl Page {
         self.totals.is_empty()
     }
 
-    pub fn add(&mut self, path: &Path, inspection: &Inspection, console: &Console) -> Result<()> {
-        for file in files(inspection) {
+    pub fn add(&mut self, inspection: &Inspection) {
+        let files =
+            if inspection.files.is_empty() { std::slice::from_ref(inspection) } else { &inspection.files };
+        for file in files {
             let name = file.path.to_string_lossy();
             // The bytes of each GPU that its kernels account for.
             let mut listed = HashMap::<&str, u64>::new();
@@ -47,31 +58,29 @@ impl Page {
                 self.leaf([&name, &row.name, rest, rest], row.plain.saturating_sub(in_kernels.unwrap_or(0)));
             }
         }
-        self.add_total(path, inspection, console)
+        let Inspection { path, bytes, rows, savings, fit, repeats, .. } = inspection;
+        let path = path.to_string_lossy();
+        self.totals.push(json!({ "path": path, "bytes": bytes, "rows": rows, "savings": savings, "fit": fit, "repeats": repeats }));
     }
 
-    /// Finds by a dry run what shrinking would save. If that fails, the page says why.
-    fn add_total(&mut self, path: &Path, inspection: &Inspection, console: &Console) -> Result<()> {
-        let mut options = ShrinkOptions::default();
-        options.dry_run = true;
-        options.work = console.work.clone();
-        let (after, note) = match console.with_bar(|| engine::shrink(path, path, &options)) {
-            Ok(report) => (
-                report.bytes_after,
-                Vec::from_iter(report.unchanged.into_iter().chain(report.warnings)).join("; "),
-            ),
-            Err(error) if error.kind() == engine::ErrorKind::Interrupted => return Err(error),
-            Err(error) => (inspection.bytes, error.to_string()),
-        };
-        self.totals.push(json!({ "path": path.to_string_lossy(), "bytes": inspection.bytes, "after": after, "note": note }));
-        Ok(())
+    pub fn set_difference(&mut self, mut difference: Difference) {
+        for changes in [&mut difference.files, &mut difference.gpus, &mut difference.templates] {
+            if changes.len() > 2 * MOST_CHANGES {
+                changes.drain(MOST_CHANGES..changes.len() - MOST_CHANGES);
+            }
+        }
+        self.difference = Some(difference);
     }
 
-    pub fn render(&self) -> String {
+    pub fn write(&self, path: &Path) -> Result<()> {
+        Output::holding(path, self.render().as_bytes())?.commit()
+    }
+
+    fn render(&self) -> String {
         let mut names = vec![""; self.names.len()];
         self.names.iter().for_each(|(name, &index)| names[index] = name);
         // No text may end the script element that holds it.
-        let data = json!({ "names": names, "leaves": self.leaves, "totals": self.totals })
+        let data = json!({ "names": names, "leaves": self.leaves, "totals": self.totals, "difference": self.difference })
             .to_string()
             .replace('<', "\\u003c");
         PAGE.replacen("__DATA__", &data, 1)

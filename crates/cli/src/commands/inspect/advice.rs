@@ -1,0 +1,75 @@
+//! The text of `--savings` and `--repeats`.
+
+use crate::text::{counted, percent};
+use kernpress_engine::internal::Size;
+use kernpress_engine::{Inspection, Repeat, Saving};
+
+const LISTED_REPEATS: usize = 10;
+const LISTED_FILES: usize = 3;
+
+fn flags(saving: &Saving) -> String {
+    if saving.flags.is_empty() { "(no flags)".into() } else { saving.flags.join(" ") }
+}
+
+pub fn savings(inspection: &Inspection, budget: Option<u64>) -> Vec<String> {
+    let savings = inspection.savings.as_deref().unwrap_or_default();
+    if savings.is_empty() {
+        return vec![String::new(), "  shrink does not take this input".into()];
+    }
+    let is_package = savings[0].installed_bytes_after.is_some();
+    let width = savings.iter().map(|saving| flags(saving).len()).fold("shrink with".len(), usize::max);
+    let line = |flags: &str, size: &str, share: &str, installed: &str, cost: &str| {
+        let installed = if is_package { format!("{installed:>10}  ") } else { String::new() };
+        format!("  {flags:width$}  {size:>10}  {share:>5}  {installed}{cost}")
+    };
+    let size = if is_package { "download" } else { "size" };
+    let mut lines = vec![String::new(), line("shrink with", size, "saves", "installed", "costs")];
+    for saving in savings {
+        let saved = format!("{:.0}%", 100.0 - percent(saving.bytes_after, inspection.bytes));
+        let installed = Size(saving.installed_bytes_after.unwrap_or_default()).to_string();
+        lines.push(line(
+            &flags(saving),
+            &Size(saving.bytes_after).to_string(),
+            &saved,
+            &installed,
+            &saving.cost,
+        ));
+    }
+    let estimated = if savings[0].estimated { "The sizes are estimates. " } else { "" };
+    lines.push(format!("  {estimated}Each row has only its own flags, and they can be combined."));
+    if let Some(budget) = budget.filter(|&budget| inspection.bytes > budget) {
+        lines.push(match &inspection.fit {
+            Some(fit) => {
+                let (budget, size) = (Size(budget), Size(fit.bytes_after));
+                format!(
+                    "  To fit in {budget}, shrink with {}. That gives {size}, and costs: {}",
+                    flags(fit),
+                    fit.cost
+                )
+            }
+            None => format!("  No flags make it fit in {}.", Size(budget)),
+        });
+    }
+    lines
+}
+
+pub fn repeats(inspection: &Inspection) -> Vec<String> {
+    let repeats = inspection.repeats.as_deref().unwrap_or_default();
+    if repeats.is_empty() {
+        return vec![String::new(), "  no data or kernel takes room more than once".into()];
+    }
+    let line = |stored: &str, copies: &str, name: &str| format!("  {stored:>10}  {copies:>7}  {name}");
+    let mut lines =
+        vec![String::new(), line("stored", "copies", "repeated symbol; only its source can share it")];
+    for Repeat { name, kernel, bytes, copies, stored, files, .. } in repeats.iter().take(LISTED_REPEATS) {
+        let what = format!("{name} ({} of {})", if *kernel { "kernel" } else { "data" }, Size(*bytes));
+        lines.push(line(&Size(*stored).to_string(), &copies.to_string(), &what));
+        lines.extend(
+            files.iter().take(LISTED_FILES).map(|file| line("", "", &format!("  in {}", file.display()))),
+        );
+        if files.len() > LISTED_FILES {
+            lines.push(line("", "", &format!("  and {}", counted(files.len() - LISTED_FILES, "more file"))));
+        }
+    }
+    lines
+}

@@ -1,0 +1,125 @@
+//! `inspect --savings`, beside what `shrink` then gives.
+
+use crate::fixtures::*;
+use crate::harness::*;
+use crate::loose::code_object;
+use serde_json::Value;
+
+fn flags(saving: &Value) -> String {
+    Vec::from_iter(saving["flags"].as_array().unwrap().iter().map(|flag| flag.as_str().unwrap())).join(" ")
+}
+
+/// Checks each row against a shrink, and returns their flags.
+#[track_caller]
+fn checked_rows(dir: &Dir, input: &str, is_estimated: bool) -> Vec<String> {
+    let inspection = dir.json(&format!("kernpress inspect --savings {input}"));
+    let savings = inspection["savings"].as_array().unwrap();
+    assert!(savings.is_sorted_by_key(|saving| saving["bytes_after"].as_u64()));
+    for saving in savings {
+        assert_eq!(saving["estimated"], is_estimated);
+        let report = dir.json(&format!("kernpress shrink --dry-run {input} {}", flags(saving)));
+        for size in
+            ["bytes_after", "installed_bytes_after"].into_iter().filter(|&size| !report[size].is_null())
+        {
+            let error = saving[size].as_f64().unwrap() / report[size].as_f64().unwrap() - 1.0;
+            assert!(error.abs() <= if is_estimated { 0.05 } else { 0.0 }, "{saving} {}", report[size]);
+        }
+    }
+    savings.iter().map(flags).collect()
+}
+
+/// Bytes that compress to about a third, and that another `seed` does not resemble.
+fn compressible(seed: u64, len: usize) -> Vec<u8> {
+    let words = noise(seed, 1024);
+    let word = |&choice: &u8| &words[usize::from(choice) * 4..][..4];
+    noise(seed + 1000, len / 4).iter().flat_map(word).copied().collect()
+}
+
+#[test]
+fn a_small_input_gets_the_very_sizes() {
+    let dir = Dir::new();
+    dir.write("in.whl", wheel(&[("p/lib.so", &sample())]));
+    let rows = checked_rows(&dir, "in.whl", false);
+    assert_eq!(rows.len(), 7, "{rows:?}");
+    assert!(["", "--best", "--drop gfx90a"].iter().all(|flags| rows.contains(&flags.to_string())));
+    let printed = dir.run("kernpress inspect in.whl --savings");
+    assert_has(&printed, "no MI300; no ROCm before 6.2");
+}
+
+#[test]
+fn a_large_one_gets_estimates() {
+    let dir = Dir::new();
+    let entry = |kind, sm, seed: u64| {
+        let len = 20_000 + 8_000 * (seed as usize % 7);
+        entry_of(kind, sm, 0, &compressible(seed, len), len)
+    };
+    let fatbins =
+        (0..20).flat_map(|at| fatbin(&[entry(2, 70, at), entry(2, 80, at + 100), entry(1, 80, at + 200)]));
+    let fatbins = Vec::from_iter(fatbins);
+    dir.write("tree/cuda", &fatbins);
+    dir.write("tree/other", noise(1, 300_000));
+    dir.run("python3 -m zipfile -c in.whl tree");
+    for input in ["tree", "in.whl"] {
+        let rows = checked_rows(&dir, input, true);
+        for flags in ["--cuda 12.4", "--ptx none", "--drop sm_70", "--drop sm_80"] {
+            assert!(rows.contains(&flags.to_string()), "{flags} {rows:?}");
+        }
+        assert!(!rows.iter().any(|flags| flags.contains("rocm") || flags.contains("strip")), "{rows:?}");
+    }
+    let printed = dir.run("kernpress inspect tree --savings");
+    ["no V100", "no drivers before R550", "slow first start on A100"]
+        .iter()
+        .for_each(|cost| assert_has(&printed, cost));
+}
+
+#[test]
+fn dropping_one_of_two_sister_gpus_saves_little() {
+    let code = [compressible(1, 900_000), compressible(2, 900_000)];
+    let sister = patched(&code[1], 5000, b"other");
+    let [first, second] = code;
+    let dir =
+        Dir::with(&bundle_of(&[(id("gfx942"), first), (id("gfx1200"), second), (id("gfx1201"), sister)]));
+    let rows = checked_rows(&dir, "in", true);
+    assert_eq!(rows[0], "--drop gfx942");
+}
+
+#[test]
+fn loose_files_and_their_tables_have_rows() {
+    let dir = Dir::new();
+    for gpu in ["gfx942", "gfx1100"] {
+        (0..45).for_each(|index| dir.write(&format!("tree/{index}_{gpu}.co"), code_object(gpu)));
+        dir.write(&format!("tree/{gpu}.dat"), [0; 500_000]);
+    }
+    let rows = checked_rows(&dir, "tree", true);
+    assert_eq!(
+        rows,
+        ["--wrap-code-objects", "--drop gfx1100 --delete-files", "--drop gfx942 --delete-files", ""]
+    );
+}
+
+#[test]
+fn a_budget_gets_the_cheapest_flags_that_meet_it() {
+    let dir = Dir::with(&sample());
+    let size = |flags: &str| {
+        dir.json(&format!("kernpress shrink --dry-run in {flags}"))["bytes_after"].as_u64().unwrap()
+    };
+    let fit = |budget: u64| {
+        let (printed, _) =
+            dir.exits(1, &format!("kernpress inspect in --savings --json --max-size {budget}"));
+        let fit = serde_json::from_str::<Value>(&printed).unwrap()["fit"].take();
+        (!fit.is_null()).then(|| flags(&fit))
+    };
+    assert_eq!(fit(size("")).unwrap(), "");
+    assert_eq!(fit(size("") - 1).unwrap(), "--best");
+    let pruned = fit(size("--best") - 1).unwrap();
+    assert!(
+        pruned.contains("--drop gfx") && !pruned.contains("gfx1200") && size(&pruned) < size("--best"),
+        "{pruned}"
+    );
+    assert_eq!(fit(10_000), None);
+    assert_has(
+        &dir.exits(1, "kernpress inspect in --savings --max-size 10kB").0,
+        "No flags make it fit in 10.0 kB",
+    );
+    assert_lacks(&dir.run("kernpress inspect in --savings --max-size 1MB"), "fit in");
+}

@@ -1,0 +1,113 @@
+//! The things that a packager can choose, and the flags that say so.
+
+use crate::base::error::Result;
+use crate::codec::Level;
+use crate::commands::shrink::ShrinkOptions;
+use crate::device::gpu::Gpu;
+use crate::device::selection::Ptx;
+use std::collections::BTreeSet;
+
+/// In the order of what they cost the package's users, the cheapest first.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Choice {
+    Best,
+    StripDebug,
+    NewestPtx,
+    Rocm6,
+    Sycl,
+    Cuda12,
+    Wrap,
+    Rocm7,
+    NoPtx,
+    Cuda13,
+    /// The oldest GPU comes first.
+    Drop {
+        age: (u32, u32),
+        gpu: String,
+        deletes: bool,
+    },
+}
+
+pub type Choices = BTreeSet<Choice>;
+
+impl Choice {
+    /// All but the GPUs.
+    pub const GENERAL: [Self; 10] = [
+        Self::Best,
+        Self::StripDebug,
+        Self::NewestPtx,
+        Self::Rocm6,
+        Self::Sycl,
+        Self::Cuda12,
+        Self::Wrap,
+        Self::Rocm7,
+        Self::NoPtx,
+        Self::Cuda13,
+    ];
+
+    /// Whether one of `all` gives the same flag a value that goes further.
+    pub fn is_overruled(&self, all: &Choices) -> bool {
+        match self {
+            Self::NewestPtx => all.contains(&Self::NoPtx),
+            Self::Rocm6 => all.contains(&Self::Rocm7),
+            Self::Cuda12 => all.contains(&Self::Cuda13),
+            _ => false,
+        }
+    }
+
+    /// Its flag, and the value of that.
+    fn flag(&self) -> (&'static str, Option<&str>) {
+        match self {
+            Self::Best => ("--best", None),
+            Self::StripDebug => ("--strip-debug", None),
+            Self::Wrap => ("--wrap-code-objects", None),
+            Self::NewestPtx => ("--ptx", Some("newest")),
+            Self::NoPtx => ("--ptx", Some("none")),
+            Self::Rocm6 => ("--rocm", Some("6.2")),
+            Self::Rocm7 => ("--rocm", Some("7.0")),
+            Self::Sycl => ("--sycl", Some("2025.3")),
+            Self::Cuda12 => ("--cuda", Some("12.4")),
+            Self::Cuda13 => ("--cuda", Some("13.4")),
+            Self::Drop { gpu, .. } => ("--drop", Some(gpu)),
+        }
+    }
+}
+
+/// The arguments of `shrink`.
+pub fn flags(choices: &Choices) -> Vec<String> {
+    let mut flags = Vec::<String>::new();
+    for choice in choices.iter().filter(|choice| !choice.is_overruled(choices)) {
+        let (flag, value) = choice.flag();
+        match (&mut flags[..], value) {
+            ([.., last_flag, list], Some(gpu)) if last_flag == flag => *list += &format!(",{gpu}"),
+            _ => flags.extend([flag].into_iter().chain(value).map(String::from)),
+        }
+    }
+    if deletes(choices) {
+        flags.push("--delete-files".into());
+    }
+    flags
+}
+
+fn deletes(choices: &Choices) -> bool {
+    choices.iter().any(|choice| matches!(choice, Choice::Drop { deletes: true, .. }))
+}
+
+/// The options that `flags` stands for.
+pub fn options(choices: &Choices) -> Result<ShrinkOptions> {
+    let mut options = ShrinkOptions { delete_files: deletes(choices), ..ShrinkOptions::default() };
+    for choice in choices {
+        let value = choice.flag().1.unwrap_or_default();
+        match choice {
+            Choice::Best => options.level = Level::BEST,
+            Choice::StripDebug => options.strip_debug = true,
+            Choice::Wrap => options.wrap_code_objects = true,
+            Choice::NewestPtx | Choice::NoPtx => options.ptx = value.parse::<Ptx>()?,
+            Choice::Rocm6 | Choice::Rocm7 => options.rocm = Some(value.parse()?),
+            Choice::Sycl => options.sycl = Some(value.parse()?),
+            Choice::Cuda12 | Choice::Cuda13 => options.cuda = Some(value.parse()?),
+            Choice::Drop { .. } => options.drop.push(value.parse::<Gpu>()?),
+        }
+    }
+    Ok(options)
+}

@@ -1,0 +1,403 @@
+//! Sums an input's images by what would become of them, so that any set of flags can be priced without another pass.
+
+use super::choice::{self, Choice, Choices};
+use super::cost::{self, Setting};
+use super::trial::{Outcome, Recipe, Sample, Trial};
+use crate::base::error::Result;
+use crate::base::sample::spread;
+use crate::base::work::Work;
+use crate::binary::coff::Coff;
+use crate::commands::inspect::rows::Prices;
+use crate::commands::shrink::{Job, ShrinkOptions, policy};
+use crate::device::container::{Container, Image, Packing};
+use crate::device::file_name;
+use crate::device::floor::Runtime;
+use crate::device::gpu::{Gpu, Maker};
+use crate::device::hip::Wrapping;
+use crate::device::policy::Policy;
+use crate::device::selection::Selection;
+use crate::host::signs::Signs;
+use crate::host::{Host, pins};
+use crate::package::{Format, Leaf, Member, Node};
+use kernpress_format::target::Target;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// An input with at most this much installed is shrunk for each row. That takes a moment, and counts whole pages.
+const SMALL: u64 = 2 << 20;
+/// One plain byte in this many is sampled, in at most so many samples of a file's class.
+const SAMPLED_SHARE: f64 = 24.0;
+const MAX_SAMPLES: usize = 24;
+/// A class that has one byte in this many of the input in one file gets samples of its own, whatever they cost.
+const LARGE_SHARE: f64 = 50.0;
+const OWN_SAMPLES: usize = 4;
+/// Code that is in frames of its own gains little, and its shrink is quick.
+const MAX_PACKED_SAMPLES: usize = 6;
+
+/// The floors that are priced. Each vendor has its own, so one policy can hold one of each.
+const TIERS: usize = 3;
+
+fn tier_choices() -> [Choices; TIERS] {
+    [
+        [].into(),
+        [Choice::Rocm6, Choice::Sycl, Choice::Cuda12].into(),
+        [Choice::Rocm7, Choice::Sycl, Choice::Cuda13].into(),
+    ]
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Sizes {
+    pub download: u64,
+    pub installed: Option<u64>,
+}
+
+/// Images that are likely to gain alike.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Class {
+    /// A loose kernel has none.
+    runtime: Option<Runtime>,
+    from: Packing,
+    is_ptx: bool,
+    /// What it becomes in each tier.
+    to: [Option<Packing>; TIERS],
+}
+
+/// The images of one class and target, in containers that have these `neighbours`.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Group {
+    neighbours: Vec<Target>,
+    target: Option<Target>,
+    class: Class,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Total {
+    stored: f64,
+    /// The same without the padding, which no sample has.
+    images: f64,
+    download: f64,
+}
+
+struct File {
+    len: u64,
+    stored: u64,
+    is_loose: bool,
+    groups: BTreeMap<Group, Total>,
+    trials: BTreeMap<Class, Trial>,
+}
+
+/// What can be drawn as a sample: an image, or a bundle.
+struct Unit {
+    container: usize,
+    images: Vec<usize>,
+    stored: u64,
+    plain: usize,
+}
+
+pub struct Model {
+    pub work: Work,
+    pub before: Sizes,
+    /// The size of all files once installed.
+    len: u64,
+    tiers: Vec<Job>,
+    files: Vec<File>,
+    tables: Vec<Member>,
+    targets: BTreeSet<Target>,
+    raises_rocm: bool,
+    plain_len: u64,
+    /// All samples, for the files that have none of their own, and the plain bytes that may yet be sampled.
+    trials: BTreeMap<Class, Trial>,
+    credits: BTreeMap<Class, f64>,
+}
+
+/// The containers that a shrink leaves whatever its flags.
+fn fixed(host: &Host) -> Result<Vec<bool>> {
+    let is_signed = host.coff().is_some_and(Coff::is_signed);
+    let is_fixed = |container: &dyn Container| is_signed || !container.place().family.can_shrink();
+    let mut fixed = Vec::from_iter(host.containers.iter().map(|container| is_fixed(&**container)));
+    for region in host.regions.iter().filter(|region| region.family.can_shrink()) {
+        for (index, pin) in region.containers.clone().zip(pins::find(host, region)?) {
+            fixed[index] |= pin.is_some();
+        }
+    }
+    Ok(if host.loose_kernel().is_some() { vec![false] } else { fixed })
+}
+
+/// For each image, what it becomes under `policy`. A bare code object is taken to be wrapped.
+fn packings(container: &dyn Container, images: &[Image], policy: &Policy) -> Vec<Option<Packing>> {
+    if let ([Image { target: Some(target), .. }], None) =
+        (images, container.place().family.vendor().runtime())
+        && let Some(wrapping) = Wrapping::new(container.stored(), target)
+    {
+        return vec![policy.rocm.version_for(None, wrapping.shape()).is_ok().then_some(Packing::Bundle)];
+    }
+    container.new_packings(policy)
+}
+
+impl Model {
+    pub fn new(input: &Node, work: &Work) -> Result<Self> {
+        let mut members = input.members()?;
+        members.retain(|member| !member.is_repeat);
+        let download = input.len()?;
+        let is_unpacked = matches!(input, Node::Package(own) if !matches!(own.format, Format::Image(_)));
+        let installed = is_unpacked.then(|| members.iter().map(|member| member.len).sum());
+        members.retain(|member| file_name::is_table(&member.name));
+        let tiers = tier_choices().map(|choices| Ok(Job::for_all_gpus(choice::options(&choices)?, work)));
+        Ok(Self {
+            work: work.clone(),
+            before: Sizes { download, installed },
+            len: installed.unwrap_or(download),
+            tiers: tiers.into_iter().collect::<Result<_>>()?,
+            files: Vec::new(),
+            tables: members,
+            targets: BTreeSet::new(),
+            raises_rocm: false,
+            plain_len: 0,
+            trials: BTreeMap::new(),
+            credits: BTreeMap::new(),
+        })
+    }
+
+    pub fn is_small(&self) -> bool {
+        self.len.max(self.plain_len) <= SMALL
+    }
+
+    pub fn setting(&self) -> Setting<'_> {
+        Setting { targets: &self.targets, raises_rocm: self.raises_rocm }
+    }
+
+    /// Takes in one file, whose rows have these `prices`.
+    pub fn add(&mut self, leaf: &Leaf, prices: &Prices) -> Result<()> {
+        let host = leaf.host;
+        let signs = Signs::read(host, &self.work)?;
+        let policies = Vec::from_iter(self.tiers.iter().map(|job| policy(host, &signs, job)));
+        let is_kernel = host.loose_kernel().is_some();
+        let (len, stored) = (host.data.len() as u64, leaf.stored);
+        let mut file =
+            File { len, stored, is_loose: host.is_bare(), groups: BTreeMap::new(), trials: BTreeMap::new() };
+        let mut units = BTreeMap::<Class, Vec<Unit>>::new();
+        let fixed = fixed(host)?;
+        for (index, container) in host.containers.iter().enumerate().filter(|&(index, _)| !fixed[index]) {
+            let images = container.images();
+            let holders = container.holders();
+            let tiers = Vec::from_iter(policies.iter().map(|policy| packings(&**container, &images, policy)));
+            let neighbours = Vec::from_iter(BTreeSet::from_iter(container.targets()));
+            let runtime = container.place().family.vendor().runtime();
+            let is_bundle = runtime == Some(Runtime::Rocm);
+            // A compressed bundle's padding is in its frame too.
+            let shares: usize = images.iter().map(|image| image.stored_share).sum();
+            let spread = if is_bundle { container.stored().len() as f64 / shares.max(1) as f64 } else { 1.0 };
+            for (at, image) in images.iter().enumerate().filter(|(_, image)| image.stored_share > 0) {
+                let is_ptx = image.target.as_ref().is_some_and(Target::is_ptx);
+                let from = holders[at].0;
+                let class = Class { runtime, from, is_ptx, to: std::array::from_fn(|tier| tiers[tier][at]) };
+                let bytes = image.stored_share as f64;
+                let total = file.groups.entry(Group {
+                    neighbours: neighbours.clone(),
+                    target: image.target.clone(),
+                    class,
+                });
+                let total = total.or_default();
+                // A plain bundle's padding takes next to nothing once deflated.
+                let dense = if from == Packing::Plain { bytes } else { bytes * spread };
+                total.stored += bytes * spread;
+                total.download += prices.get(&image.label()).map_or(bytes * spread, |price| dense * price);
+                total.images += dense;
+
+                let own = units.entry(class).or_default();
+                if own.last().is_none_or(|unit| !is_bundle || unit.container != index) {
+                    own.push(Unit { container: index, images: Vec::new(), stored: 0, plain: 0 });
+                }
+                own.last_mut().into_iter().for_each(|unit| {
+                    unit.images.push(at);
+                    unit.stored += image.stored_share as u64;
+                    unit.plain += image.len;
+                });
+                let is_new = is_bundle && from == Packing::Plain && class.to[0].is_some() && !is_kernel;
+                self.raises_rocm |= is_new && policies[0].rocm.may_be_before_compression();
+            }
+        }
+        drop(policies);
+        self.targets.extend(host.targets());
+        self.plain_len += host.weights().iter().sum::<usize>() as u64;
+        for (class, units) in units {
+            self.sample(host, class, &units, &mut file)?;
+        }
+        self.files.push(file);
+        Ok(())
+    }
+
+    /// Draws as many of a file's `units` as its size has earned. A larger one is likelier to be drawn.
+    fn sample(&mut self, host: &Host, class: Class, units: &[Unit], file: &mut File) -> Result<()> {
+        let sizes = Vec::from_iter(units.iter().map(|unit| unit.stored));
+        let total = sizes.iter().sum::<u64>() as f64;
+        let cost: f64 = units.iter().map(|unit| unit.plain as f64 * unit.stored as f64 / total).sum();
+        let credit = self.credits.entry(class).or_default();
+        *credit += units.iter().map(|unit| unit.plain as f64).sum::<f64>() / SAMPLED_SHARE;
+        let most = if class.from == Packing::Zstd { MAX_PACKED_SAMPLES } else { MAX_SAMPLES };
+        let is_large = total * LARGE_SHARE >= self.len as f64;
+        let least = if is_large { OWN_SAMPLES } else { usize::from(!self.trials.contains_key(&class)) };
+        let count = ((*credit / cost) as usize).clamp(least, most);
+        let picks = spread(&sizes, count);
+        *credit = (*credit - picks.iter().map(|&at| units[at].plain as f64).sum::<f64>()).min(cost);
+
+        let work = self.work.uncounted();
+        let run = |at: usize| {
+            let unit = &units[picks[at]];
+            let container = &*host.containers[unit.container];
+            let joins = |other: &&Unit| other.container == unit.container;
+            let neighbours = units.iter().filter(joins).flat_map(|other| other.images.clone()).collect();
+            let mut packings = BTreeSet::from(class.to);
+            packings.extend(class.runtime.is_none().then_some(None));
+            let outcomes =
+                Sample { container, images: unit.images.clone(), neighbours, from: class.from, packings }
+                    .run(&work);
+            host.release(container.stored());
+            outcomes
+        };
+        let weights = Vec::from_iter(picks.iter().map(|&at| 3 * units[at].plain));
+        let mut own = Trial::default();
+        self.work.in_order(&weights, run, |at, outcomes| {
+            // A pick stands for an equal share of the bytes, or for itself if it is more than that.
+            own.add(&outcomes, (total / count as f64 / sizes[picks[at]] as f64).max(1.0));
+            Ok(())
+        })?;
+        if !picks.is_empty() {
+            self.trials.entry(class).or_default().add(&own, 1.0);
+        }
+        if picks.len() >= OWN_SAMPLES.min(units.len()) || count >= OWN_SAMPLES {
+            file.trials.insert(class, own);
+        }
+        Ok(())
+    }
+
+    /// Everything that could be chosen, the cheapest first.
+    pub fn choices(&self) -> Vec<Choice> {
+        let classes = Vec::from_iter(self.trials.keys());
+        let has = |runtime: Runtime| classes.iter().any(|class| class.runtime == Some(runtime));
+        let wraps = classes.iter().any(|class| class.runtime.is_none() && class.to[TIERS - 1].is_some());
+        let applies = |choice: &Choice| match choice {
+            Choice::Rocm6 | Choice::Rocm7 => has(Runtime::Rocm) || wraps,
+            Choice::Cuda12 | Choice::Cuda13 | Choice::NewestPtx | Choice::NoPtx => has(Runtime::Cuda),
+            Choice::Sycl => has(Runtime::Sycl),
+            Choice::Wrap => wraps,
+            Choice::Best | Choice::StripDebug | Choice::Drop { .. } => !classes.is_empty(),
+        };
+        let mut all = Choices::from_iter(Choice::GENERAL.into_iter().filter(applies));
+        let loose = self.files.iter().filter(|file| file.is_loose).flat_map(|file| file.groups.keys());
+        let loose =
+            BTreeSet::from_iter(loose.map(|group| &group.neighbours).filter(|targets| !targets.is_empty()));
+        let groups = self.files.iter().flat_map(|file| file.groups.keys());
+        let targets = BTreeSet::from_iter(groups.filter_map(|group| group.target.as_ref()));
+        for target in targets.into_iter().filter(|target| !target.is_ptx()) {
+            let name =
+                target.compute_capability().map_or(target.processor.clone(), |number| format!("sm_{number}"));
+            if let Ok(gpu) = name.parse::<Gpu>() {
+                let has_files = loose.iter().any(|targets| targets.iter().all(|target| gpu.names(target)));
+                let deletes = has_files || (!self.tables.is_empty() && !gpu.0.is_nvidia());
+                all.insert(Choice::Drop { age: cost::age(&name), gpu: name, deletes });
+            }
+        }
+        all.into_iter().collect()
+    }
+
+    /// Whether each maker that has code keeps that of some GPU.
+    pub fn leaves_each_maker(&self, choices: &Choices) -> bool {
+        let dropped = choice::options(choices).map(|options| options.drop).unwrap_or_default();
+        [Maker::Amd, Maker::Nvidia].into_iter().all(|maker| {
+            let mut own = self
+                .targets
+                .iter()
+                .filter(|target| Maker::of(target) == maker && !target.is_ptx())
+                .peekable();
+            own.peek().is_none() || own.any(|target| !dropped.iter().any(|gpu| gpu.names(target)))
+        })
+    }
+
+    /// The sizes after a shrink with these `choices`, for which `options` stand.
+    pub fn forecast(&self, choices: &Choices, options: &ShrinkOptions) -> Result<Sizes> {
+        let selection = Selection::new(&[], &options.drop, options.ptx, &self.targets)?;
+        let mut download = self.before.download as f64;
+        let mut installed = self.len as f64;
+        for file in &self.files {
+            let (new_download, new_len) = self.forecast_file(file, choices, options, &selection);
+            download += new_download - file.stored as f64;
+            installed += new_len - file.len as f64;
+        }
+        for table in self.tables.iter().filter(|_| options.delete_files) {
+            let gpus = file_name::gpus(&table.name);
+            if !gpus.is_empty() && gpus.iter().all(|named| selection.rules_out(named)) {
+                download -= table.stored as f64;
+                installed -= table.len as f64;
+            }
+        }
+        Ok(Sizes { download: download as u64, installed: self.before.installed.map(|_| installed as u64) })
+    }
+
+    /// What a file then takes in its package, and once installed.
+    fn forecast_file(
+        &self,
+        file: &File,
+        choices: &Choices,
+        options: &ShrinkOptions,
+        selection: &Selection,
+    ) -> (f64, f64) {
+        let before = (file.stored as f64, file.len as f64);
+        let is_deleted =
+            |group: &Group| group.target.is_some() && selection.leaves_nothing(&group.neighbours);
+        if options.delete_files && file.is_loose && file.groups.keys().all(is_deleted) {
+            return (0.0, 0.0);
+        }
+        let (mut download, mut len) = before;
+        // The same if only what the flags call for is done.
+        let mut pruned = before;
+        let mut is_required = false;
+        for (Group { neighbours, target, class }, total) in &file.groups {
+            let recipe = class.recipe(choices);
+            let trial = file.trials.get(class).or(self.trials.get(class));
+            let is_dropped =
+                class.runtime.is_some() && !selection.apply(neighbours.iter().cloned()).has(target.as_ref());
+            // What its neighbours in one frame have in common with a dropped image stays.
+            let mut staying = 1.0;
+            if is_dropped {
+                let in_frame = trial.filter(|_| recipe.packing == Some(Packing::Bundle));
+                staying =
+                    in_frame.zip(target.as_ref()).map_or(0.0, |(trial, target)| trial.shared_part(target));
+                let gone = if class.from == Packing::Bundle { 1.0 - staying } else { 1.0 };
+                pruned = (pruned.0 - gone * total.download, pruned.1 - gone * total.stored);
+            }
+            let Some(outcome) = trial.and_then(|trial| trial.outcomes.get(&recipe)) else { continue };
+            is_required |= outcome.is_stripped || (class.runtime.is_none() && recipe.packing.is_some());
+            let Outcome { before, after, .. } = outcome;
+            let is_same = after.stored == before.stored;
+            let stored = if is_same { total.stored } else { total.images * after.stored / before.stored };
+            len += staying * stored - total.stored;
+            download -= total.download;
+            // No package compresses a Zstandard frame further, however well it did on the old bytes.
+            let becomes_frame = !is_same && recipe.packing > Some(Packing::Lz4) && class.from <= Packing::Lz4;
+            download += staying
+                * if file.stored == file.len || becomes_frame {
+                    stored
+                } else {
+                    total.download * after.deflated / before.deflated
+                };
+        }
+        if download < pruned.0 || is_required { (download, len) } else { pruned }
+    }
+}
+
+impl Class {
+    fn recipe(&self, choices: &Choices) -> Recipe {
+        let floors = match self.runtime {
+            Some(Runtime::Cuda) => [Choice::Cuda12, Choice::Cuda13],
+            Some(Runtime::Sycl) => [Choice::Sycl, Choice::Sycl],
+            Some(Runtime::Rocm) | None => [Choice::Rocm6, Choice::Rocm7],
+        };
+        let tier = floors.iter().rposition(|floor| choices.contains(floor)).map_or(0, |at| at + 1);
+        let may_change = self.runtime.is_some() || choices.contains(&Choice::Wrap);
+        Recipe {
+            packing: self.to[tier].filter(|_| may_change),
+            best: choices.contains(&Choice::Best),
+            strip: choices.contains(&Choice::StripDebug),
+        }
+    }
+}
