@@ -51,15 +51,15 @@ class WheelHook(BuildHookInterface):  # type: ignore[type-arg]
             files = [path for path in sorted(prefix.rglob("*")) if path.is_file()]
             build_data["shared_data"] = {str(path): str(path.relative_to(prefix)) for path in files}
             static_library = prefix / "lib/libkernpress.a"
-            licence = prefix / "share/doc/kernpress/LICENSE-zstd"
+            notices = prefix / "share/doc/kernpress"
         else:
             run(ROOT / "crates/capi/build-library", scratch)
             static_library = scratch / "libkernpress.a"
-            licence = scratch / "LICENSE-zstd"
+            notices = scratch
 
         library = scratch / "libkernpress.so"
         link_shared(static_library, library)
-        for file in (library, licence):
+        for file in (library, notices / "NOTICES", notices / "LICENSE-zstd"):
             build_data["force_include"][str(file)] = f"{self.config['reader']}/{file.name}"
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{platform_tag([library, *programs])}"

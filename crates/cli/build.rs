@@ -1,27 +1,28 @@
-//! Builds the C library, which `kernpress sdk` carries inside the program.
-
-use std::path::PathBuf;
-use std::{env, process::Command};
+//! On Linux, builds the C library, which `kernpress sdk` carries inside the program. Elsewhere that
+//! would make clang a need of every build, so `sdk` builds the library when it is asked.
 
 fn main() {
-    for folder in ["capi", "loader", "format"] {
-        println!("cargo::rerun-if-changed=../{folder}");
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(has_sdk, carries_library)");
+    #[cfg(feature = "sdk")]
+    if let Err(error) = prepare_sdk() {
+        error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
     }
-    println!("cargo::rustc-check-cfg=cfg(has_sdk)");
-    // The script that builds the library knows only ELF.
-    if env::var_os("CARGO_FEATURE_SDK").is_none() || env::var("CARGO_CFG_TARGET_OS").as_deref() != Ok("linux")
-    {
-        return;
-    }
+}
+
+#[cfg(feature = "sdk")]
+fn prepare_sdk() -> Result<(), Box<dyn std::error::Error>> {
+    use std::{env, path::PathBuf};
+
+    let target = env::var("TARGET")?;
     println!("cargo::rustc-cfg=has_sdk");
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets this"));
-    let mut command = Command::new("../capi/build-library");
-    command.arg(&out).arg(env::var("TARGET").expect("cargo sets this"));
+    println!("cargo::rustc-env=KERNPRESS_TARGET={target}");
+    if env::var("CARGO_CFG_TARGET_OS")? != "linux" {
+        return Ok(());
+    }
+    println!("cargo::rustc-cfg=carries_library");
+    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo has not set OUT_DIR")?);
     // The library is the same for every profile, so they share one build in the target folder.
-    command.env("LOADER_BUILD_DIR", out.ancestors().nth(4).unwrap_or(&out).join("loader"));
-    command.env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CARGO_ENCODED_RUSTFLAGS");
-    assert!(
-        command.status().is_ok_and(|status| status.success()),
-        "{command:?} failed; it needs bash and binutils"
-    );
+    let scratch = out.ancestors().nth(4).unwrap_or(&out).join("loader");
+    Ok(kernpress_builder::Library::build(&target.parse()?, &scratch)?.write(&out)?)
 }

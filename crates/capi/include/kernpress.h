@@ -5,7 +5,7 @@
  * unchanged while anything made from them is in use. A damaged archive gives a status, never wrong
  * bytes. A null pointer gives KERNPRESS_INVALID_ARGUMENT unless it is allowed below.
  *
- * The library contains Zstandard's decoder: ship LICENSE-zstd with your program.
+ * The library contains Zstandard's decoder and other open-source code: ship NOTICES with your program.
  */
 #ifndef KERNPRESS_H
 #define KERNPRESS_H

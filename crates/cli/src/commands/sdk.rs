@@ -2,10 +2,12 @@
 
 use crate::console::Console;
 use crate::text::Written;
+use anyhow::Context as _;
+use kernpress_builder::{Library, Target};
 use kernpress_engine::Result;
 use kernpress_engine::internal::{Context, Output};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -13,15 +15,45 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub struct Sdk {
     /// Where to install, such as /usr/local or ~/.local
     prefix: PathBuf,
+    /// Build the library for this system, such as aarch64-linux-android; needs Rust and clang
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<Target>,
 }
 
 impl Sdk {
     pub fn run(&self, console: &Console) -> anyhow::Result<()> {
-        console.report(&self.prefix, || install(&self.prefix), Written::render)
+        let own = env!("KERNPRESS_TARGET").parse()?;
+        let target = self.target.as_ref().unwrap_or(&own);
+        let library = match carried() {
+            Some(library) if *target == own => library,
+            _ => build(target)?,
+        };
+        console.report(&self.prefix, || install(&self.prefix, &library), Written::render)
     }
 }
 
-fn install(prefix: &Path) -> Result<Written> {
+/// The library for the system that this program runs on, if the build script made it.
+fn carried() -> Option<Library> {
+    #[cfg(not(carries_library))]
+    return None;
+    #[cfg(carries_library)]
+    Some(Library {
+        file_name: "libkernpress.a",
+        bytes: include_bytes!(concat!(env!("OUT_DIR"), "/libkernpress.a")).into(),
+        notices: include_str!(concat!(env!("OUT_DIR"), "/NOTICES")).into(),
+        zstd_licence: include_str!(concat!(env!("OUT_DIR"), "/LICENSE-zstd")).into(),
+    })
+}
+
+fn build(target: &Target) -> anyhow::Result<Library> {
+    if let Some(folder) = env::var_os("LOADER_BUILD_DIR").filter(|folder| !folder.is_empty()) {
+        return Ok(Library::build(target, folder.as_ref())?);
+    }
+    let scratch = tempfile::tempdir().context("cannot make a folder to build in; set LOADER_BUILD_DIR")?;
+    Ok(Library::build(target, scratch.path())?)
+}
+
+fn install(prefix: &Path, library: &Library) -> Result<Written> {
     let package = format!(
         "prefix=${{pcfiledir}}/../..\n\nName: kernpress\nDescription: Reads kernpress archives\nVersion: {VERSION}\n\
          Cflags: -I${{prefix}}/include\nLibs: -L${{prefix}}/lib -lkernpress\n"
@@ -30,16 +62,18 @@ fn install(prefix: &Path) -> Result<Written> {
         "set(PACKAGE_VERSION {VERSION})\nif(NOT PACKAGE_FIND_VERSION VERSION_GREATER PACKAGE_VERSION)\n  \
          set(PACKAGE_VERSION_COMPATIBLE TRUE)\nendif()\n"
     );
-    let files: [(&str, &[u8]); 6] = [
+    let library_path = format!("lib/{}", library.file_name);
+    let files: [(&str, &[u8]); 7] = [
         ("include/kernpress.h", include_bytes!("../../../capi/include/kernpress.h")),
-        ("lib/libkernpress.a", include_bytes!(concat!(env!("OUT_DIR"), "/libkernpress.a"))),
+        (&library_path, &library.bytes),
         (
             "lib/cmake/kernpress/kernpressConfig.cmake",
             include_bytes!("../../../capi/cmake/kernpressConfig.cmake"),
         ),
         ("lib/cmake/kernpress/kernpressConfigVersion.cmake", version.as_bytes()),
         ("lib/pkgconfig/kernpress.pc", package.as_bytes()),
-        ("share/doc/kernpress/LICENSE-zstd", include_bytes!(concat!(env!("OUT_DIR"), "/LICENSE-zstd"))),
+        ("share/doc/kernpress/LICENSE-zstd", library.zstd_licence.as_bytes()),
+        ("share/doc/kernpress/NOTICES", library.notices.as_bytes()),
     ];
     let write = |(name, content)| {
         let path = prefix.join(name);

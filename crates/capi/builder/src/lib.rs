@@ -1,0 +1,101 @@
+//! Builds the C loader for a target, from sources that this crate carries.
+//!
+//! Cargo's own static library exports Zstandard's symbols and Rust's, so it could not sit beside another
+//! copy of either. Here the Rust code becomes one object and Zstandard's decoder another, and neither
+//! defines a name that is not ours. `docs/platforms.md` has the user's side.
+
+mod archive;
+mod decoder;
+mod elf;
+mod notices;
+mod system;
+mod target;
+mod workspace;
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::{fmt, thread};
+use system::{Tools, at};
+use target::Format;
+pub use target::Target;
+use workspace::Workspace;
+
+/// Why there is no library, and what to do about it.
+#[derive(Debug)]
+pub struct Error(String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// The loader for one target, and what must travel with it.
+pub struct Library {
+    /// The target's usual name for the static library.
+    pub file_name: &'static str,
+    /// The static library.
+    pub bytes: Vec<u8>,
+    /// The licences of everything in it.
+    pub notices: String,
+    /// Zstandard's licence, which is among the notices too.
+    pub zstd_licence: String,
+}
+
+impl Library {
+    /// Builds in `scratch`, where a later build finds what it can use again.
+    pub fn build(target: &Target, scratch: &Path) -> Result<Self> {
+        let tools = Tools::find(target)?;
+        let compiler = decoder::Compiler::find(target, &tools)?;
+
+        let scratch = std::path::absolute(scratch).map_err(at(scratch))?;
+        let objects = scratch.join("objects").join(target.triple());
+        fs::create_dir_all(&objects).map_err(at(&objects))?;
+        let lock = File::create(scratch.join("lock")).map_err(at(&scratch))?;
+        lock.lock().map_err(at(&scratch))?;
+
+        let workspace = Workspace::unpack(&scratch, target, &tools)?;
+        let (rust, decoder) = thread::scope(|scope| {
+            let decoder = scope.spawn(|| compiler.compile(&workspace, &objects));
+            (workspace.compile(&objects), decoder.join().expect("it does not panic"))
+        });
+        let (rust, decoder) = (rust?, decoder?);
+
+        let api = functions_in("crates/capi/include/kernpress.h");
+        let members = if target.format() == Format::Elf {
+            let bytes = elf::join(&rust.static_library, &decoder, &api, &tools, &objects)?;
+            vec![archive::Member { name: "kernpress.o", bytes, symbols: api }]
+        } else {
+            let member = |name, path: &Path, symbols| {
+                Ok(archive::Member { name, bytes: fs::read(path).map_err(at(path))?, symbols })
+            };
+            let zstd = functions_in("crates/capi/zstd/decoder.c");
+            vec![member("kernpress.o", &rust.object, api)?, member("kp_zstd.o", &decoder[0], zstd)?]
+        };
+        let zstd_licence = system::read(&workspace.zstd()?.join("LICENSE"))?;
+        Ok(Self {
+            file_name: target.library_name(),
+            bytes: archive::write(&members, target),
+            notices: notices::collect(&workspace.crates, &zstd_licence, &tools)?,
+            zstd_licence,
+        })
+    }
+
+    /// Writes the library, `NOTICES` and `LICENSE-zstd` into `folder`.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        system::write(&folder.join(self.file_name), &self.bytes)?;
+        system::write(&folder.join("NOTICES"), &self.notices)?;
+        system::write(&folder.join("LICENSE-zstd"), &self.zstd_licence)
+    }
+}
+
+/// The functions of ours that a carried C file declares or defines.
+fn functions_in(file: &str) -> Vec<&'static str> {
+    let before_brackets = workspace::source(file).lines().filter_map(|line| line.split_once('('));
+    let names = before_brackets.filter_map(|(start, _)| start.rsplit([' ', '*']).next());
+    names.filter(|name| name.starts_with("kernpress_")).collect()
+}
