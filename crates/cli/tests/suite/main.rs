@@ -14,6 +14,7 @@ mod deletion;
 mod downloads;
 #[cfg(feature = "sdk")]
 mod embedding;
+mod entry_names;
 mod expansion;
 mod fixtures;
 mod floors;

@@ -1,9 +1,11 @@
 //! `pack`: many kernels in one archive, where similar ones share their context.
 
 mod gather;
+mod names;
 
 use crate::archive::{read, write};
 use crate::base::error::{Context, Result, fail};
+use crate::base::glob::Glob;
 use crate::base::output::Output;
 use crate::base::sys::map::Mapped;
 use crate::base::text::Printable;
@@ -27,13 +29,27 @@ pub struct PackOptions {
     pub threshold: usize,
     /// How to prepare source files. By default they are stored as they are.
     pub source: SourceOptions,
+    /// Names each input by its path under this folder, which must hold them all.
+    pub base: Option<PathBuf>,
+    /// Further inputs, each after the name that it gets. A folder's files are named from below that name.
+    pub entries: Vec<(String, PathBuf)>,
+    /// Leaves out the files and folders whose names in the archive match. They can still be included.
+    pub exclude: Vec<Glob>,
     /// Threads, progress and cancellation.
     pub work: Work,
 }
 
 impl Default for PackOptions {
     fn default() -> Self {
-        Self { level: Level::ARCHIVE, threshold: 0, source: SourceOptions::default(), work: Work::default() }
+        Self {
+            level: Level::ARCHIVE,
+            threshold: 0,
+            source: SourceOptions::default(),
+            base: None,
+            entries: Vec::new(),
+            exclude: Vec::new(),
+            work: Work::default(),
+        }
     }
 }
 
@@ -63,9 +79,10 @@ pub struct PackReport {
 
 /// Packs files and folders into an archive, which `kernpress-loader` reads.
 ///
-/// A file in a folder is named by its path under that folder, and any other by its file name. A
-/// library or bundle that is named directly gives its device code, tagged by GPU; that needs the
-/// default feature `full`. The same inputs give the same bytes. Every entry is read back before the archive takes its name.
+/// A file in a folder is named by its path under that folder, and any other by its file name, unless
+/// `options` say otherwise. A library or bundle that is named directly gives its device code, tagged by
+/// GPU; that needs the default feature `full`. The same inputs give the same bytes. Every entry is read
+/// back before the archive takes its name.
 pub fn pack(
     inputs: &[impl AsRef<Path>],
     output: impl AsRef<Path>,

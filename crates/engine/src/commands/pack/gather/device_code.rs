@@ -43,6 +43,9 @@ impl Walk<'_> {
     fn add_images(&mut self, host: &Host, name: &Path) -> Result<()> {
         let name = os::with_slashes(name);
         let name = name.trim_end_matches('/');
+        if self.is_excluded(Path::new(name)) {
+            return Ok(());
+        }
         for (index, container) in host.containers.iter().enumerate() {
             let name = if host.containers.len() == 1 { name.into() } else { format!("{name}/{index}") };
             let plain = container.read(true, &self.options.work)?;

@@ -4,8 +4,10 @@
 mod device_code;
 
 use super::PackOptions;
+use super::names::named_inputs;
 use crate::archive::set::{Set, SetBuilder};
 use crate::base::error::{Context, Result, fail};
+use crate::base::glob::Glob;
 use crate::base::output::check_apart;
 use crate::base::sys::map::Mapped;
 use crate::base::sys::os;
@@ -35,7 +37,8 @@ pub struct Gathered {
 }
 
 pub fn gather(inputs: &[&Path], output: &Path, options: &PackOptions) -> Result<Gathered> {
-    check_apart(output, inputs.iter().copied())?;
+    let inputs = named_inputs(inputs, options)?;
+    check_apart(output, inputs.iter().map(|&(input, _)| input))?;
     let mut walk = Walk {
         set: SetBuilder::default(),
         dependencies: BTreeSet::new(),
@@ -46,10 +49,8 @@ pub fn gather(inputs: &[&Path], output: &Path, options: &PackOptions) -> Result<
         output: fs::canonicalize(output).ok(),
         open: Vec::new(),
     };
-    for &input in inputs {
-        // The files in a folder are named from below it.
-        let name = if input.is_dir() { Path::new("") } else { input.file_name().map_or(input, Path::new) };
-        walk.visit(input, name).in_file(input)?;
+    for (input, name) in inputs {
+        walk.visit(input, &name).in_file(input)?;
     }
     let set = walk.set.finish();
     check_extractable(&set)?;
@@ -89,6 +90,9 @@ impl Walk<'_> {
     /// Adds the file or folder at `path`, which is called `name` in the archive.
     fn visit(&mut self, path: &Path, name: &Path) -> Result<()> {
         self.options.work.progress.check()?;
+        if self.is_excluded(name) {
+            return Ok(());
+        }
         let real = fs::canonicalize(path)?;
         if Some(&real) == self.output.as_ref() {
             return Ok(());
@@ -100,7 +104,7 @@ impl Walk<'_> {
             }
             return self.add_file(path, &os::with_slashes(name));
         }
-        if self.open.is_empty() && self.add_device_code(path, "", None)? {
+        if self.open.is_empty() && self.add_device_code(path, &os::with_slashes(name), None)? {
             return Ok(());
         }
         if self.open.len() == MAX_DEPTH || self.open.contains(&real) {
@@ -113,6 +117,11 @@ impl Walk<'_> {
         }
         self.open.pop();
         Ok(())
+    }
+
+    /// The top of the archive has no name, and is never excluded.
+    fn is_excluded(&self, name: &Path) -> bool {
+        name != "" && Glob::any_matches(&self.options.exclude, name)
     }
 
     fn add_file(&mut self, path: &Path, name: &str) -> Result<()> {

@@ -1,0 +1,120 @@
+//! The command `pack`.
+
+mod list;
+
+use crate::console::{self, Console};
+use crate::flags::{Effort, Source, WrongUsage};
+use crate::side_output;
+use crate::text::{change, counted};
+use kernpress_engine::internal::{Output, name_from, resolve};
+use kernpress_engine::{self as engine, Glob, PackOptions, PackReport};
+use list::Lists;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, clap::Args)]
+#[command(mut_arg("level", |level| level.help("How hard to compress, from 1 to 22 [default: 19]")))]
+pub struct Pack {
+    /// Files, folders, libraries and bundles; @LIST stands for the lines of the file LIST
+    #[arg(required_unless_present = "entries", value_name = "PATH")]
+    inputs: Vec<OsString>,
+    /// Also pack PATH, and call it NAME; or @LIST, with one of these on each line
+    #[arg(long = "entry", value_name = "NAME=PATH")]
+    entries: Vec<OsString>,
+    /// Name each input by its path under this folder
+    #[arg(long, value_name = "DIR")]
+    base: Option<PathBuf>,
+    /// Leave out the files and folders whose names in the archive match
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<Glob>,
+    /// The archive to write
+    #[arg(short, long, value_name = "NAME.kpa")]
+    output: PathBuf,
+    #[command(flatten)]
+    effort: Effort,
+    /// Store entries smaller than this uncompressed
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    threshold: usize,
+    #[command(flatten)]
+    source: Source,
+    /// Also write what the archive depends on, as a rule for Make or Ninja
+    #[arg(long, value_name = "FILE")]
+    depfile: Option<PathBuf>,
+}
+
+impl Pack {
+    pub fn run(&self, console: &Console) -> anyhow::Result<()> {
+        let mut lists = Lists::default();
+        let inputs = lists.expand(&self.inputs, parse_path)?;
+        let mut options = PackOptions::default();
+        options.entries = lists.expand(&self.entries, parse_entry)?;
+        if let Some(depfile) = &self.depfile {
+            let named = options.entries.iter().map(|(_, path)| path);
+            self.check_depfile(depfile, inputs.iter().chain(named).chain(&lists.paths))?;
+        }
+        options.base = self.base.clone();
+        options.exclude = self.exclude.clone();
+        options.level = self.effort.level().unwrap_or(options.level);
+        options.threshold = self.threshold;
+        options.source = self.source.options();
+        options.work = console.work.clone();
+        let pack = || {
+            let report = console.with_bar(|| engine::pack(&inputs, &self.output, &options))?;
+            console::warn_of_skipped(&self.output, &report.skipped);
+            console::warn_of_unprepared(&report.unprepared);
+            if let Some(depfile) = &self.depfile {
+                Output::holding(depfile, make_rule(&report, &lists).as_bytes())?.commit()?;
+            }
+            Ok(report)
+        };
+        console.report(&self.output, pack, render)
+    }
+
+    fn check_depfile<'a>(
+        &self,
+        depfile: &Path,
+        mut inputs: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<(), WrongUsage> {
+        let is_in_input = inputs.any(|input| resolve(depfile).starts_with(resolve(input)));
+        if is_in_input || resolve(depfile) == resolve(&self.output) {
+            return Err(WrongUsage(
+                "--depfile must not be the archive, an input, or in an input folder".into(),
+            ));
+        }
+        side_output::check_replaceable("--depfile", depfile, "a rule for Make", side_output::is_make_rule)
+    }
+}
+
+fn parse_path(text: &[u8]) -> anyhow::Result<PathBuf> {
+    if text.is_empty() {
+        anyhow::bail!(WrongUsage("a path is empty".into()));
+    }
+    Ok(name_from(text).into())
+}
+
+/// Splits `NAME=PATH` at its first `=`.
+fn parse_entry(text: &[u8]) -> anyhow::Result<(String, PathBuf)> {
+    let mut parts = text.splitn(2, |&byte| byte == b'=');
+    let (Some(Ok(name)), Some(path)) = (parts.next().map(str::from_utf8), parts.next()) else {
+        let text = String::from_utf8_lossy(text);
+        anyhow::bail!(WrongUsage(format!("{text:?} is not NAME=PATH, with a name in UTF-8")));
+    };
+    Ok((name.into(), parse_path(path)?))
+}
+
+fn make_rule(report: &PackReport, lists: &Lists) -> String {
+    let dependencies =
+        Vec::from_iter(report.dependencies.iter().chain(&lists.paths).map(|path| make_word(path)));
+    format!("{}: {}\n", make_word(&report.path), dependencies.join(" \\\n  "))
+}
+
+/// A path as Make reads it. Nothing escapes a line break there, but a wildcard matches one.
+fn make_word(path: &Path) -> String {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    path.to_string_lossy().replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$").replace('\n', "?")
+}
+
+fn render(report: &PackReport) -> Vec<String> {
+    let sizes = change(report.bytes_before, report.bytes_after);
+    vec![format!("{}: {}, {sizes}", report.path.display(), counted(report.entries, "file"))]
+}
