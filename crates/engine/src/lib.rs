@@ -61,7 +61,7 @@ mod full {
     pub use crate::binary::data_object::HostTriple;
     #[doc(hidden)]
     pub use crate::commands::bundler;
-    pub use crate::commands::embed::{EmbedFormat, embed};
+    pub use crate::commands::embed::{EmbedFormat, EmbedOptions, embed, embed_with};
     pub use crate::commands::expand::{ExpandOptions, expand};
     pub use crate::commands::extract::{ExtractOptions, Extracted, extract};
     pub use crate::commands::hip_object::{HipObjectOptions, HipObjectReport, hip_object};

@@ -4,7 +4,7 @@ use crate::console::{self, Console};
 use crate::flags::{Source, WrongUsage};
 use crate::text::Written;
 use kernpress_engine::internal::{Mapped, has_extension};
-use kernpress_engine::{self as engine, EmbedFormat, HostTriple};
+use kernpress_engine::{self as engine, EmbedFormat, EmbedOptions, HostTriple};
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -13,6 +13,8 @@ enum Format {
     Object,
     /// Source for C or C++
     C,
+    /// Source for GCC or Clang that reads the archive with .incbin, and compiles at once
+    Incbin,
     /// One C++ raw string for each file, as Arm Compute Library uses
     ZlibBase64,
 }
@@ -25,6 +27,15 @@ pub struct Embed {
     /// The C name of the archive's bytes
     #[arg(long, value_name = "SYMBOL")]
     name: Option<String>,
+    /// What the linker calls them, so that libraries can share a --name [default: that name]
+    #[arg(long, value_name = "SYMBOL", requires = "name")]
+    symbol: Option<String>,
+    /// With --format c, keep a shared library from exporting the symbols, as the other formats do
+    #[arg(long, requires = "name")]
+    hidden: bool,
+    /// Check only the archive's header, not every entry
+    #[arg(long, requires = "name")]
+    no_verify: bool,
     /// The file to write, with a header beside it; with zlib-base64, the folder [default there: .]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -61,14 +72,19 @@ impl Embed {
         if self.source.changes_anything() {
             anyhow::bail!(usage());
         }
-        let is_source = match self.format {
-            Some(format) => format == Format::C,
-            None => has_extension(output, "c cc cpp"),
+        let format = match self.format {
+            Some(Format::Incbin) => EmbedFormat::Incbin,
+            Some(Format::C) => EmbedFormat::Source,
+            None if has_extension(output, "c cc cpp") => EmbedFormat::Source,
+            _ => EmbedFormat::Object(self.host),
         };
-        let format = if is_source { EmbedFormat::Source } else { EmbedFormat::Object(self.host) };
+        let mut options = EmbedOptions::default();
+        options.symbol = self.symbol.clone();
+        options.hidden = self.hidden;
+        options.verify = !self.no_verify;
         console.report(
             archive,
-            || engine::embed(archive, name, format, output).map(Written::new),
+            || engine::embed_with(archive, name, format, output, &options).map(Written::new),
             Written::render,
         )
     }

@@ -41,6 +41,74 @@ fn objects_for_other_hosts_link() {
 
 #[test]
 #[ignore = "needs the peers"]
+fn an_object_keeps_control_flow_protection() {
+    let dir = packed_set();
+    dir.write("f.c", "int f(void) { return 1; }");
+    for (host, flag, features) in [
+        ("x86_64", "-fcf-protection=full", "IBT, SHSTK"),
+        ("aarch64", "-mbranch-protection=standard", "BTI, PAC"),
+    ] {
+        let notes = dir.run(&format!(
+            "kernpress embed set.kpa --name k -o k.o --host {host}-linux
+             {host}-linux-gnu-gcc -fPIC {flag} -shared -nostdlib f.c k.o -o f.so; readelf -n f.so"
+        ));
+        assert_has(&notes, features);
+    }
+}
+
+#[test]
+fn each_format_defines_the_name_unless_given_a_symbol() {
+    let dir = packed_set();
+    dir.write("main.c", DUMP);
+    for (format, output) in [("object", "k.o"), ("c", "k.c"), ("incbin", "k.c")] {
+        for (flags, symbols) in [("", "kernels\nkernels_size\n"), ("--symbol own", "own\nown_size\n")] {
+            let defined = dir.run(&format!(
+                "kernpress embed set.kpa --name kernels --format {format} {flags} -o {output} >log
+                 cc -Wall -Werror -pedantic -r {output} -o one.o; cc main.c one.o; ./a.out | cmp - set.kpa
+                 nm -gj --defined-only one.o"
+            ));
+            assert_eq!(defined, symbols, "{format}");
+        }
+    }
+    dir.fails("kernpress embed set.kpa --name k --symbol 'a\"b' -o x.c", "not a C identifier");
+}
+
+#[test]
+fn only_no_verify_lets_a_damaged_entry_pass() {
+    let dir = packed_set();
+    let mut archive = dir.read("set.kpa");
+    *archive.last_mut().unwrap() ^= 1;
+    dir.write("bad.kpa", archive);
+    dir.fails("kernpress embed bad.kpa --name k -o k.o", "bad.kpa");
+    dir.fails("kernpress embed lib.so --name k -o k.o --no-verify", "not a kernpress archive");
+    dir.run("kernpress embed bad.kpa --name k -o k.o --no-verify");
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn incbin_takes_any_path_and_assembles_for_each_system() {
+    let dir = packed_set();
+    dir.write("main.c", DUMP);
+    dir.write("use.c", "#include \"k.h\"\nint use(void) { return kernels[kernels_size - 1]; }");
+    let archive = dir.read("set.kpa");
+    dir.write("odd/a \"b\" 'c' \\n ??= %s é\n.kpa", &archive);
+    dir.run(
+        "kernpress embed odd/* --name kernels --symbol own --format incbin -o k.c
+         for compiler in 'cc -std=c99' 'c++ -xc++' clang-22; do $compiler -Wall -Werror main.c k.c; ./a.out | cmp - set.kpa; done
+         compile() { clang-22 --target=$1 -Wall -Werror -ffreestanding -fPIC -c use.c k.c; }
+         compile armv7a-linux-androideabi; ld.lld-22 -shared --no-undefined use.o k.o -o android
+         compile arm64-apple-macos11; ld64.lld-22 -dylib -arch arm64 -platform_version macos 11 11 use.o k.o -o apple
+         clang-22 --target=i686-pc-windows-msvc -ffreestanding -c use.c k.c
+         lld-link-22 /dll /noentry /nodefaultlib /export:use use.o k.o /out:msvc.dll
+         x86_64-w64-mingw32-gcc -Wall -Werror -shared use.c k.c -o mingw.dll",
+    );
+    for name in ["android", "apple", "msvc.dll", "mingw.dll"] {
+        assert!(crate::fixtures::find(&dir.read(name), &archive).is_some(), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs the peers"]
 fn zlib_strings_compile_and_inflate() {
     let dir = Dir::new();
     dir.write("a.cl", [&code("a")[..], b")\" quote"].concat());

@@ -103,6 +103,21 @@ pub fn write(host: HostTriple, sections: &[Data]) -> Result<Vec<u8>> {
     if is_elf {
         // Without this section, GNU ld makes the stack executable.
         object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
+        note_control_flow_protection(&mut object, host.architecture);
     }
     object.write().map_err(|error| Error::new(ErrorKind::Limit, error))
+}
+
+/// A linker keeps each protection only if every object says that it allows it. Data allows them all.
+fn note_control_flow_protection(object: &mut Object, architecture: Architecture) {
+    /// The guarded control stack, which is Arm's shadow stack.
+    const AARCH64_FEATURE_1_GCS: u32 = 1 << 2;
+    let (property, features) = if architecture == Architecture::X86_64 {
+        let features = elf::GNU_PROPERTY_X86_FEATURE_1_IBT | elf::GNU_PROPERTY_X86_FEATURE_1_SHSTK;
+        (elf::GNU_PROPERTY_X86_FEATURE_1_AND, features)
+    } else {
+        let features = elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI | elf::GNU_PROPERTY_AARCH64_FEATURE_1_PAC;
+        (elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND, features | AARCH64_FEATURE_1_GCS)
+    };
+    object.add_elf_gnu_property_u32(property, features);
 }
