@@ -63,12 +63,16 @@ fn install(prefix: &Path, library: &Library) -> Result<Written> {
          set(PACKAGE_VERSION_COMPATIBLE TRUE)\nendif()\n"
     );
     let library_path = format!("lib/{}", library.file_name);
-    let files: [(&str, &[u8]); 7] = [
+    let files: [(&str, &[u8]); 8] = [
         ("include/kernpress.h", include_bytes!("../../../capi/include/kernpress.h")),
         (&library_path, &library.bytes),
         (
             "lib/cmake/kernpress/kernpressConfig.cmake",
             include_bytes!("../../../capi/cmake/kernpressConfig.cmake"),
+        ),
+        (
+            "lib/cmake/kernpress/kernpressEmbed.cmake",
+            include_bytes!("../../../capi/cmake/kernpressEmbed.cmake"),
         ),
         ("lib/cmake/kernpress/kernpressConfigVersion.cmake", version.as_bytes()),
         ("lib/pkgconfig/kernpress.pc", package.as_bytes()),

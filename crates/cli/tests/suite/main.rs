@@ -7,6 +7,8 @@ mod builds;
 mod bundler;
 mod bundler_peer;
 mod bundles;
+#[cfg(feature = "sdk")]
+mod cmake;
 mod commands;
 mod comparison;
 mod cuda_debug;
