@@ -49,6 +49,8 @@ mod tar_and_zip;
 mod threads;
 #[cfg(feature = "gpu")]
 mod unzstd;
+#[cfg(feature = "sdk")]
+mod vendoring;
 mod vendors;
 mod wheels;
 mod windows;
