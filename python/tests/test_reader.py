@@ -95,6 +95,7 @@ class Reading(unittest.TestCase):
         folder = Path(kernpress_reader.__file__).parent
         self.assertTrue((folder / "py.typed").exists())
         self.assertIn("Zstandard", (folder / "LICENSE-zstd").read_text())
+        self.assertIn("compiler-builtins", (folder / "NOTICES").read_text(encoding="utf-8"))
         self.assertFalse(hasattr(ctypes.CDLL(str(folder / "libkernpress.so")), "ZSTD_decompressDCtx"))
 
 

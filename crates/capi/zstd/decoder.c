@@ -18,6 +18,7 @@
 #error "only clang can keep Zstandard's symbols private on this target"
 #endif
 #define ZSTD_DISABLE_ASM
+#include "common/compiler.h" /* The intrinsics that it declares must stay as they are. */
 #pragma clang attribute push(__attribute__((internal_linkage)), apply_to = function)
 #endif
 

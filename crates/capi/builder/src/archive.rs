@@ -1,4 +1,4 @@
-//! Writes a static library with its index, so that no `ar` for the target is needed.
+//! Reads and writes static libraries, so that no `ar` for the target is needed.
 //!
 //! Apple's linker reads the BSD form. The others, Microsoft's too, read System V's.
 
@@ -23,6 +23,22 @@ struct Symbol {
     name_offset: u32,
     /// From the end of the index.
     member_offset: u32,
+}
+
+/// The first member that is neither an index nor a table of names.
+pub fn first_object(library: &[u8]) -> Option<&[u8]> {
+    let mut rest = library.strip_prefix(MAGIC)?;
+    loop {
+        let (header, body) = rest.split_at_checked(HEADER_SIZE)?;
+        let field = |range: std::ops::Range<usize>| str::from_utf8(&header[range]).ok().map(str::trim_end);
+        let (name, size) = (field(0..16)?, field(48..58)?.parse().ok()?);
+        let bsd_name_size = name.strip_prefix("#1/").map_or(Ok(0), str::parse).ok()?;
+        let (bsd_name, content) = body.get(..size)?.split_at_checked(bsd_name_size)?;
+        if !["/", "//", "/<ECSYMBOLS>/"].contains(&name) && !bsd_name.starts_with(b"__.SYMDEF") {
+            return Some(content);
+        }
+        rest = body.get(size.next_multiple_of(2)..)?;
+    }
 }
 
 pub fn write(members: &[Member], target: &Target) -> Vec<u8> {

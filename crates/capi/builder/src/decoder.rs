@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-const DECODER: &str = "crates/capi/zstd/decoder.c";
+pub const DECODER: &str = "crates/capi/zstd/decoder.c";
 
 /// Debian and Ubuntu may have clang only under a name with its version.
 const CLANG_VERSIONS: std::ops::Range<u32> = 14..40;
@@ -22,7 +22,7 @@ pub struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    /// The one that the user names, or `cc` for this machine's ELF, or else clang.
+    /// The one that the user names, or `cc` for this machine's ELF, or else clang, or else a GCC for the target.
     pub fn find(target: &'a Target, tools: &Tools) -> Result<Self> {
         let is_native = target.triple() == tools.host && target.format() == Format::Elf;
         let probe = |words: Vec<String>| {
@@ -38,7 +38,9 @@ impl<'a> Compiler<'a> {
             });
         }
         let clangs = CLANG_VERSIONS.rev().map(|version| format!("clang-{version}"));
-        let mut names = is_native.then(|| "cc".into()).into_iter().chain(["clang".into()]).chain(clangs);
+        let gcc = (target.format() == Format::Elf).then(|| target.triple().replace("-unknown", "") + "-gcc");
+        let mut names =
+            is_native.then(|| "cc".into()).into_iter().chain(["clang".into()]).chain(clangs).chain(gcc);
         names.find_map(|name| probe(vec![name]).ok()).ok_or_else(|| {
             Error(format!(
                 "building the loader for {} needs clang, and none is on the PATH; install it \
@@ -84,7 +86,8 @@ impl<'a> Compiler<'a> {
             Format::Coff => {
                 command.args(["-U_MSC_VER", "-fgnuc-version=4.2.1", "-mno-incremental-linker-compatible"])
             }
-            _ => command.args(["-fPIC", "-fvisibility=hidden"]),
+            Format::Wasm => command.arg("-fvisibility=hidden"),
+            Format::Elf | Format::MachO => command.args(["-fPIC", "-fvisibility=hidden"]),
         };
         command.args(setting("CFLAGS", self.target, self.is_native).unwrap_or_default().split_whitespace());
         command.arg("-fno-lto");

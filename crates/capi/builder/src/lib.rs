@@ -12,6 +12,7 @@ mod system;
 mod target;
 mod workspace;
 
+use archive::Member;
 use std::fs::{self, File};
 use std::path::Path;
 use std::{fmt, thread};
@@ -52,7 +53,7 @@ impl Library {
         let tools = Tools::find(target)?;
         let compiler = decoder::Compiler::find(target, &tools)?;
 
-        let scratch = std::path::absolute(scratch).map_err(at(scratch))?;
+        let scratch = system::make_folder(scratch)?;
         let objects = scratch.join("objects").join(target.triple());
         fs::create_dir_all(&objects).map_err(at(&objects))?;
         let lock = File::create(scratch.join("lock")).map_err(at(&scratch))?;
@@ -61,20 +62,23 @@ impl Library {
         let workspace = Workspace::unpack(&scratch, target, &tools)?;
         let (rust, decoder) = thread::scope(|scope| {
             let decoder = scope.spawn(|| compiler.compile(&workspace, &objects));
-            (workspace.compile(&objects), decoder.join().expect("it does not panic"))
+            (workspace.compile(), decoder.join().expect("it does not panic"))
         });
         let (rust, decoder) = (rust?, decoder?);
 
         let api = functions_in("crates/capi/include/kernpress.h");
         let members = if target.format() == Format::Elf {
-            let bytes = elf::join(&rust.static_library, &decoder, &api, &tools, &objects)?;
-            vec![archive::Member { name: "kernpress.o", bytes, symbols: api }]
+            let bytes = elf::join(&rust, &decoder, &api, &tools, &objects)?;
+            vec![Member { name: "kernpress.o", bytes, symbols: api }]
         } else {
-            let member = |name, path: &Path, symbols| {
-                Ok(archive::Member { name, bytes: fs::read(path).map_err(at(path))?, symbols })
-            };
-            let zstd = functions_in("crates/capi/zstd/decoder.c");
-            vec![member("kernpress.o", &rust.object, api)?, member("kp_zstd.o", &decoder[0], zstd)?]
+            let library = fs::read(&rust).map_err(at(&rust))?;
+            let object = archive::first_object(&library)
+                .ok_or_else(|| Error(format!("{} is not a static library; delete it", rust.display())))?;
+            let zstd = fs::read(&decoder[0]).map_err(at(&decoder[0]))?;
+            vec![
+                Member { name: "kernpress.o", bytes: object.into(), symbols: api },
+                Member { name: "kp_zstd.o", bytes: zstd, symbols: functions_in(decoder::DECODER) },
+            ]
         };
         let zstd_licence = system::read(&workspace.zstd()?.join("LICENSE"))?;
         Ok(Self {

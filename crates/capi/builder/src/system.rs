@@ -22,6 +22,13 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, bytes)).map_err(at(path))
 }
 
+/// Returns its one absolute path, as Cargo builds again when the spelling changes.
+pub fn make_folder(folder: &Path) -> Result<PathBuf> {
+    fs::create_dir_all(folder).map_err(at(folder))?;
+    // Compilers do not take the canonical paths of Windows.
+    if cfg!(windows) { std::path::absolute(folder) } else { folder.canonicalize() }.map_err(at(folder))
+}
+
 /// The paths in a folder, in order.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());

@@ -23,13 +23,6 @@ pub struct Crate {
     pub is_ours: bool,
 }
 
-pub struct Compiled {
-    /// All the Rust code, optimised as one.
-    pub object: PathBuf,
-    /// That object, and Rust's compiler-builtins.
-    pub static_library: PathBuf,
-}
-
 pub struct Workspace<'a> {
     pub root: PathBuf,
     pub crates: Vec<Crate>,
@@ -59,19 +52,19 @@ impl<'a> Workspace<'a> {
         Ok(self.folder_of("zstd-sys")?.join("zstd"))
     }
 
-    pub fn compile(&self, objects: &Path) -> Result<Compiled> {
+    /// Returns a static library: one object with all the Rust code, and then Rust's compiler-builtins.
+    pub fn compile(&self) -> Result<PathBuf> {
         let triple = self.target.triple();
         let adapted = Value::from_iter([self.adapt("zstd-sys")?, self.adapt("zstd-safe")?]);
-        let object = objects.join("rust.o");
         let mut command = self.cargo("rustc");
         command.args(["--package=kernpress-capi", "--features=runtime", "--crate-type=staticlib"]);
         command.args(["--profile=loader", "--target", triple, "--target-dir"]).arg(self.scratch);
         command.arg(format!("--config=paths={adapted}"));
         // With this, Cargo builds neither zstd-sys's build script nor what that depends on.
         command.arg(format!("--config=target.{triple:?}.zstd.rustc-cfg=[]"));
-        command.arg("--").arg(format!("--emit=obj={}", object.display()));
         run(&mut command).map_err(|error| self.explain(error))?;
-        Ok(Compiled { object, static_library: self.scratch.join(triple).join("loader/libkernpress_capi.a") })
+        let name = self.target.library_name().replace("kernpress", "kernpress_capi");
+        Ok(self.scratch.join(triple).join("loader").join(name))
     }
 
     fn explain(&self, error: Error) -> Error {
@@ -112,6 +105,10 @@ fn copy_with_our_link_names(from: &Path, to: &Path) -> Result<()> {
         let copy =
             |path: &PathBuf| copy_with_our_link_names(path, &to.join(path.file_name().unwrap_or_default()));
         return system::list(from)?.iter().try_for_each(copy);
+    }
+    // It would export a libc of its own, which our decoder does not call.
+    if from.ends_with("wasm_shim.rs") {
+        return system::write(to, "");
     }
     let rename = |line: &str| match line
         .trim_start()

@@ -34,6 +34,8 @@ mod on_windows;
 mod outputs;
 mod packages;
 mod pins;
+#[cfg(feature = "sdk")]
+mod platforms;
 mod properties;
 mod relocatable;
 mod reports;
