@@ -7,6 +7,8 @@ mod builds;
 mod bundler;
 mod bundler_peer;
 mod bundles;
+#[cfg(feature = "sdk")]
+mod cmake;
 mod commands;
 mod comparison;
 mod cuda_debug;
@@ -15,6 +17,7 @@ mod differences;
 mod downloads;
 #[cfg(feature = "sdk")]
 mod embedding;
+mod entry_names;
 mod expansion;
 mod fixtures;
 mod floors;
@@ -36,6 +39,8 @@ mod outputs;
 mod owners;
 mod packages;
 mod pins;
+#[cfg(feature = "sdk")]
+mod platforms;
 mod properties;
 mod relocatable;
 mod repeats;
@@ -50,6 +55,8 @@ mod tar_and_zip;
 mod threads;
 #[cfg(feature = "gpu")]
 mod unzstd;
+#[cfg(feature = "sdk")]
+mod vendoring;
 mod vendors;
 mod wheels;
 mod windows;
