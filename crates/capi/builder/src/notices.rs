@@ -51,7 +51,7 @@ fn texts_of(one: &Crate) -> Result<Vec<String>> {
     let mut files = system::list(&one.folder)?;
     files.retain(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
-        path.is_file() && NOTICE_FILES.iter().any(|start| name.starts_with(start))
+        path.is_file() && !name.ends_with(".RS") && NOTICE_FILES.iter().any(|start| name.starts_with(start))
     });
     if files.is_empty() {
         let (name, folder) = (&one.name, one.folder.display());
