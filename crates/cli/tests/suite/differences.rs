@@ -30,7 +30,7 @@ fn growth_is_listed_by_file_gpu_and_template_with_the_largest_first() {
     let mut files = names("files");
     files.retain(|name| !name.ends_with("RECORD"));
     assert_eq!(files, ["p/libk-ffee0011.so.2", MARKUP, "p/gone"]);
-    assert!(difference["files"][1]["bytes_before"].as_u64().unwrap() > 0);
+    assert!(difference["files"][0]["bytes_before"].as_u64().unwrap() > 0);
     assert_eq!(names("gpus").into_iter().find(|name| name.starts_with("gfx")), Some("gfx942"));
     assert_eq!(names("templates"), ["blur", "power"]);
     assert_eq!([&difference["bytes_before"], &difference["bytes_after"]], [dir.len("old"), dir.len("new")]);

@@ -381,7 +381,8 @@ impl Model {
                     total.download * after.deflated / before.deflated
                 };
         }
-        if download < pruned.0 || is_required { (download, len) } else { pruned }
+        // As in a shrink, all of the work is kept if it beats the input, and otherwise only what a flag calls for.
+        if download < before.0 || is_required { (download, len) } else { pruned }
     }
 }
 
