@@ -32,6 +32,6 @@ fn tool(variable: &str, bundled: Option<Command>, usual: &str) -> Command {
 
 fn advise(variable: &str, example: &str) -> impl Fn(Error) -> Error {
     move |error| {
-        Error(format!("{error}\nset {variable} to a program that knows the target, such as {example}"))
+        Error(format!("set {variable} to a program that knows the target, such as {example}; {error}"))
     }
 }

@@ -21,7 +21,7 @@ use target::Format;
 pub use target::Target;
 use workspace::Workspace;
 
-/// Why there is no library, and what to do about it.
+/// Why there is no library, and what to do about it. Any further lines are what a tool has printed.
 #[derive(Debug)]
 pub struct Error(String);
 

@@ -43,7 +43,7 @@ pub fn run(command: &mut Command) -> Result<String> {
     let output = command.output().map_err(|error| Error(format!("cannot run {program}: {error}")))?;
     if !output.status.success() {
         let complaints = String::from_utf8_lossy(&output.stderr);
-        return Err(Error(format!("{program} failed:\n{}", complaints.trim_end())));
+        return Err(Error(format!("{program} failed\n{}", complaints.trim_end())));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
@@ -88,6 +88,14 @@ impl Tools {
     pub fn bundled(&self, name: &str) -> Option<Command> {
         let folder = self.sysroot.join("lib/rustlib").join(&self.host).join("bin");
         let path = folder.join(name).with_extension(env::consts::EXE_EXTENSION);
-        path.exists().then(|| Command::new(path))
+        let mut command = Command::new(&path);
+        // They share the compiler's LLVM, and not all of them find it by themselves.
+        if cfg!(windows) {
+            command.env("PATH", self.sysroot.join("bin"));
+        } else {
+            let variable = if cfg!(target_os = "macos") { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+            command.env(variable, self.sysroot.join("lib"));
+        }
+        path.exists().then_some(command)
     }
 }

@@ -1,6 +1,6 @@
 //! `sdk`: installs the C loader's header, library, CMake package and pkg-config file.
 
-use crate::console::Console;
+use crate::console::{Console, complain};
 use crate::text::Written;
 use anyhow::Context as _;
 use kernpress_builder::{Library, Target};
@@ -47,10 +47,18 @@ fn carried() -> Option<Library> {
 
 fn build(target: &Target) -> anyhow::Result<Library> {
     if let Some(folder) = env::var_os("LOADER_BUILD_DIR").filter(|folder| !folder.is_empty()) {
-        return Ok(Library::build(target, folder.as_ref())?);
+        return Library::build(target, folder.as_ref()).map_err(with_notes);
     }
     let scratch = tempfile::tempdir().context("cannot make a folder to build in; set LOADER_BUILD_DIR")?;
-    Ok(Library::build(target, scratch.path())?)
+    Library::build(target, scratch.path()).map_err(with_notes)
+}
+
+/// An error is one line, so a compiler's complaints are printed before it.
+fn with_notes(error: kernpress_builder::Error) -> anyhow::Error {
+    let text = error.to_string();
+    let (cause, complaints) = text.split_once('\n').unwrap_or((&text, ""));
+    complaints.lines().for_each(|line| complain("note", line));
+    anyhow::anyhow!("{cause}")
 }
 
 fn install(prefix: &Path, library: &Library) -> Result<Written> {

@@ -67,7 +67,10 @@ fn assert_has_every_notice(dir: &Dir, path: &str) {
 fn prepared(triple: &str, spelling: &str, library: &str) -> Dir {
     let dir = Dir::new();
     let with_target = format!(r#""$ROOT/scripts/with-rust-target" {triple}"#);
-    dir.run(&format!("{SHARED_BUILD} {with_target} kernpress sdk --target {spelling} sdk"));
+    // Cargo gives its tests a path to the compiler's libraries, which a user does not have.
+    dir.run(&format!(
+        "unset LD_LIBRARY_PATH; {SHARED_BUILD} {with_target} kernpress sdk --target {spelling} sdk"
+    ));
     assert_keeps_to_itself(&dir, triple, &format!("sdk/lib/{library}"));
     assert_has_every_notice(&dir, "sdk/share/doc/kernpress/NOTICES");
 
