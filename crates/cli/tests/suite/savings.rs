@@ -74,7 +74,9 @@ fn a_large_one_gets_estimates() {
 
 #[test]
 fn dropping_one_of_two_sister_gpus_saves_little() {
-    let code = [1, 2].map(|seed| noise(seed, 300_000).chunks(100).flat_map(|part| [part, &[0; 200]].concat()).collect::<Vec<_>>());
+    let code = [1, 2].map(|seed| {
+        noise(seed, 300_000).chunks(100).flat_map(|part| [part, &[0; 200]].concat()).collect::<Vec<_>>()
+    });
     let sister = patched(&code[1], 5000, b"other");
     let [first, second] = code;
     let dir =
