@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 
+import build_script
 import bundler
 import cuda
 import images
@@ -34,6 +35,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "scale": pack.scale,
     "machine-code": machine_code.archives,
     "loose-cubins": machine_code.loose_cubins,
+    "build-script": build_script.compile_time,
     "plot": plot.levels,
 }
 

@@ -27,13 +27,22 @@ def compare(wheel: Path) -> None:
             continue
         shrink = usage([KERNPRESS, "shrink", "--dry-run", "--json", wheel, *saving["flags"]])
         report = json.loads(shrink.printed)
-        errors = [f"{saving[size] / report[size] - 1:+.1%}" for size in ("bytes_after", "installed_bytes_after")]
+        errors = [
+            f"{saving[size] / report[size] - 1:+.1%}" for size in ("bytes_after", "installed_bytes_after")
+        ]
         shrinks = "" if saving["flags"] else f"{table.cpu_seconds / shrink.cpu_seconds:.1f}"
         row(wheel.name.split("-")[0], " ".join(saving["flags"]), report["bytes_after"], *errors, shrinks)
 
 
 def forecasts() -> None:
-    header("Wheel", "Flags", "Download", "Its error", "Installed size's error", "Table's cost, in default shrinks")
+    header(
+        "Wheel",
+        "Flags",
+        "Download",
+        "Its error",
+        "Installed size's error",
+        "Table's cost, in default shrinks",
+    )
     for name in WHEELS:
         compare(corpus.wheel(name))
 

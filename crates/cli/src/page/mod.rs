@@ -1,7 +1,7 @@
 //! The page that `inspect --html` and `diff --html` write.
 
 use crate::flags::WrongUsage;
-use crate::side_output;
+use crate::{folders, side_output};
 use kernpress_engine::internal::Output;
 use kernpress_engine::{Difference, Inspection, Result};
 use serde_json::{Value, json};
@@ -44,8 +44,15 @@ impl Page {
     pub fn add(&mut self, inspection: &Inspection) {
         let files =
             if inspection.files.is_empty() { std::slice::from_ref(inspection) } else { &inspection.files };
-        for file in files {
-            let name = file.path.to_string_lossy();
+        // Thousands of loose files would make a map of dots.
+        let files = folders::group(files.iter().collect(), |file| file.loose.then_some(&*file.path));
+        let mut named =
+            Vec::from_iter(files.single.into_iter().map(|file| (file.path.to_string_lossy().into(), file)));
+        for (folder, files) in files.folders {
+            let label = folders::label(&folder, files.len());
+            named.extend(files.into_iter().map(|file| (label.clone(), file)));
+        }
+        for (name, file) in named {
             // The bytes of each GPU that its kernels account for.
             let mut listed = HashMap::<&str, u64>::new();
             for kernel in &file.kernels {

@@ -61,7 +61,5 @@ fn names_stay_text_in_markdown_and_on_the_page() {
     let rendered = dir.run("kernpress diff old new --markdown | cmark-gfm --unsafe -e table");
     assert_has(&rendered, "<td><code>a|b`&lt;img src=x&gt;**@all**</code></td>");
     dir.run("kernpress diff old new --html page.html");
-    dir.run(&format!(
-        r#"python3 "$ROOT/tests/report.py" page.html '{MARKUP}' 'kernpress shrink --drop gfx942'"#
-    ));
+    dir.run(&format!(r#"python3 "$ROOT/tests/report.py" page.html '{MARKUP}' '--drop gfx1100'"#));
 }

@@ -86,6 +86,15 @@ fn dropping_one_of_two_sister_gpus_saves_little() {
 }
 
 #[test]
+fn code_that_a_later_gpu_relies_on_has_a_row_with_that_gpu() {
+    let dir = Dir::with(&[cubins(&[75, 80, 86]), cubins(&[75, 80])].concat());
+    assert!(checked_rows(&dir, "in", false).contains(&"--drop sm_80,sm_86".to_string()));
+    let printed = dir.run("kernpress inspect in --savings");
+    assert_has(&printed, "no A100; no A10 or RTX 30\n");
+    assert_has(&printed, "less tuned code on A10 or RTX 30\n");
+}
+
+#[test]
 fn loose_files_and_their_tables_have_rows() {
     let dir = Dir::new();
     for gpu in ["gfx942", "gfx1100"] {

@@ -1,7 +1,7 @@
 //! What each choice costs, in the terms of a package's users.
 
 use super::choice::{Choice, Choices};
-use crate::device::gpu::Gpu;
+use crate::device::selection::Selection;
 use kernpress_format::target::{Fit, Target};
 use std::collections::BTreeSet;
 
@@ -57,20 +57,24 @@ fn products(gpu: &str) -> &str {
 
 /// What the input is like, as far as that decides a cost.
 pub struct Setting<'a> {
-    pub targets: &'a BTreeSet<Target>,
+    /// The targets of each kind of container, and of each loose file.
+    pub containers: BTreeSet<&'a [Target]>,
     /// Whether a shrink with no flag compresses bundles for a runtime that may be older than 6.2.
     pub raises_rocm: bool,
 }
 
-pub fn describe(choices: &Choices, setting: &Setting) -> String {
-    let dropped = choices.iter().filter_map(|choice| match choice {
-        Choice::Drop { gpu, .. } => gpu.parse::<Gpu>().ok(),
-        _ => None,
-    });
-    let dropped = Vec::from_iter(dropped);
-    let stays = |target: &&Target| {
-        !(target.is_ptx() && choices.contains(&Choice::NoPtx)) && !dropped.iter().any(|gpu| gpu.names(target))
+/// How well the worst container that had code for `gpu` serves it afterwards.
+fn worst_fit(gpu: &Target, selection: &Selection, setting: &Setting) -> Option<Fit> {
+    let own =
+        setting.containers.iter().filter(|targets| targets.iter().any(|target| target.fit(gpu).is_some()));
+    let best = |targets: &&[Target]| {
+        selection.apply(targets.to_vec()).iter().filter_map(|target| target.fit(gpu)).max()
     };
+    own.map(best).min().flatten()
+}
+
+/// `selection` is what the `choices` keep.
+pub fn describe(choices: &Choices, selection: &Selection, setting: &Setting) -> String {
     let mut costs = Vec::<String>::new();
     for choice in choices.iter().filter(|choice| !choice.is_overruled(choices)) {
         costs.push(match choice {
@@ -86,9 +90,9 @@ pub fn describe(choices: &Choices, setting: &Setting) -> String {
             Choice::Wrap => "no ROCm before 6.2, and no loader but hipModuleLoad".into(),
             Choice::Drop { gpu, .. } => {
                 let own = Target::split(gpu).unwrap_or_default();
-                let best = setting.targets.iter().filter(stays).filter_map(|target| target.fit(&own)).max();
-                match best {
-                    Some(Fit::Generic | Fit::Native) => format!("less tuned code on {}", products(gpu)),
+                match worst_fit(&own, selection, setting) {
+                    Some(Fit::Native) => format!("nothing on {}, whose code others need", products(gpu)),
+                    Some(Fit::Generic) => format!("less tuned code on {}", products(gpu)),
                     Some(Fit::Portable) if own.is_nvidia() => {
                         format!("a slow first start on {}, from PTX", products(gpu))
                     }

@@ -58,6 +58,10 @@ pub fn advise(model: &Model, path: &Path, max_size: Option<u64>) -> Result<Advic
     let mut listed = Vec::<(Choice, Saving)>::new();
     for choice in &choices {
         let alone = Choices::from([choice.clone()]);
+        let together = model.with_dependents(choice, &choices);
+        if together.len() > 1 && model.leaves_each_maker(&together) {
+            savings.extend(adviser.saving(&together)?);
+        }
         let Some(saving) = adviser.saving(&alone)? else { continue };
         // A value that goes further must also save more.
         let mut milder = listed.iter().filter(|(other, _)| other.is_overruled(&alone));
@@ -78,6 +82,7 @@ impl Adviser<'_> {
     fn saving(&self, choices: &Choices) -> Result<Option<Saving>> {
         let options =
             ShrinkOptions { dry_run: true, work: self.model.work.uncounted(), ..choice::options(choices)? };
+        let Ok(selection) = self.model.selection(&options) else { return Ok(None) };
         let estimated = !self.model.is_small();
         let sizes = if estimated {
             self.model.forecast(choices, &options)
@@ -97,7 +102,7 @@ impl Adviser<'_> {
             bytes_after: download,
             installed_bytes_after: installed,
             estimated,
-            cost: cost::describe(choices, &self.model.setting()),
+            cost: cost::describe(choices, &selection, &self.model.setting()),
         }))
     }
 

@@ -280,10 +280,12 @@ impl Known {
     /// All of the code by itself, at the default level.
     fn base(&mut self, packing: Packing, whole: &Frame, work: &Work) -> Result<Amount> {
         let packing = alone(packing);
-        if !self.bases.contains_key(&packing) {
-            self.bases.insert(packing, whole.amount(packing, Level::default(), work)?);
+        if let Some(&known) = self.bases.get(&packing) {
+            return Ok(known);
         }
-        Ok(self.bases[&packing])
+        let base = whole.amount(packing, Level::default(), work)?;
+        self.bases.insert(packing, base);
+        Ok(base)
     }
 
     /// What `packing` makes of the base, at the default level and at the best.

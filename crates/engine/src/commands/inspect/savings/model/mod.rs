@@ -1,8 +1,10 @@
 //! Sums an input's images by what would become of them, so that any set of flags can be priced without another pass.
 
+mod forecast;
+
 use super::choice::{self, Choice, Choices};
-use super::cost::{self, Setting};
-use super::trial::{Outcome, Recipe, Sample, Trial};
+use super::cost::Setting;
+use super::trial::{Sample, Trial};
 use crate::base::error::Result;
 use crate::base::sample::spread;
 use crate::base::work::Work;
@@ -12,7 +14,6 @@ use crate::commands::shrink::{Job, ShrinkOptions, policy};
 use crate::device::container::{Container, Image, Packing};
 use crate::device::file_name;
 use crate::device::floor::Runtime;
-use crate::device::gpu::{Gpu, Maker};
 use crate::device::hip::Wrapping;
 use crate::device::policy::Policy;
 use crate::device::selection::Selection;
@@ -162,7 +163,13 @@ impl Model {
     }
 
     pub fn setting(&self) -> Setting<'_> {
-        Setting { targets: &self.targets, raises_rocm: self.raises_rocm }
+        let containers =
+            self.files.iter().flat_map(|file| file.groups.keys()).map(|group| &group.neighbours[..]);
+        Setting { containers: containers.collect(), raises_rocm: self.raises_rocm }
+    }
+
+    pub fn selection(&self, options: &ShrinkOptions) -> Result<Selection> {
+        Selection::new(&[], &options.drop, options.ptx, &self.targets)
     }
 
     /// Takes in one file, whose rows have these `prices`.
@@ -268,137 +275,5 @@ impl Model {
             file.trials.insert(class, own);
         }
         Ok(())
-    }
-
-    /// Everything that could be chosen, the cheapest first.
-    pub fn choices(&self) -> Vec<Choice> {
-        let classes = Vec::from_iter(self.trials.keys());
-        let has = |runtime: Runtime| classes.iter().any(|class| class.runtime == Some(runtime));
-        let wraps = classes.iter().any(|class| class.runtime.is_none() && class.to[TIERS - 1].is_some());
-        let applies = |choice: &Choice| match choice {
-            Choice::Rocm6 | Choice::Rocm7 => has(Runtime::Rocm) || wraps,
-            Choice::Cuda12 | Choice::Cuda13 | Choice::NewestPtx | Choice::NoPtx => has(Runtime::Cuda),
-            Choice::Sycl => has(Runtime::Sycl),
-            Choice::Wrap => wraps,
-            Choice::Best | Choice::StripDebug | Choice::Drop { .. } => !classes.is_empty(),
-        };
-        let mut all = Choices::from_iter(Choice::GENERAL.into_iter().filter(applies));
-        let loose = self.files.iter().filter(|file| file.is_loose).flat_map(|file| file.groups.keys());
-        let loose =
-            BTreeSet::from_iter(loose.map(|group| &group.neighbours).filter(|targets| !targets.is_empty()));
-        let groups = self.files.iter().flat_map(|file| file.groups.keys());
-        let targets = BTreeSet::from_iter(groups.filter_map(|group| group.target.as_ref()));
-        for target in targets.into_iter().filter(|target| !target.is_ptx()) {
-            let name =
-                target.compute_capability().map_or(target.processor.clone(), |number| format!("sm_{number}"));
-            if let Ok(gpu) = name.parse::<Gpu>() {
-                let has_files = loose.iter().any(|targets| targets.iter().all(|target| gpu.names(target)));
-                let deletes = has_files || (!self.tables.is_empty() && !gpu.0.is_nvidia());
-                all.insert(Choice::Drop { age: cost::age(&name), gpu: name, deletes });
-            }
-        }
-        all.into_iter().collect()
-    }
-
-    /// Whether each maker that has code keeps that of some GPU.
-    pub fn leaves_each_maker(&self, choices: &Choices) -> bool {
-        let dropped = choice::options(choices).map(|options| options.drop).unwrap_or_default();
-        [Maker::Amd, Maker::Nvidia].into_iter().all(|maker| {
-            let mut own = self
-                .targets
-                .iter()
-                .filter(|target| Maker::of(target) == maker && !target.is_ptx())
-                .peekable();
-            own.peek().is_none() || own.any(|target| !dropped.iter().any(|gpu| gpu.names(target)))
-        })
-    }
-
-    /// The sizes after a shrink with these `choices`, for which `options` stand.
-    pub fn forecast(&self, choices: &Choices, options: &ShrinkOptions) -> Result<Sizes> {
-        let selection = Selection::new(&[], &options.drop, options.ptx, &self.targets)?;
-        let mut download = self.before.download as f64;
-        let mut installed = self.len as f64;
-        for file in &self.files {
-            let (new_download, new_len) = self.forecast_file(file, choices, options, &selection);
-            download += new_download - file.stored as f64;
-            installed += new_len - file.len as f64;
-        }
-        for table in self.tables.iter().filter(|_| options.delete_files) {
-            let gpus = file_name::gpus(&table.name);
-            if !gpus.is_empty() && gpus.iter().all(|named| selection.rules_out(named)) {
-                download -= table.stored as f64;
-                installed -= table.len as f64;
-            }
-        }
-        Ok(Sizes { download: download as u64, installed: self.before.installed.map(|_| installed as u64) })
-    }
-
-    /// What a file then takes in its package, and once installed.
-    fn forecast_file(
-        &self,
-        file: &File,
-        choices: &Choices,
-        options: &ShrinkOptions,
-        selection: &Selection,
-    ) -> (f64, f64) {
-        let before = (file.stored as f64, file.len as f64);
-        let is_deleted =
-            |group: &Group| group.target.is_some() && selection.leaves_nothing(&group.neighbours);
-        if options.delete_files && file.is_loose && file.groups.keys().all(is_deleted) {
-            return (0.0, 0.0);
-        }
-        let (mut download, mut len) = before;
-        // The same if only what the flags call for is done.
-        let mut pruned = before;
-        let mut is_required = false;
-        for (Group { neighbours, target, class }, total) in &file.groups {
-            let recipe = class.recipe(choices);
-            let trial = file.trials.get(class).or(self.trials.get(class));
-            let is_dropped =
-                class.runtime.is_some() && !selection.apply(neighbours.iter().cloned()).has(target.as_ref());
-            // What its neighbours in one frame have in common with a dropped image stays.
-            let mut staying = 1.0;
-            if is_dropped {
-                let in_frame = trial.filter(|_| recipe.packing == Some(Packing::Bundle));
-                staying =
-                    in_frame.zip(target.as_ref()).map_or(0.0, |(trial, target)| trial.shared_part(target));
-                let gone = if class.from == Packing::Bundle { 1.0 - staying } else { 1.0 };
-                pruned = (pruned.0 - gone * total.download, pruned.1 - gone * total.stored);
-            }
-            let Some(outcome) = trial.and_then(|trial| trial.outcomes.get(&recipe)) else { continue };
-            is_required |= outcome.is_stripped || (class.runtime.is_none() && recipe.packing.is_some());
-            let Outcome { before, after, .. } = outcome;
-            let is_same = after.stored == before.stored;
-            let stored = if is_same { total.stored } else { total.images * after.stored / before.stored };
-            len += staying * stored - total.stored;
-            download -= total.download;
-            // No package compresses a Zstandard frame further, however well it did on the old bytes.
-            let becomes_frame = !is_same && recipe.packing > Some(Packing::Lz4) && class.from <= Packing::Lz4;
-            download += staying
-                * if file.stored == file.len || becomes_frame {
-                    stored
-                } else {
-                    total.download * after.deflated / before.deflated
-                };
-        }
-        // As in a shrink, all of the work is kept if it beats the input, and otherwise only what a flag calls for.
-        if download < before.0 || is_required { (download, len) } else { pruned }
-    }
-}
-
-impl Class {
-    fn recipe(&self, choices: &Choices) -> Recipe {
-        let floors = match self.runtime {
-            Some(Runtime::Cuda) => [Choice::Cuda12, Choice::Cuda13],
-            Some(Runtime::Sycl) => [Choice::Sycl, Choice::Sycl],
-            Some(Runtime::Rocm) | None => [Choice::Rocm6, Choice::Rocm7],
-        };
-        let tier = floors.iter().rposition(|floor| choices.contains(floor)).map_or(0, |at| at + 1);
-        let may_change = self.runtime.is_some() || choices.contains(&Choice::Wrap);
-        Recipe {
-            packing: self.to[tier].filter(|_| may_change),
-            best: choices.contains(&Choice::Best),
-            strip: choices.contains(&Choice::StripDebug),
-        }
     }
 }
