@@ -132,8 +132,9 @@ fn signed(growth: i64) -> String {
 
 fn total(&Difference { bytes_before, bytes_after, .. }: &Difference) -> String {
     let growth = signed(bytes_after.wrapping_sub(bytes_before).cast_signed());
-    let share = percent(bytes_after, bytes_before) - percent(bytes_before, bytes_before);
-    format!("{} -> {} ({growth}, {share:+.1}%)", Size(bytes_before), Size(bytes_after))
+    let share = percent(bytes_after, bytes_before) - 100.0;
+    let share = if bytes_before == 0 { String::new() } else { format!(", {share:+.1}%") };
+    format!("{} -> {} ({growth}{share})", Size(bytes_before), Size(bytes_after))
 }
 
 fn figures(change: &Change) -> [String; 3] {
@@ -152,7 +153,7 @@ fn listed(changes: &[Change]) -> (Vec<&Change>, Option<(String, String)>) {
     let middle = grown.len().min(LISTED_GROWTHS)..changes.len() - lost.len().min(LISTED_LOSSES);
     let listed = changes[..middle.start].iter().chain(&changes[middle.end..]).collect();
     let rest = &changes[middle];
-    let sum = || (format!("{} more", rest.len()), signed(rest.iter().map(Change::growth).sum()));
+    let sum = || (format!("{} smaller changes", rest.len()), signed(rest.iter().map(Change::growth).sum()));
     (listed, (!rest.is_empty()).then(sum))
 }
 

@@ -53,6 +53,10 @@ fn kernels_among_data_are_found_and_left() {
     let printed = dir
         .run("kernpress shrink lib.so -o out --keep sm_80 --strip-debug --wrap-code-objects; cmp lib.so out");
     assert_has(&printed, "5 bare kernel(s)");
+    // They make the library neither a set of kernels, nor a reason to empty another.
+    assert_has(&dir.run("kernpress pack lib.so -o x.kpa"), "1 file,");
+    dir.write("tree/bundle", bundle(&["gfx1100"]));
+    dir.fails("cp lib.so tree; kernpress shrink tree --dry-run --drop gfx1100", "names every GPU");
 }
 
 #[test]

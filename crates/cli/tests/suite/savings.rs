@@ -28,11 +28,10 @@ fn checked_rows(dir: &Dir, input: &str, is_estimated: bool) -> Vec<String> {
     savings.iter().map(flags).collect()
 }
 
-/// Bytes that compress to about a third, and that another `seed` does not resemble.
+/// Bytes that repeat beyond the reach of deflate, and within that of LZ4.
 fn compressible(seed: u64, len: usize) -> Vec<u8> {
-    let words = noise(seed, 1024);
-    let word = |&choice: &u8| &words[usize::from(choice) * 4..][..4];
-    noise(seed + 1000, len / 4).iter().flat_map(word).copied().collect()
+    let parts = (0..).flat_map(|part| noise(1000 * seed + part + 1, 33_000).repeat(3));
+    parts.take(len).collect()
 }
 
 #[test]
@@ -50,11 +49,11 @@ fn a_small_input_gets_the_very_sizes() {
 fn a_large_one_gets_estimates() {
     let dir = Dir::new();
     let entry = |kind, sm, seed: u64| {
-        let len = 20_000 + 8_000 * (seed as usize % 7);
+        let len = 50_000 + 8_000 * (seed as usize % 7);
         entry_of(kind, sm, 0, &compressible(seed, len), len)
     };
     let fatbins =
-        (0..20).flat_map(|at| fatbin(&[entry(2, 70, at), entry(2, 80, at + 100), entry(1, 80, at + 200)]));
+        (0..12).flat_map(|at| fatbin(&[entry(2, 70, at), entry(2, 80, at + 100), entry(1, 80, at + 200)]));
     let fatbins = Vec::from_iter(fatbins);
     dir.write("tree/cuda", &fatbins);
     dir.write("tree/other", noise(1, 300_000));
@@ -90,8 +89,30 @@ fn code_that_a_later_gpu_relies_on_has_a_row_with_that_gpu() {
     let dir = Dir::with(&[cubins(&[75, 80, 86]), cubins(&[75, 80])].concat());
     assert!(checked_rows(&dir, "in", false).contains(&"--drop sm_80,sm_86".to_string()));
     let printed = dir.run("kernpress inspect in --savings");
-    assert_has(&printed, "no A100; no A10 or RTX 30\n");
+    assert_has(&printed, "no A100; no A10 or RTX 30; no L4, L40 or RTX 40\n");
     assert_has(&printed, "less tuned code on A10 or RTX 30\n");
+}
+
+#[test]
+fn a_library_gives_back_only_whole_pages() {
+    let dir = Dir::new();
+    let code = compressible(1, 2_500_000);
+    dir.write("code", bundle_of(&[(id("gfx942"), code)]));
+    dir.write(
+        "lib.s",
+        ".section .hip_fatbin,\"a\"\n.balign 4096\ncode: .incbin \"code\"\n\
+         .section .hipFatBinSegment,\"aw\"\n.long 0x48495046, 1\n.quad code, 0\n.section .note.GNU-stack\n",
+    );
+    let sizes = ["0x1000", "0x100000", "0x400000"].map(|page| {
+        dir.run(&format!("cc -shared lib.s -Wl,-z,max-page-size={page},-z,noseparate-code -o lib.so"));
+        checked_rows(&dir, "lib.so", true);
+        dir.json("kernpress shrink --dry-run lib.so")["unchanged"].is_null()
+    });
+    assert_eq!(sizes, [true, true, false]);
+    dir.write("cut.so", &dir.read("lib.so")[..5000]);
+    let (printed, _) =
+        dir.exits(1, "python3 -m zipfile -c in.zip lib.so cut.so; kernpress inspect in.zip --savings");
+    assert_has(&printed, "shrink does not take this input");
 }
 
 #[test]

@@ -30,6 +30,13 @@ pub struct Place {
     pub offset: usize,
 }
 
+impl Place {
+    /// Whether it is that of a bare kernel among a host's data.
+    pub fn is_embedded_kernel(&self) -> bool {
+        self.family == Family::Kernel && !self.section.is_empty()
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for outer in [&self.member, &self.section].into_iter().filter(|outer| !outer.is_empty()) {

@@ -280,6 +280,17 @@ impl<'a> Host<'a> {
         })
     }
 
+    /// The containers but for the kernels among its data. Those are few, and say little of what the file is for.
+    pub fn own_containers(&self) -> Vec<&dyn Container> {
+        let all = self.containers.iter().map(|container| &**container as &dyn Container);
+        all.filter(|container| !container.place().is_embedded_kernel()).collect()
+    }
+
+    /// The targets of those, against which a choice of GPUs is checked.
+    pub fn own_targets(&self) -> impl Iterator<Item = Target> {
+        self.own_containers().into_iter().flat_map(|container| container.targets())
+    }
+
     pub fn targets(&self) -> BTreeSet<Target> {
         self.containers.iter().flat_map(|container| container.targets()).collect()
     }

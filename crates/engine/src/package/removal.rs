@@ -35,7 +35,7 @@ impl Survey {
     pub fn of(input: &Node, keep: &[Gpu], deletes: bool, work: &Work) -> Result<Self> {
         let mut survey = Self::default();
         let mut see = |leaf: Leaf| {
-            survey.targets.extend(leaf.host.targets());
+            survey.targets.extend(leaf.host.own_targets());
             if leaf.host.is_bare() {
                 survey.loose.insert(leaf.name.into(), all_targets(leaf.host));
             }

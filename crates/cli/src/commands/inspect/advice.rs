@@ -25,7 +25,10 @@ pub fn savings(inspection: &Inspection, budget: Option<u64>) -> Vec<String> {
     let size = if is_package { "download" } else { "size" };
     let mut lines = vec![String::new(), line("shrink with", size, "saves", "installed", "costs")];
     for saving in savings {
-        let saved = format!("{:.0}%", 100.0 - percent(saving.bytes_after, inspection.bytes));
+        let saved = format!(
+            "{:.0}%",
+            percent(inspection.bytes, inspection.bytes) - percent(saving.bytes_after, inspection.bytes)
+        );
         let installed = Size(saving.installed_bytes_after.unwrap_or_default()).to_string();
         lines.push(line(
             &flags(saving),

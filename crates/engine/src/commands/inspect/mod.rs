@@ -150,7 +150,8 @@ fn run(
             ..whole
         });
     }
-    let mut model = options.savings.then(|| Model::new(node, work)).transpose()?;
+    let mut model =
+        options.savings.then(|| Model::new(node, options.max_size.is_some(), work)).transpose()?;
     let mut repeats = options.repeats.then(Repeats::default);
     let Passed { skipped, errors } = node.for_each_sound(work, &mut |leaf| {
         if leaf.name != "" && leaf.host.containers.is_empty() {
@@ -181,7 +182,10 @@ fn run(
     } else {
         add_totals(&mut whole);
     }
-    if let Some(model) = model {
+    // One bad file makes a shrink refuse a package, though not a folder.
+    if options.savings && !errors.is_empty() && matches!(node, Node::Package(_)) {
+        whole.savings = Some(Vec::new());
+    } else if let Some(model) = model {
         let advice = savings::advise(&model, path, options.max_size)?;
         (whole.savings, whole.fit) = (Some(advice.savings), advice.fit);
     }
@@ -200,7 +204,7 @@ fn add_totals(whole: &mut Inspection) {
 }
 
 fn embedded_bytes(host: &Host) -> u64 {
-    let kernels = host.of_family(Family::Kernel).filter(|kernel| !kernel.place().section.is_empty());
+    let kernels = host.of_family(Family::Kernel).filter(|kernel| kernel.place().is_embedded_kernel());
     host.of_family(Family::AmongData).chain(kernels).map(|container| container.stored().len() as u64).sum()
 }
 

@@ -108,7 +108,7 @@ fn obstacles(host: &Host, policy: &Policy) -> Vec<Reason> {
         });
     }
     let embedded =
-        Vec::from_iter(host.of_family(Family::Kernel).filter(|kernel| !kernel.place().section.is_empty()));
+        Vec::from_iter(host.of_family(Family::Kernel).filter(|kernel| kernel.place().is_embedded_kernel()));
     if !embedded.is_empty() && !policy.expands {
         let bytes = embedded.iter().map(|kernel| kernel.stored().len()).sum();
         reasons.push(Reason::KernelsAmongData { count: embedded.len(), bytes });

@@ -1,6 +1,7 @@
 //! What each choice costs, in the terms of a package's users.
 
 use super::choice::{Choice, Choices};
+use crate::device::cuda::known_gpus;
 use crate::device::selection::Selection;
 use kernpress_format::target::{Fit, Target};
 use std::collections::BTreeSet;
@@ -101,6 +102,15 @@ pub fn describe(choices: &Choices, selection: &Selection, setting: &Setting) -> 
             }
         });
     }
+    // A GPU with no code of its own may have relied on what goes.
+    let is_named = |gpu: &Target| selection.drops(gpu);
+    let is_lost = |gpu: &Target| {
+        let mut all = setting.containers.iter().flat_map(|targets| targets.iter());
+        all.any(|code| selection.drops(code) && code.fit(gpu).is_some())
+            && worst_fit(gpu, selection, setting).is_none()
+    };
+    let lost = known_gpus().filter(|gpu| !is_named(gpu) && is_lost(gpu));
+    costs.extend(lost.map(|gpu| format!("no {}", products(&gpu.processor))));
     let names_rocm =
         [Choice::Rocm6, Choice::Rocm7, Choice::Wrap].iter().any(|choice| choices.contains(choice));
     if setting.raises_rocm && !names_rocm {

@@ -107,6 +107,8 @@ pub struct Sample<'a> {
     pub from: Packing,
     /// Each packing that it gets under some floor.
     pub packings: BTreeSet<Option<Packing>>,
+    /// Those that are tried at the best level too. The others are taken to gain nothing from it.
+    pub at_best: BTreeSet<Option<Packing>>,
 }
 
 /// Code that is ready to compress, with the offsets of its images.
@@ -300,25 +302,30 @@ impl Known {
         if let Some(&known) = self.factors.get(&packing) {
             return Ok(known);
         }
-        let factors = if packing == Packing::Joined {
+        let is_joined = packing == Packing::Joined;
+        let tries_best = sample.at_best.contains(&Some(packing));
+        if !is_joined && !tries_best {
+            return Ok([(Amount::dense(1), Amount::dense(1)); 2]);
+        }
+        let frame = if is_joined {
             let images = sample.neighbours.iter().map(|&at| reader.get(at)).collect::<Result<Vec<_>>>()?;
-            let frame = Frame::of(&Vec::from_iter(images.iter().map(|image| &**image)), SHARED_WINDOW);
-            let mut apart = Amount::default();
+            Frame::of(&Vec::from_iter(images.iter().map(|image| &**image)), SHARED_WINDOW)
+        } else {
+            Frame::of(code, if packing == Packing::Bundle { SHARED_WINDOW } else { WINDOW })
+        };
+        let usual = frame.amount(packing, Level::default(), work)?;
+        let best = if tries_best { frame.amount(packing, Level::BEST, work)? } else { usual };
+        let mut base = usual;
+        if is_joined {
+            base = Amount::default();
             for window in frame.images() {
-                apart.add(
+                base.add(
                     Frame::of(&[window], usize::MAX).amount(Packing::Zstd, Level::default(), work)?,
                     1.0,
                 );
             }
-            [
-                (frame.amount(packing, Level::default(), work)?, apart),
-                (frame.amount(packing, Level::BEST, work)?, apart),
-            ]
-        } else {
-            let frame = Frame::of(code, if packing == Packing::Bundle { SHARED_WINDOW } else { WINDOW });
-            let usual = frame.amount(packing, Level::default(), work)?;
-            [(usual, usual), (frame.amount(packing, Level::BEST, work)?, usual)]
-        };
+        }
+        let factors = [(usual, base), (best, base)];
         self.factors.insert(packing, factors);
         Ok(factors)
     }

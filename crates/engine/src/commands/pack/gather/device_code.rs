@@ -29,7 +29,7 @@ impl Walk<'_> {
         }
         let mut found = false;
         let skipped = Node::open(path, &self.options.work)?.for_each(&self.options.work, &mut |leaf| {
-            found |= !leaf.host.containers.is_empty();
+            found |= !leaf.host.own_containers().is_empty();
             self.add_images(leaf.host, &Path::new(name).join(leaf.name))
         })?;
         // A file with no device code is stored whole, so nothing of it is left out.
@@ -46,8 +46,9 @@ impl Walk<'_> {
         if self.is_excluded(Path::new(name)) {
             return Ok(());
         }
-        for (index, container) in host.containers.iter().enumerate() {
-            let name = if host.containers.len() == 1 { name.into() } else { format!("{name}/{index}") };
+        let containers = host.own_containers();
+        for (index, container) in containers.iter().enumerate() {
+            let name = if containers.len() == 1 { name.into() } else { format!("{name}/{index}") };
             let plain = container.read(true, &self.options.work)?;
             // A fat binary may have several images for one GPU. The later ones get a number.
             let mut counts = HashMap::<String, usize>::new();

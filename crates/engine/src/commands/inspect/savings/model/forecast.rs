@@ -148,7 +148,19 @@ impl Model {
                 };
         }
         // As in a shrink, all of the work is kept if it beats the input, and otherwise only what a flag calls for.
-        if download < before.0 || is_required { (download, len) } else { pruned }
+        let is_pruned = pruned != before;
+        if download >= before.0 && !is_required {
+            (download, len) = pruned;
+        }
+        // The rest of the last page is zeros, which take no room in a package.
+        let len = before.1 - ((before.1 - len) / file.page as f64).floor() * file.page as f64;
+        if file.stored == file.len {
+            (len, len)
+        } else if len == before.1 && !is_required && !is_pruned {
+            before
+        } else {
+            (download, len)
+        }
     }
 }
 

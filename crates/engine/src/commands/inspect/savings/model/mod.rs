@@ -8,6 +8,7 @@ use super::trial::{Sample, Trial};
 use crate::base::error::Result;
 use crate::base::sample::spread;
 use crate::base::work::Work;
+use crate::binary::Binary;
 use crate::binary::coff::Coff;
 use crate::commands::inspect::rows::Prices;
 use crate::commands::shrink::{Job, ShrinkOptions, policy};
@@ -20,6 +21,7 @@ use crate::device::selection::Selection;
 use crate::host::signs::Signs;
 use crate::host::{Host, pins};
 use crate::package::{Format, Leaf, Member, Node};
+use kernpress_elf::raw::PT_LOAD;
 use kernpress_format::target::Target;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,6 +29,8 @@ use std::collections::{BTreeMap, BTreeSet};
 const SMALL: u64 = 2 << 20;
 /// One plain byte in this many is sampled, in at most so many samples of a file's class.
 const SAMPLED_SHARE: f64 = 24.0;
+/// So many bytes more are, as small images cost little and vary much.
+const FIRST_CREDIT: f64 = 5e5;
 const MAX_SAMPLES: usize = 24;
 /// A class that has one byte in this many of the input in one file gets samples of its own, whatever they cost.
 const LARGE_SHARE: f64 = 50.0;
@@ -82,6 +86,8 @@ struct File {
     len: u64,
     stored: u64,
     is_loose: bool,
+    /// It gets shorter only by multiples of this.
+    page: u64,
     groups: BTreeMap<Group, Total>,
     trials: BTreeMap<Class, Trial>,
 }
@@ -104,10 +110,17 @@ pub struct Model {
     tables: Vec<Member>,
     targets: BTreeSet<Target>,
     raises_rocm: bool,
+    combines: bool,
     plain_len: u64,
     /// All samples, for the files that have none of their own, and the plain bytes that may yet be sampled.
     trials: BTreeMap<Class, Trial>,
     credits: BTreeMap<Class, f64>,
+}
+
+/// What follows a section in a linked ELF file must keep its offset within the largest alignment.
+fn page(host: &Host) -> u64 {
+    let Some(Binary::Elf(elf)) = &host.binary else { return 1 };
+    elf.segments.iter().filter(|segment| segment.kind == PT_LOAD).map(|load| load.align).fold(1, u64::max)
 }
 
 /// The containers that a shrink leaves whatever its flags.
@@ -135,7 +148,8 @@ fn packings(container: &dyn Container, images: &[Image], policy: &Policy) -> Vec
 }
 
 impl Model {
-    pub fn new(input: &Node, work: &Work) -> Result<Self> {
+    /// Unless it `combines` choices, it can price only one at a time, and GPUs.
+    pub fn new(input: &Node, combines: bool, work: &Work) -> Result<Self> {
         let mut members = input.members()?;
         members.retain(|member| !member.is_repeat);
         let download = input.len()?;
@@ -152,6 +166,7 @@ impl Model {
             tables: members,
             targets: BTreeSet::new(),
             raises_rocm: false,
+            combines,
             plain_len: 0,
             trials: BTreeMap::new(),
             credits: BTreeMap::new(),
@@ -179,8 +194,14 @@ impl Model {
         let policies = Vec::from_iter(self.tiers.iter().map(|job| policy(host, &signs, job)));
         let is_kernel = host.loose_kernel().is_some();
         let (len, stored) = (host.data.len() as u64, leaf.stored);
-        let mut file =
-            File { len, stored, is_loose: host.is_bare(), groups: BTreeMap::new(), trials: BTreeMap::new() };
+        let mut file = File {
+            len,
+            stored,
+            is_loose: host.is_bare(),
+            page: page(host),
+            groups: BTreeMap::new(),
+            trials: BTreeMap::new(),
+        };
         let mut units = BTreeMap::<Class, Vec<Unit>>::new();
         let fixed = fixed(host)?;
         for (index, container) in host.containers.iter().enumerate().filter(|&(index, _)| !fixed[index]) {
@@ -224,7 +245,7 @@ impl Model {
             }
         }
         drop(policies);
-        self.targets.extend(host.targets());
+        self.targets.extend(host.own_targets());
         self.plain_len += host.weights().iter().sum::<usize>() as u64;
         for (class, units) in units {
             self.sample(host, class, &units, &mut file)?;
@@ -238,14 +259,15 @@ impl Model {
         let sizes = Vec::from_iter(units.iter().map(|unit| unit.stored));
         let total = sizes.iter().sum::<u64>() as f64;
         let cost: f64 = units.iter().map(|unit| unit.plain as f64 * unit.stored as f64 / total).sum();
-        let credit = self.credits.entry(class).or_default();
+        let credit = self.credits.entry(class).or_insert(FIRST_CREDIT);
         *credit += units.iter().map(|unit| unit.plain as f64).sum::<f64>() / SAMPLED_SHARE;
         let most = if class.from == Packing::Zstd { MAX_PACKED_SAMPLES } else { MAX_SAMPLES };
         let is_large = total * LARGE_SHARE >= self.len as f64;
         let least = if is_large { OWN_SAMPLES } else { usize::from(!self.trials.contains_key(&class)) };
         let count = ((*credit / cost) as usize).clamp(least, most);
         let picks = spread(&sizes, count);
-        *credit = (*credit - picks.iter().map(|&at| units[at].plain as f64).sum::<f64>()).min(cost);
+        *credit = (*credit - picks.iter().map(|&at| units[at].plain as f64).sum::<f64>())
+            .min(cost.max(FIRST_CREDIT));
 
         let work = self.work.uncounted();
         let run = |at: usize| {
@@ -255,9 +277,17 @@ impl Model {
             let neighbours = units.iter().filter(joins).flat_map(|other| other.images.clone()).collect();
             let mut packings = BTreeSet::from(class.to);
             packings.extend(class.runtime.is_none().then_some(None));
-            let outcomes =
-                Sample { container, images: unit.images.clone(), neighbours, from: class.from, packings }
-                    .run(&work);
+            let by_default = class.to[0].filter(|_| class.runtime.is_some());
+            let at_best = if self.combines { packings.clone() } else { [by_default].into() };
+            let outcomes = Sample {
+                container,
+                images: unit.images.clone(),
+                neighbours,
+                from: class.from,
+                packings,
+                at_best,
+            }
+            .run(&work);
             host.release(container.stored());
             outcomes
         };
