@@ -103,12 +103,18 @@ fn a_library_gives_back_only_whole_pages() {
         ".section .hip_fatbin,\"a\"\n.balign 4096\ncode: .incbin \"code\"\n\
          .section .hipFatBinSegment,\"aw\"\n.long 0x48495046, 1\n.quad code, 0\n.section .note.GNU-stack\n",
     );
-    let sizes = ["0x1000", "0x100000", "0x400000"].map(|page| {
+    let has_changed = ["0x1000", "0x100000", "0x400000"].map(|page| {
         dir.run(&format!("cc -shared lib.s -Wl,-z,max-page-size={page},-z,noseparate-code -o lib.so"));
-        checked_rows(&dir, "lib.so", true);
-        dir.json("kernpress shrink --dry-run lib.so")["unchanged"].is_null()
+        let inspection = dir.json("kernpress inspect --savings lib.so");
+        let default =
+            inspection["savings"].as_array().unwrap().iter().find(|saving| flags(saving).is_empty());
+        let report = dir.json("kernpress shrink --dry-run lib.so");
+        let error =
+            default.unwrap()["bytes_after"].as_f64().unwrap() / report["bytes_after"].as_f64().unwrap() - 1.0;
+        assert!(error.abs() < 0.01, "{page} {error}");
+        report["unchanged"].is_null()
     });
-    assert_eq!(sizes, [true, true, false]);
+    assert_eq!(has_changed, [true, true, false]);
     dir.write("cut.so", &dir.read("lib.so")[..5000]);
     let (printed, _) =
         dir.exits(1, "python3 -m zipfile -c in.zip lib.so cut.so; kernpress inspect in.zip --savings");
