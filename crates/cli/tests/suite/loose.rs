@@ -43,7 +43,7 @@ fn kernels_are_known_by_their_content_in_every_command() {
     dir.run("tar czf in.tgz -C tree p");
     for input in ["tree", "in.whl", "in.tgz"] {
         let inspection = dir.json(&format!("kernpress inspect --kernels {input}"));
-        assert_eq!(device_rows(&inspection), ["1 SPIR-V", "2 compute_80", "1 gfx90a:xnack-"]);
+        assert_eq!(device_rows(&inspection), ["1 SPIR-V", "1 gfx90a:xnack-", "2 compute_80"]);
         assert_has(&inspection["files"].to_string(), "blur");
         assert_has(&dir.run(&format!("kernpress verify {input}")), "ok: 4 code objects");
         let extracted = dir.run(&format!("kernpress extract {input} -o code --gpu gfx90a"));
