@@ -9,6 +9,7 @@ import build_script
 import bundler
 import cuda
 import images
+import isa
 import loose
 import machine_code
 import pack
@@ -36,6 +37,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "machine-code": machine_code.archives,
     "loose-cubins": machine_code.loose_cubins,
     "build-script": build_script.compile_time,
+    "isa": isa.machine_code,
     "plot": plot.levels,
 }
 

@@ -1,4 +1,4 @@
-//! The HIP runtime of Debian testing. Only `scripts/test-debian-testing` fetches it and runs these tests.
+//! The HIP runtime and the Vulkan validation of Debian testing. Only `scripts/test-debian-testing` fetches them and runs these tests.
 
 use crate::harness::*;
 use crate::hip::Reader;
@@ -55,5 +55,34 @@ fn shrunk_rocsparse_resolves_every_kernel() {
         });
         assert_has(&shrunk, "kernels 12344/12344");
         assert_eq!(shrunk, original, "HIP {runtime}");
+    }
+}
+
+/// The settings for the checks between dispatches, and for those of races in workgroup memory.
+#[cfg(feature = "gpu")]
+const VULKAN_CHECKS: [&str; 2] = [
+    "VK_LAYER_VALIDATE_SYNC=1 VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC=1",
+    "VK_LAYER_GPUAV_ENABLE=1 VK_LAYER_VALIDATE_CORE=0",
+];
+
+#[test]
+#[cfg(feature = "gpu")]
+#[ignore = "needs the peers"]
+fn vulkan_finds_no_race_in_the_decoder() {
+    let dir = Dir::with(&sample());
+    dir.run("zstd -q -19 in");
+    for checks in VULKAN_CHECKS {
+        // wgpu would take the layer's messages for its own log. The one that is filtered is about naga's SPIR-V.
+        let printed = dir.run(&format!(
+            r#"root=$PEERS/vulkan-testing; lib=$root/usr/lib/x86_64-linux-gnu; rm -f out
+               {checks} WGPU_VALIDATION=0 WGPU_DEBUG=0 XDG_CACHE_HOME=$PWD VK_LOADER_DEBUG=layer \
+               VK_DRIVER_FILES=$root/usr/share/vulkan/icd.d/lvp_icd.json \
+               VK_LAYER_PATH=$root/usr/share/vulkan/explicit_layer.d VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation \
+               VK_LAYER_MESSAGE_ID_FILTER=VUID-StandaloneSpirv-None-10684 \
+                 "$lib/ld-linux-x86-64.so.2" --library-path "$lib" {KERNPRESS} unzstd in.zst -o out 2>&1
+               cmp in out"#
+        ));
+        assert_has(&printed, "Inserted device layer \"VK_LAYER_KHRONOS_validation\"");
+        assert_lacks(&printed, "Validation Error");
     }
 }

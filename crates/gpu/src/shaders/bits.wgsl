@@ -34,7 +34,17 @@ fn open_bits(start: u32, end: u32) {
 
 // The next 32 bits, the first of them highest.
 fn peek_bits() -> u32 {
-    return (bits.high << bits.used) | top_bits(bits.low, bits.used);
+    return join_bits(bits.high, bits.low, bits.used);
+}
+
+// The index of the word that `high` came from.
+fn word_of_next_bit() -> u32 {
+    return bits.next_word + 3u;
+}
+
+// The 32 bits that follow the first `skipped` of `high` and `low`, for 0 to 31 of those.
+fn join_bits(high: u32, low: u32, skipped: u32) -> u32 {
+    return (high << skipped) | top_bits(low, skipped);
 }
 
 // `count` is at most 32, so one refill is enough and there is no loop.

@@ -2,13 +2,13 @@
 //
 // The kernel that includes this file says where the table is, with `get_row` and `set_row`, and what
 // a row holds for a symbol, with `payload_of`.
+//
+// It also keeps the counts, with `get_count` and `set_count`. A count is how many rows a symbol gets, and
+// -1 is the probability "less than 1", which gets one row. They must not be in a private array: compilers
+// keep that in registers, and make a tree of selects of each look-up.
 
-const MAX_FSE_SYMBOLS: u32 = 64u;
 const MIN_ACCURACY_LOG: u32 = 5u;
 const ACCURACY_LOG_BITS: u32 = 4u;
-
-// How many rows each symbol gets. -1 is the probability "less than 1", which gets one row.
-var<private> counts: array<i32, MAX_FSE_SYMBOLS>;
 
 struct Description {
     // The table has 2^accuracy_log rows. This is 0 if the description is bad.
@@ -26,9 +26,15 @@ fn forward_bits(start: u32, bit: u32) -> u32 {
     return (input[word] >> shift) | ((input[word + 1u] << 1u) << (31u - shift));
 }
 
-// Fills `counts` from the description that starts at the input's byte `start`.
+fn clear_counts(symbol_count: u32) {
+    for (var symbol = 0u; symbol < symbol_count; symbol++) {
+        set_count(symbol, 0);
+    }
+}
+
+// Reads the counts from the description that starts at the input's byte `start`.
 fn read_counts(start: u32, end: u32, symbol_count: u32, max_log: u32) -> Description {
-    counts = array<i32, MAX_FSE_SYMBOLS>();
+    clear_counts(symbol_count);
     let accuracy_log = forward_bits(start, 0u) % (1u << ACCURACY_LOG_BITS) + MIN_ACCURACY_LOG;
     var bit = ACCURACY_LOG_BITS;
     var rows_left = 1u << accuracy_log;
@@ -55,7 +61,7 @@ fn read_counts(start: u32, end: u32, symbol_count: u32, max_log: u32) -> Descrip
                 bit += 1u;
             }
             let count = i32(value) - 1;
-            counts[symbol] = count;
+            set_count(symbol, count);
             rows_left -= u32(abs(count));
             in_zero_run = count == 0;
             symbol += 1u;
@@ -71,7 +77,7 @@ fn spread_symbols(size: u32, symbol_count: u32) {
     // The symbols of probability "less than 1" take the last rows.
     var free_rows = size;
     for (var symbol = 0u; symbol < symbol_count; symbol++) {
-        if counts[symbol] < 0 {
+        if get_count(symbol) < 0 {
             free_rows -= 1u;
             set_row(free_rows, symbol);
         }
@@ -84,7 +90,7 @@ fn spread_symbols(size: u32, symbol_count: u32) {
     var symbol = 0u;
     var placed = 0;
     while visited < size && symbol < symbol_count {
-        if placed >= counts[symbol] {
+        if placed >= get_count(symbol) {
             symbol += 1u;
             placed = 0;
         } else {
@@ -98,7 +104,7 @@ fn spread_symbols(size: u32, symbol_count: u32) {
     }
 }
 
-// Builds the table from `counts`, which it overwrites. Returns how many rows it completed.
+// Builds the table from the counts, which it overwrites. Returns how many rows it completed.
 fn build_table(accuracy_log: u32, symbol_count: u32) -> u32 {
     let size = 1u << accuracy_log;
     spread_symbols(size, symbol_count);
@@ -107,8 +113,8 @@ fn build_table(accuracy_log: u32, symbol_count: u32) -> u32 {
     var row = 0u;
     for (; row < size; row++) {
         let symbol = get_row(row);
-        let rank = u32(abs(counts[symbol]));
-        counts[symbol] = i32(rank + 1u);
+        let rank = u32(abs(get_count(symbol)));
+        set_count(symbol, i32(rank + 1u));
         let width = accuracy_log - firstLeadingBit(rank);
         set_row(row, make_row((rank << width) - size, width, payload_of(symbol)));
     }

@@ -24,6 +24,7 @@ const MAX_STORED_WEIGHTS: u32 = 255u;
 // A description whose first byte is this or more stores its weights directly.
 const DIRECT_WEIGHTS: u32 = 128u;
 const MAX_WEIGHTS_LOG: u32 = 6u;
+const MAX_FSE_SYMBOLS: u32 = 64u;
 
 // Both arrays hold a byte and a number in each word.
 const BYTE_MASK: u32 = 0xffu;
@@ -32,13 +33,25 @@ const NUMBER_SHIFT: u32 = 8u;
 // For each symbol: its weight, and then its first row in `table` as well.
 var<workgroup> symbols: array<u32, 256>;
 // Indexed by the next `depth` bits of a stream: the symbol, and the length of its code.
-// Until then, the FSE table for the weights borrows the space.
+// Until then, the FSE table for the weights borrows the space. Its counts follow it, and then the
+// starts of `place_symbols`.
 var<workgroup> table: array<u32, 1u << MAX_DEPTH>;
+const COUNTS_AT: u32 = 1u << MAX_WEIGHTS_LOG;
+const STARTS_AT: u32 = COUNTS_AT + MAX_FSE_SYMBOLS;
+const STARTS_LEN: u32 = 16u;
 var<workgroup> tree_symbols: u32;
 // This is 0 if the description is bad.
 var<workgroup> tree_depth: u32;
 
-// These three are for fse.wgsl.
+// These five are for fse.wgsl.
+fn get_count(symbol: u32) -> i32 {
+    return bitcast<i32>(table[COUNTS_AT + symbol]);
+}
+
+fn set_count(symbol: u32, count: i32) {
+    table[COUNTS_AT + symbol] = bitcast<u32>(count);
+}
+
 fn get_row(index: u32) -> u32 {
     return table[index];
 }
@@ -97,14 +110,16 @@ fn rows_of(weight: u32) -> u32 {
 // Adds the last weight, and gives each symbol its first row. Rows go to the lowest weight first, and
 // within a weight to the lowest symbol (section 4.2.1.3). Returns the depth, or 0 for a bad tree.
 fn place_symbols(stored: u32) -> u32 {
-    // This is a counting sort. At first, starts[w + 1] is the number of rows of weight w.
-    var starts = array<u32, 16>();
+    // This is a counting sort. At first, the start at w + 1 is the number of rows of weight w.
+    for (var at = 0u; at < STARTS_LEN; at++) {
+        table[STARTS_AT + at] = 0u;
+    }
     var total = 0u;
     for (var symbol = 0u; symbol < stored; symbol++) {
         // The cap keeps the shift and the index in range, and still makes the tree too deep.
         let weight = min(symbols[symbol], MAX_DEPTH + 2u);
         total += rows_of(weight);
-        starts[weight + 1u] += rows_of(weight);
+        table[STARTS_AT + weight + 1u] += rows_of(weight);
     }
 
     // The last symbol takes the rows that are missing to the next power of two.
@@ -115,16 +130,16 @@ fn place_symbols(stored: u32) -> u32 {
     }
     let last_weight = firstLeadingBit(missing) + 1u;
     symbols[stored] = last_weight;
-    starts[last_weight + 1u] += missing;
-    let symbols_of_weight_one = starts[2];
+    table[STARTS_AT + last_weight + 1u] += missing;
+    let symbols_of_weight_one = table[STARTS_AT + 2u];
 
     for (var weight = 2u; weight <= MAX_DEPTH; weight++) {
-        starts[weight] += starts[weight - 1u];
+        table[STARTS_AT + weight] += table[STARTS_AT + weight - 1u];
     }
     for (var symbol = 0u; symbol <= stored; symbol++) {
         let weight = symbols[symbol];
-        symbols[symbol] = weight | (starts[weight] << NUMBER_SHIFT);
-        starts[weight] += rows_of(weight);
+        symbols[symbol] = weight | (table[STARTS_AT + weight] << NUMBER_SHIFT);
+        table[STARTS_AT + weight] += rows_of(weight);
     }
     tree_symbols = stored + 1u;
     // In a full tree, at least two codes have the greatest length.
@@ -187,9 +202,19 @@ fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_i
         literals[word] = low | (high << 16u);
         word += 1u;
     }
-    atomicAdd(&outcomes[(*job).block].literals_done, count - u32(max(wanted, 0)));
-    // A loop that the driver cut short is no fault of the stream.
-    if wanted <= 0 && bits.left != 0 {
+    // A loop that the driver cut short adds nothing, and is no fault of the stream.
+    if wanted > 0 {
+        return;
+    }
+    // Each sum is the same in every lane that adds it. For one that differs, AMD's compiler adds across
+    // the lanes first, and takes all 256 registers for that.
+    let last_stream = (*job).stream_count - 1u;
+    if lane < last_stream {
+        atomicAdd(&outcomes[(*job).block].literals_done, place.per_stream);
+    } else {
+        atomicAdd(&outcomes[(*job).block].literals_done, place.len - last_stream * place.per_stream);
+    }
+    if bits.left != 0 {
         atomicOr(&outcomes[(*job).block].faults, FAULT_LITERALS);
     }
 }

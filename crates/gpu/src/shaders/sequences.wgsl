@@ -39,47 +39,58 @@ fn load_tables(first_block: u32, lane: u32) {
     }
 }
 
-// Reads the extra bits: the offset's, the match length's, then the literal length's.
-// `current` is each kind's row.
-fn read_values(current: vec3<u32>) -> Values {
-    let literal_code = row_code(current[LITERAL_LENGTHS]);
-    let offset_code = row_code(current[OFFSETS]);
-    let match_code = row_code(current[MATCH_LENGTHS]);
-
-    var values: Values;
-    values.offset_value = offset_code.baseline + read_bits(offset_code.extra_bits);
-    // Each length has at most 16 extra bits, so one peek holds both.
-    let for_match = peek_bits();
-    let for_literals = for_match << match_code.extra_bits;
-    values.match_length = match_code.baseline + top_bits(for_match, match_code.extra_bits);
-    values.literal_length = literal_code.baseline + top_bits(for_literals, literal_code.extra_bits);
-    skip_bits(match_code.extra_bits + literal_code.extra_bits);
-    return values;
+// The stream's next 96 bits, the first of them highest. A sequence takes at most 89. These loads depend on
+// no row, so they run beside the look-ups, and the loop needs no branch to refill.
+fn load_window(word: u32, used: u32) -> vec3<u32> {
+    let words = vec4(input[word], input[word - 1u], input[word - 2u], input[word - 3u]);
+    return vec3(
+        join_bits(words.x, words.y, used),
+        join_bits(words.y, words.z, used),
+        join_bits(words.z, words.w, used),
+    );
 }
 
-// Reads the next states: the literal length's, the match length's, then the offset's. They take at
-// most 9, 9 and 8 bits, so one peek holds all three.
-fn read_states(current: vec3<u32>) -> vec3<u32> {
+// What a sequence takes from the stream.
+struct Step {
+    values: Values,
+    states: vec3<u32>,
+    // How many bits the values take, and how many the states after them.
+    value_bits: u32,
+    state_bits: u32,
+}
+
+// `current` is each kind's row. The extra bits come first: the offset's, the match length's, then the
+// literal length's. The next states follow: the literal length's, the match length's, then the offset's.
+fn read_step(window: vec3<u32>, current: vec3<u32>) -> Step {
     let literal_row = current[LITERAL_LENGTHS];
     let offset_row = current[OFFSETS];
     let match_row = current[MATCH_LENGTHS];
 
-    let for_literals = peek_bits();
-    let for_match = for_literals << row_width(literal_row);
-    let for_offset = for_literals << (row_width(literal_row) + row_width(match_row));
-    let states = vec3(
-        row_next_base(literal_row) + top_bits(for_literals, row_width(literal_row)),
-        row_next_base(offset_row) + top_bits(for_offset, row_width(offset_row)),
-        row_next_base(match_row) + top_bits(for_match, row_width(match_row)),
+    // Each length has at most 16 extra bits, so one word holds both. An offset's baseline is a power of two.
+    let offset_bits = row_extra_bits(offset_row);
+    let for_match = join_bits(window.x, window.y, offset_bits);
+    let values = Values(
+        row_value(literal_row, for_match << row_extra_bits(match_row)),
+        row_value(match_row, for_match),
+        (1u << offset_bits) + top_bits(window.x, offset_bits),
     );
-    skip_bits(state_bits(current));
-    return states;
+
+    // The states take at most 9, 9 and 8 bits, so one word holds all three.
+    let value_bits = offset_bits + row_extra_bits(match_row) + row_extra_bits(literal_row);
+    let state_bits = row_width(literal_row) + row_width(match_row) + row_width(offset_row);
+    let pair = select(window.xy, window.yz, value_bits >= 32u);
+    let for_offset_state = top_bits(join_bits(pair.x, pair.y, value_bits % 32u), state_bits);
+    let for_match_state = for_offset_state >> row_width(offset_row);
+    let states = vec3(
+        row_next_base(literal_row) + (for_match_state >> row_width(match_row)),
+        row_next_base(offset_row) + low_bits(for_offset_state, row_width(offset_row)),
+        row_next_base(match_row) + low_bits(for_match_state, row_width(match_row)),
+    );
+    return Step(values, states, value_bits, state_bits);
 }
 
-// How many bits `read_states` uses.
-fn state_bits(current: vec3<u32>) -> u32 {
-    let for_lengths = row_width(current[LITERAL_LENGTHS]) + row_width(current[MATCH_LENGTHS]);
-    return for_lengths + row_width(current[OFFSETS]);
+fn low_bits(word: u32, count: u32) -> u32 {
+    return word & ((1u << count) - 1u);
 }
 
 // The repeat offsets after a sequence, the first of which is its own offset (section 3.1.1.5).
@@ -137,14 +148,22 @@ fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_i
     var literals_end = 0u;
     var last_state_bits = 0u;
     var done = 0u;
+    // The loop keeps its own place in the stream: a word, and how many of its bits are used up.
+    let first_word = word_of_next_bit();
+    var word = first_word;
+    var used = bits.used;
     // A block may have 43,690 sequences, so an inner loop would pass a driver's cap on trips. This
     // one has none, and one exit. Errors are found afterward, from where it ended up.
     for (; done < block.sequence_count; done++) {
         let at = first_rows + states;
         let current = vec3(rows[at[LITERAL_LENGTHS]], rows[at[OFFSETS]], rows[at[MATCH_LENGTHS]]);
-        let values = read_values(current);
-        states = read_states(current);
-        last_state_bits = state_bits(current);
+        let step = read_step(load_window(word, used), current);
+        let values = step.values;
+        states = step.states;
+        last_state_bits = step.state_bits;
+        used += step.value_bits + step.state_bits;
+        word -= used / 32u;
+        used %= 32u;
         repeats = next_repeats(repeats, values);
 
         // The totals stop just past what is valid, so that they cannot wrap round into range.
@@ -154,7 +173,8 @@ fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_i
     }
 
     // The format has no states after the last sequence, so the bits read for them are given back.
-    let misses_stream_start = done > 0u && bits.left + i32(last_state_bits) != 0;
+    let bits_read = (first_word - word) * 32u + used - bits.used - last_state_bits;
+    let misses_stream_start = done > 0u && bits.left != i32(bits_read);
     // A loop that the driver cut short is no fault of the stream.
     if done == block.sequence_count && (misses_stream_start || literals_end > block.literals.len) {
         atomicOr(&outcomes[index].faults, FAULT_SEQUENCES);

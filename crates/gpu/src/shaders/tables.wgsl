@@ -56,9 +56,21 @@ var<private> MIDDLE_CODES: array<vec2<u32>, 20> = array(
     vec2(51u, 3u), vec2(59u, 3u), vec2(67u, 4u), vec2(83u, 4u), vec2(99u, 5u),
 );
 
-// This lane's table. They are globals because fse.wgsl calls the next three functions.
+// This lane's table. They are globals because fse.wgsl calls the next five functions.
 var<private> first_row: u32;
 var<private> kind: u32;
+var<private> own_lane: u32;
+
+// The lanes' counts of one symbol are neighbours, so that they lie in different banks of memory.
+var<workgroup> counts: array<i32, SYMBOL_COUNTS[MATCH_LENGTHS] * LANES>;
+
+fn get_count(symbol: u32) -> i32 {
+    return counts[symbol * LANES + own_lane];
+}
+
+fn set_count(symbol: u32, count: i32) {
+    counts[symbol * LANES + own_lane] = count;
+}
 
 fn get_row(index: u32) -> u32 {
     return tables[first_row + index];
@@ -87,9 +99,10 @@ fn payload_of(symbol: u32) -> u32 {
 }
 
 fn load_predefined_counts() {
+    clear_counts(SYMBOL_COUNTS[kind]);
     let start = PREDEFINED_STARTS[kind];
     for (var at = start; at < PREDEFINED_STARTS[kind + 1u]; at++) {
-        counts[at - start] = PREDEFINED_COUNTS[at];
+        set_count(at - start, PREDEFINED_COUNTS[at]);
     }
 }
 
@@ -100,9 +113,10 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     }
     let job = jobs[id.x];
     first_row = id.x * TABLE_ROWS;
+    own_lane = id.x % LANES;
 
     // Descriptions have no stored length, so the ones before this table's are read as well. The last
-    // step is the table's own, and it leaves `kind`, `mode` and `counts` as they are needed.
+    // step is the table's own, and it leaves `kind`, `mode` and the counts as they are needed.
     var description = Description(0u, job.start);
     var mode = 0u;
     var valid = true;
@@ -128,8 +142,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
         let symbol = input_byte(description.end - 1u);
         set_row(0u, make_row(0u, 0u, payload_of(symbol)));
     } else if valid {
-        // Match lengths have the most symbols. For the other kinds, the counts past theirs are 0.
-        let rows_done = build_table(description.accuracy_log, SYMBOL_COUNTS[MATCH_LENGTHS]);
+        let rows_done = build_table(description.accuracy_log, SYMBOL_COUNTS[kind]);
         valid = rows_done == 1u << description.accuracy_log;
     }
     let bytes_read = description.end - job.start;
