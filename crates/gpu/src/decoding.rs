@@ -1,13 +1,14 @@
-//! Takes a batch through the kernels, wave by wave.
+//! Records the commands that take a batch through the kernels, wave by wave. Nothing here waits for the device.
 
-use crate::gpu::Gpu;
-use crate::kernels::Kernels;
-use crate::placement::place;
-use crate::progress::Progress;
+use crate::gpu::{Gpu, WORD, whole};
+use crate::kernels::{Kernels, REPORT_LANES};
+use crate::placement::{Placement, unplaced};
 use crate::recorder::Recorder;
-use crate::records::Carry;
-use crate::{Batch, Decoded, Dictionary, Error, Options, Result};
+use crate::records::{LITERALS_OUTCOME_BYTES, Outcome, Piece, SEQUENCE_BYTES, TABLE_BYTES};
+use crate::wave::Plan;
+use crate::{Batch, Options, Recorded, status};
 use wgpu::Buffer;
+use zerocopy::IntoBytes;
 
 /// The buffers that the kernels hand to each other. Each wave and slab reuses them.
 #[derive(Debug)]
@@ -16,8 +17,9 @@ pub struct Scratch {
     pub literals: Buffer,
     pub sequences: Buffer,
     pub outcomes: Buffer,
+    pub literals_outcomes: Buffer,
+    pub pieces: Buffer,
     pub cells: Buffer,
-    pub pending: Buffer,
 }
 
 impl Scratch {
@@ -28,44 +30,104 @@ impl Scratch {
             literals: gpu.buffer(0),
             sequences: gpu.buffer(0),
             outcomes: gpu.buffer(0),
+            literals_outcomes: gpu.buffer(0),
+            pieces: gpu.buffer(0),
             cells: gpu.buffer(0),
-            pending: gpu.buffer(0),
         }
+    }
+
+    /// Makes room for the first stage of every wave, as one wave hands its carry to the next in these buffers.
+    fn reserve(&mut self, gpu: &Gpu, batch: &Batch) {
+        let most =
+            |count: fn(&Plan) -> usize| batch.waves.iter().map(|wave| count(&wave.plan)).max().unwrap_or(0);
+        let blocks = most(|plan| plan.blocks.len());
+        gpu.reserve(&mut self.tables, most(|plan| plan.table_jobs.len()) * TABLE_BYTES);
+        gpu.reserve(&mut self.literals, most(|plan| plan.literal_bytes));
+        // A binding must hold at least one element, even if no kernel will read it.
+        gpu.reserve(&mut self.sequences, most(|plan| plan.sequence_count).max(1) * SEQUENCE_BYTES);
+        gpu.reserve(&mut self.outcomes, blocks * size_of::<Outcome>());
+        gpu.reserve(&mut self.literals_outcomes, blocks * LITERALS_OUTCOME_BYTES);
+        gpu.reserve(&mut self.pieces, blocks * size_of::<Piece>());
     }
 }
 
-/// One call of [`Decoder::decode`](crate::Decoder::decode). `entropy` and `execute` hold its stages.
+/// What the scratch holds when a decode starts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Held {
+    Nothing,
+    /// The batch has just been measured, so the first stage of its last wave.
+    LastWave,
+}
+
+/// One pass over a batch. `entropy` and `execute` hold its stages.
 pub struct Decoding<'a> {
     pub gpu: &'a Gpu,
     pub kernels: &'a Kernels,
     pub options: &'a Options,
+    pub batch: &'a Batch,
     pub scratch: &'a mut Scratch,
-    pub dictionary: Option<&'a Dictionary>,
     pub recorder: Recorder<'a>,
+    /// The shaders' `Verdicts`.
+    pub verdicts: Buffer,
+}
+
+/// The buffers that hold a batch's measurements, once the device is done. The host can map them.
+pub struct Measurements {
+    pub statuses: Buffer,
+    /// One for each wave.
+    pub outcomes: Vec<Buffer>,
 }
 
 impl Decoding<'_> {
-    pub fn run(mut self, batch: &Batch) -> Result<Decoded> {
-        let mut inputs: Vec<Result<Progress>> = batch
-            .inputs
-            .iter()
-            .map(|frames| frames.as_deref().map(Progress::new).map_err(Error::clone))
-            .collect();
-        // The first wave starts with a frame, and so does not use this.
-        let mut carry = Carry::frame_start(Carry::FIRST_REPEATS);
-        for wave in &batch.waves {
-            let outcomes = self.decode_entropy(wave, carry)?;
-            carry = outcomes.last().expect("no wave is empty").carry;
-            let placed = place(self.gpu, &mut self.recorder, &wave.plan, &outcomes, &mut inputs);
-            self.execute(wave, &placed)?;
+    /// Records the first stage alone.
+    pub fn measure(&mut self) -> Measurements {
+        let Self { gpu, batch, .. } = *self;
+        self.scratch.reserve(gpu, batch);
+        let mut outcomes = Vec::new();
+        for (index, wave) in batch.waves.iter().enumerate() {
+            let spans: Vec<_> = wave.plan.spans.iter().map(|span| unplaced(batch, span)).collect();
+            self.decode_entropy(index);
+            self.judge(wave, &gpu.upload(spans.as_bytes()));
+            let len = wave.plan.blocks.len() * size_of::<Outcome>();
+            outcomes.push(gpu.stage(self.recorder.encoder, &self.scratch.outcomes, len as u64));
+            self.recorder.end_wave();
         }
-        let timings = self.recorder.into_timings()?;
-        let empty = self.gpu.buffer(0);
-        let frames = inputs.into_iter().map(|input| Ok(input?.into_output(&empty))).collect();
-        Ok(Decoded { frames, timings })
+        let statuses = self.report();
+        let statuses = gpu.stage(self.recorder.encoder, &statuses, batch.inputs.len() as u64 * WORD);
+        Measurements { statuses, outcomes }
     }
 
-    pub fn dictionary_len(&self) -> u32 {
-        self.dictionary.map_or(0, |dictionary| dictionary.len)
+    /// Records both stages, into new output buffers.
+    pub fn decode(mut self, held: Held) -> Recorded {
+        let Self { gpu, batch, .. } = self;
+        self.scratch.reserve(gpu, batch);
+        let placement = Placement::new(gpu, batch);
+        let holds_every_wave = held == Held::LastWave && batch.waves.len() == 1;
+        for (index, wave) in batch.waves.iter().enumerate() {
+            if !holds_every_wave {
+                self.decode_entropy(index);
+            }
+            let spans = gpu.upload(placement.span_records(batch, wave).as_bytes());
+            self.judge(wave, &spans);
+            self.execute(index, &spans, &placement);
+            self.recorder.end_wave();
+        }
+        Recorded {
+            frames: placement.outputs(batch),
+            statuses: self.report(),
+            inputs: batch.inputs.clone(),
+            timer: self.recorder.timer,
+        }
+    }
+
+    /// Returns the buffer that gets the statuses.
+    fn report(&mut self) -> Buffer {
+        let count = self.batch.inputs.len();
+        let statuses = status::first_statuses(self.gpu, count);
+        if count > 0 {
+            let buffers = [&self.verdicts, &statuses].map(whole);
+            self.recorder.run(&[self.kernels.report.call(self.gpu, &buffers, count.div_ceil(REPORT_LANES))]);
+        }
+        statuses
     }
 }

@@ -3,9 +3,8 @@
 //! See section 5 of [RFC 8878](https://www.rfc-editor.org/rfc/rfc8878). A formatted one holds a magic
 //! number, an ID, a Huffman tree, three FSE tables, three repeat offsets, and then its content.
 
-use crate::gpu::{Gpu, whole};
+use crate::gpu::{Gpu, records_in, whole};
 use crate::kernels::Kernels;
-use crate::recorder::Recorder;
 use crate::records::{Carry, TABLE_BYTES, TableJob};
 use crate::sections::{EntropyTables, TableKind, TableMode, TableRecipe, read_tree};
 use crate::wave::WaveBuilder;
@@ -19,7 +18,7 @@ const MIN_FORMATTED_LEN: usize = 8;
 /// The kernels add a dictionary's length to a 31-bit position, in 32 bits.
 const MAX_LEN: u64 = 1 << 30;
 
-/// A dictionary on the device, from [`Decoder::dictionary`](crate::Decoder::dictionary).
+/// A dictionary on the device, from [`Decoder::dictionary_async`](crate::Decoder::dictionary_async).
 #[derive(Debug, Clone)]
 pub struct Dictionary {
     /// This is 0 for raw content.
@@ -42,7 +41,7 @@ struct Header<'a> {
 }
 
 impl Dictionary {
-    pub(crate) fn load(gpu: &Gpu, kernels: &Kernels, bytes: &[u8]) -> Result<Self> {
+    pub(crate) async fn load(gpu: &Gpu, kernels: &Kernels, bytes: &[u8]) -> Result<Self> {
         if bytes.len() as u64 > gpu.max_binding.min(MAX_LEN) {
             return Err(Error::Limit(format!(
                 "the dictionary has {} bytes, but the most is 1 GiB or the device's max_storage_buffer_binding_size, {}",
@@ -52,7 +51,7 @@ impl Dictionary {
         }
         let mut cursor = Cursor::new(bytes);
         let header = if bytes.len() >= MIN_FORMATTED_LEN && bytes.starts_with(&MAGIC) {
-            Header::read(gpu, kernels, &mut cursor)?
+            Header::read(gpu, kernels, &mut cursor).await?
         } else {
             Header::RAW
         };
@@ -60,7 +59,7 @@ impl Dictionary {
         Ok(Self {
             id: header.id,
             repeats: header.repeats,
-            content: gpu.upload(content),
+            content: gpu.guarded(|| Ok(gpu.upload(content))).await?,
             len: content.len() as u32,
             tree: header.tree.into(),
             fse_descriptions: header.fse_descriptions.into(),
@@ -79,11 +78,11 @@ impl Dictionary {
 impl<'a> Header<'a> {
     const RAW: Self = Self { id: 0, tree: &[], fse_descriptions: &[], repeats: Carry::FIRST_REPEATS };
 
-    fn read(gpu: &Gpu, kernels: &Kernels, cursor: &mut Cursor<'a>) -> Result<Self> {
+    async fn read(gpu: &Gpu, kernels: &Kernels, cursor: &mut Cursor<'a>) -> Result<Self> {
         cursor.take(MAGIC.len() as u64, "the dictionary's magic")?;
         let id = cursor.int(4, "the dictionary ID")? as u32;
         let tree = read_tree(cursor)?;
-        let descriptions_len = measure_descriptions(gpu, kernels, cursor.rest())?;
+        let descriptions_len = measure_descriptions(gpu, kernels, cursor.rest()).await?;
         let fse_descriptions = cursor.take(descriptions_len.into(), "the dictionary's tables")?;
         let mut repeats = [0; 3];
         for repeat in &mut repeats {
@@ -107,17 +106,23 @@ fn recipes(descriptions: &[u8]) -> [TableRecipe<'_>; 3] {
 
 /// The length of the three descriptions that `bytes` starts with. Only reading them shows it, and
 /// only the device has the code for that.
-fn measure_descriptions(gpu: &Gpu, kernels: &Kernels, bytes: &[u8]) -> Result<u32> {
+async fn measure_descriptions(gpu: &Gpu, kernels: &Kernels, bytes: &[u8]) -> Result<u32> {
     let last_described = recipes(bytes)[TableKind::LiteralLengths as usize];
     let mut builder = WaveBuilder::new();
     let index = builder.add_table(last_described) as usize;
-    let wave = builder.upload(gpu);
-    let job_count = wave.plan.table_jobs.len();
-    let tables = gpu.buffer((job_count * TABLE_BYTES) as u64);
-
-    let mut recorder = Recorder::untimed(gpu);
-    recorder.dispatch(&kernels.tables, &[&wave.input, &wave.table_jobs, &tables].map(whole), 1)?;
-    let jobs: Vec<TableJob> = recorder.read(&wave.table_jobs, job_count)?;
+    let submit = || {
+        let wave = builder.upload(gpu);
+        let tables = gpu.buffer((wave.plan.table_jobs.len() * TABLE_BYTES) as u64);
+        let call = kernels.tables.call(gpu, &[&wave.input, &wave.table_jobs, &tables].map(whole), 1);
+        let mut encoder = gpu.encoder();
+        call.record(&mut encoder.begin_compute_pass(&Default::default()));
+        let staging = gpu.stage(&mut encoder, &wave.table_jobs, wave.table_jobs.size());
+        gpu.submit(encoder);
+        Ok([staging])
+    };
+    let staging = gpu.guarded(submit).await?;
+    gpu.map(&staging).await?;
+    let jobs: Vec<TableJob> = records_in(&staging[0])?;
     match jobs[index].bytes_read() {
         Some(len) => Ok(len),
         None => damaged("an FSE table description of the dictionary is invalid"),

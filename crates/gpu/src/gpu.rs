@@ -1,13 +1,14 @@
 //! The device: its limits, its buffers, waiting for it, and its errors.
 
 use crate::{Error, Result};
-use std::sync::mpsc;
-use wgpu::{Buffer, BufferBinding, BufferUsages as Usages, ErrorFilter};
+use futures_channel::oneshot;
+use wgpu::{Buffer, BufferBinding, BufferUsages as Usages, CommandEncoder, ErrorFilter};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// wgpu sizes, copies and binds buffers in whole words.
 pub const WORD: u64 = 4;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
@@ -40,18 +41,21 @@ impl Gpu {
     }
 
     /// Runs `work`, and returns what wgpu objects to as an error, where wgpu itself would panic.
-    pub fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let filters = [ErrorFilter::Internal, ErrorFilter::Validation, ErrorFilter::OutOfMemory];
-        let scopes = filters.map(|filter| self.device.push_error_scope(filter));
-        let result = work();
-        // Every scope must be popped, the last first. That also puts a lack of memory ahead of the
-        // validation errors that follow from it.
-        let errors: Vec<_> =
-            scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
-        match errors.first() {
-            Some(error) => Err(device_error(error)),
-            None => result,
+    pub async fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        // A scope belongs to its thread, so all are popped before anything is awaited.
+        let (result, popped) = {
+            let filters = [ErrorFilter::Internal, ErrorFilter::Validation, ErrorFilter::OutOfMemory];
+            let [first, second, third] = filters.map(|filter| self.device.push_error_scope(filter));
+            // The last is popped first. That also puts a lack of memory ahead of the validation errors
+            // that follow from it.
+            (work(), [third.pop(), second.pop(), first.pop()])
+        };
+        for scope in popped {
+            if let Some(error) = scope.await {
+                return Err(device_error(error));
+            }
         }
+        result
     }
 
     /// A buffer of at least `len` bytes. It is never empty, as an empty one cannot be bound.
@@ -88,6 +92,24 @@ impl Gpu {
         buffer
     }
 
+    /// A buffer in which each record can be bound as a uniform, and the distance between them.
+    pub fn upload_uniforms<T: IntoBytes + Immutable>(&self, records: &[T]) -> (Buffer, usize) {
+        let alignment = self.device.limits().min_uniform_buffer_offset_alignment;
+        let stride = size_of::<T>().next_multiple_of(alignment as usize);
+        let mut bytes = vec![0; records.len() * stride];
+        for (spaced, record) in bytes.chunks_exact_mut(stride).zip(records) {
+            spaced[..size_of::<T>()].copy_from_slice(record.as_bytes());
+        }
+        (self.upload(&bytes), stride)
+    }
+
+    /// Records a copy of the first `len` bytes of `buffer` into a new staging buffer.
+    pub fn stage(&self, encoder: &mut CommandEncoder, buffer: &Buffer, len: u64) -> Buffer {
+        let staging = self.staging(len);
+        encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, len);
+        staging
+    }
+
     /// Makes a scratch buffer at least `len` bytes long. Its content is not kept.
     pub fn reserve(&self, buffer: &mut Buffer, len: usize) {
         if buffer.size() < len as u64 {
@@ -97,29 +119,59 @@ impl Gpu {
         }
     }
 
-    pub fn encoder(&self) -> wgpu::CommandEncoder {
+    pub fn encoder(&self) -> CommandEncoder {
         self.device.create_command_encoder(&Default::default())
     }
 
-    pub fn wait(&self) -> Result<()> {
-        self.device.poll(wgpu::PollType::wait_indefinitely()).map_err(device_error)?;
+    pub fn submit(&self, encoder: CommandEncoder) {
+        self.queue.submit([encoder.finish()]);
+    }
+
+    /// Waits for what has been submitted, and maps the staging buffers. This is the crate's only round trip.
+    pub async fn map(&self, staging: &[Buffer]) -> Result<()> {
+        let request = |buffer: &Buffer| {
+            let (sender, receiver) = oneshot::channel();
+            // The receiver is gone if the caller has stopped waiting.
+            buffer.map_async(wgpu::MapMode::Read, .., move |mapping| drop(sender.send(mapping)));
+            receiver
+        };
+        let mappings: Vec<_> = self.guarded(|| Ok(staging.iter().map(request).collect())).await?;
+        #[cfg(not(target_family = "wasm"))]
+        self.poll_on_a_thread().await?;
+        for mapping in mappings {
+            mapping.await.map_err(device_error)?.map_err(device_error)?;
+        }
         Ok(())
     }
 
-    /// Waits for the device, and shows the first `len` bytes of a staging buffer to `read`.
-    pub fn view<T>(&self, staging: &Buffer, len: u64, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
-        let (sender, receiver) = mpsc::channel();
-        staging.map_async(wgpu::MapMode::Read, ..len, move |mapping| {
-            // The receiver is gone only if waiting has already failed.
-            let _ = sender.send(mapping);
-        });
-        self.wait()?;
-        let mapping = receiver.recv().map_err(device_error)?;
-        mapping.map_err(device_error)?;
-        let result = staging.get_mapped_range(..len).map(|bytes| read(&bytes));
-        staging.unmap();
-        result.map_err(device_error)
+    /// Outside a browser, wgpu maps nothing unless it is polled, and the caller's thread must not block for that.
+    #[cfg(not(target_family = "wasm"))]
+    async fn poll_on_a_thread(&self) -> Result<()> {
+        let (sender, receiver) = oneshot::channel();
+        let device = self.device.clone();
+        let poll = move || {
+            let status = device.poll(wgpu::PollType::wait_indefinitely());
+            // The caller may exit as soon as it hears, and a driver must not be shut down by this thread then.
+            drop(device);
+            drop(sender.send(status));
+        };
+        std::thread::Builder::new().name("kernpress-poll".into()).spawn(poll).map_err(device_error)?;
+        receiver.await.map_err(device_error)?.map_err(device_error)?;
+        Ok(())
     }
+}
+
+/// Shows the content of a mapped buffer to `read`, and unmaps it.
+pub fn view<T>(mapped: &Buffer, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
+    let result = mapped.get_mapped_range(..).map(|bytes| read(&bytes));
+    mapped.unmap();
+    result.map_err(device_error)
+}
+
+/// The records in a mapped buffer.
+pub fn records_in<T: FromBytes>(mapped: &Buffer) -> Result<Vec<T>> {
+    let record = |bytes: &[u8]| T::read_from_bytes(bytes).expect("the slice has a record's size");
+    view(mapped, |bytes| bytes.chunks_exact(size_of::<T>()).map(record).collect())
 }
 
 /// All of a buffer, for binding.

@@ -10,6 +10,34 @@ use kernpress_format::zstd::{self, FrameHeader, MAX_BLOCK};
 /// The kernels keep an offset in 31 bits.
 const MAX_WINDOW: u64 = 1 << 31;
 
+/// How many bytes some blocks can decode to. Only the device can tell how long their matches are.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Bounds {
+    pub least: u64,
+    pub most: u64,
+}
+
+impl Bounds {
+    fn and(self, block: &Block, max_block: usize) -> Self {
+        const MIN_MATCH: usize = 3;
+        let most = if block.sequence_count == 0 { block.literal_count } else { max_block };
+        let least = most.min(block.literal_count + MIN_MATCH * block.sequence_count);
+        Self { least: self.least + least as u64, most: self.most + most as u64 }
+    }
+}
+
+/// Where a block is in its input.
+#[derive(Debug, Clone, Copy)]
+pub struct Place {
+    /// The index of its frame.
+    pub frame: usize,
+    pub is_first: bool,
+    pub is_last: bool,
+    /// Where it starts and ends in its frame's output.
+    pub start: Bounds,
+    pub end: Bounds,
+}
+
 /// What is checked about a frame once its blocks are decoded.
 #[derive(Debug, Clone, Copy)]
 pub struct Frame {
@@ -18,15 +46,16 @@ pub struct Frame {
     pub max_block: usize,
     pub max_offset: u64,
     pub content_size: Option<u64>,
+    pub bounds: Bounds,
     pub checksum: Option<u32>,
 }
 
-/// Walks the frames of one input, and hands `visit` each block with its index in its frame.
+/// Walks the frames of one input, and hands `visit` each block.
 pub fn walk<'a>(
     input: &'a [u8],
     dictionary: Option<&'a Dictionary>,
     max_output: u64,
-    mut visit: impl FnMut(Block<'a>, usize),
+    mut visit: impl FnMut(Block<'a>, Place),
 ) -> Result<Vec<Frame>> {
     if input.is_empty() {
         return damaged("the input is empty");
@@ -37,7 +66,7 @@ pub fn walk<'a>(
         // A skippable frame gives no header.
         if let Some(header) = FrameHeader::read(&mut cursor)? {
             check_dictionary(&header, dictionary)?;
-            frames.push(walk_frame(&mut cursor, &header, dictionary, max_output, &mut visit)?);
+            frames.push(walk_frame(&mut cursor, &header, frames.len(), dictionary, max_output, &mut visit)?);
         }
     }
     Ok(frames)
@@ -56,34 +85,35 @@ fn check_dictionary(header: &FrameHeader, dictionary: Option<&Dictionary>) -> Re
 fn walk_frame<'a>(
     cursor: &mut Cursor<'a>,
     header: &FrameHeader,
+    index: usize,
     dictionary: Option<&'a Dictionary>,
     max_output: u64,
-    visit: &mut impl FnMut(Block<'a>, usize),
+    visit: &mut impl FnMut(Block<'a>, Place),
 ) -> Result<Frame> {
     let max_block = header.window.min(MAX_BLOCK as u64) as usize;
     let mut tables = dictionary.map(Dictionary::tables).unwrap_or_default();
     let mut block_count = 0;
-    let mut most_output = 0;
+    let mut bounds = Bounds::default();
     loop {
         let (stored, is_last) = zstd::Block::read(cursor)?;
         let block = Block::read(stored, tables, max_block).map_err(|error| match error {
             Error::Damaged(why) => Error::Damaged(format!("block {block_count}: {why}")),
             other => other,
         })?;
-        // Only the device can tell how long the matches are.
-        most_output += if block.sequence_count == 0 { block.literal_count } else { max_block } as u64;
+        let end = bounds.and(&block, max_block);
         tables = block.tables;
-        visit(block, block_count);
+        visit(block, Place { frame: index, is_first: block_count == 0, is_last, start: bounds, end });
+        bounds = end;
         block_count += 1;
         if is_last {
             break;
         }
     }
     let checksum = if header.has_checksum { Some(cursor.int(4, "the checksum")? as u32) } else { None };
-    check_sizes(header, most_output, max_output)?;
+    check_sizes(header, bounds.most, max_output)?;
     // All of a dictionary stays in reach, whatever the window.
     let max_offset = header.window + dictionary.map_or(0, |given| given.len.into());
-    Ok(Frame { block_count, max_block, max_offset, content_size: header.content_size, checksum })
+    Ok(Frame { block_count, max_block, max_offset, content_size: header.content_size, bounds, checksum })
 }
 
 /// Checks the declared sizes against the most that the blocks can produce, and against our limits.

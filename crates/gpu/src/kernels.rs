@@ -1,18 +1,22 @@
-//! Assembles and compiles the shaders. This holds the crate's only unsafe code.
-#![allow(unsafe_code)]
+//! Assembles the shaders, and lists the kernels in them.
 
 use crate::Options;
-use wgpu::{BufferBinding, ComputePipeline};
+use crate::kernel::Binding::{Read, Uniform, Write};
+use crate::kernel::{Binding, Kernel};
 
-/// How many pointers a cell follows in one round of `jump`.
-pub const HOPS: u32 = 8;
-/// The lanes in a workgroup of `tables`.
+/// wgpu's default limit for one dispatch.
+pub const MAX_WORKGROUPS: usize = 65_535;
+/// The lanes in a workgroup of `tables`, of `judge` and `place`, and of `report`.
 pub const TABLE_LANES: usize = 32;
+pub const JUDGE_LANES: usize = 64;
+pub const REPORT_LANES: usize = 256;
+/// The blocks in a workgroup of `literals`. Their trees fill most of the 16 KiB that every device gives it.
+pub const LITERALS_BLOCKS: usize = 4;
 /// The workgroup memory that `sequences` needs for each of its blocks: 1,280 rows of a word each.
 pub const TABLE_BYTES_PER_STREAM: u32 = 1280 * 4;
-/// How the kernels that include `slab.wgsl` share out the cells.
-pub const CELLS_PER_LANE: usize = 16;
-pub const CELLS_PER_WORKGROUP: usize = 128 * CELLS_PER_LANE;
+/// The kernels that include `cells.wgsl` give each lane a word.
+const CELL_LANES: usize = 256;
+pub const BYTES_PER_WORKGROUP: usize = 4 * CELL_LANES;
 
 /// Joins `records.wgsl` and the named files, as WGSL has no way to include one.
 macro_rules! shader {
@@ -24,27 +28,38 @@ macro_rules! shader {
 /// The source of each shader module.
 struct Sources {
     tables: &'static str,
-    literals: &'static str,
+    literals: String,
     sequences: String,
+    wide_sequences: String,
     offsets: &'static str,
-    expand: &'static str,
-    jump: String,
-    pack: &'static str,
+    judge: &'static str,
+    copy: String,
+    expand: String,
+    pack: String,
+    report: &'static str,
 }
 
 impl Sources {
     fn new(options: &Options) -> Self {
-        let constant = |name: &str, value: u32| format!("const {name}: u32 = {value}u;\n");
-        let tuning =
-            constant("LANES", options.workgroup_size) + &constant("STREAMS", options.streams_per_group);
+        let constant = |name: &str, value: usize| format!("const {name}: u32 = {value}u;\n");
+        let streams = |count: u32| {
+            constant("LANES", options.workgroup_size as usize) + &constant("STREAMS", count as usize)
+        };
+        let cells = constant("LANES", CELL_LANES) + &constant("SEGMENT_BYTES", options.guesses.segment_bytes);
         Self {
-            tables: shader!("rows", "fse", "tables"),
-            literals: shader!("bits", "rows", "fse", "literals"),
-            sequences: tuning + shader!("carry", "bits", "rows", "sequences"),
+            tables: shader!("input", "rows", "fse", "tables"),
+            literals: constant("BLOCKS", LITERALS_BLOCKS)
+                + shader!("input", "bits", "rows", "fse", "literals"),
+            sequences: streams(options.streams_per_group)
+                + shader!("input", "carry", "bits", "rows", "near_tables", "sequences"),
+            wide_sequences: streams(options.workgroup_size)
+                + shader!("input", "carry", "bits", "rows", "far_tables", "sequences"),
             offsets: shader!("carry", "offsets"),
-            expand: shader!("slab", "expand"),
-            jump: constant("HOPS", HOPS) + shader!("slab", "jump"),
-            pack: shader!("slab", "pack"),
+            judge: shader!("carry", "status", "judge"),
+            copy: cells.clone() + shader!("cells", "runs", "tiles", "copy"),
+            expand: cells.clone() + shader!("cells", "runs", "tiles", "expand"),
+            pack: cells + shader!("cells", "pack"),
+            report: shader!("status", "report"),
         }
     }
 }
@@ -53,90 +68,46 @@ impl Sources {
 #[derive(Debug)]
 pub struct Kernels {
     pub tables: Kernel,
-    pub literals: Kernel,
     pub sequences: Kernel,
+    pub wide_sequences: Kernel,
+    pub literals: Kernel,
     pub scan: Kernel,
     pub resolve: Kernel,
+    pub judge: Kernel,
+    pub place: Kernel,
+    pub copy: Kernel,
     pub expand: Kernel,
-    pub jump: Kernel,
     pub fetch: Kernel,
     pub pack: Kernel,
+    pub report: Kernel,
 }
 
 impl Kernels {
     pub fn new(device: &wgpu::Device, options: &Options) -> Self {
+        const SEQUENCES: &[Binding] = &[Read, Read, Read, Read, Write, Write];
+        const JUDGE: &[Binding] = &[Read, Read, Write, Write, Write, Write];
+        const CELLS: &[Binding] = &[Uniform, Read, Write];
+        const RUNS: &[Binding] = &[Read; 4];
+        let pack = [CELLS, &[Write, Write]].concat();
         let sources = Sources::new(options);
-        Self {
-            tables: Kernel::compile(device, "tables", sources.tables, "main", &[0, 1, 2]),
-            literals: Kernel::compile(device, "literals", sources.literals, "main", &[0, 1, 2, 3]),
-            sequences: Kernel::compile(device, "sequences", &sources.sequences, "main", &[0, 1, 2, 3, 4, 5]),
-            scan: Kernel::compile(device, "scan", sources.offsets, "scan", &[1, 2]),
-            resolve: Kernel::compile(device, "resolve", sources.offsets, "resolve", &[1, 2, 3, 4]),
-            expand: Kernel::compile(device, "expand", sources.expand, "main", &[0, 1, 2, 3, 4, 5, 6, 7]),
-            jump: Kernel::compile(device, "jump", &sources.jump, "main", &[1, 2, 3]),
-            fetch: Kernel::compile(device, "fetch", sources.pack, "fetch", &[1, 2, 3]),
-            pack: Kernel::compile(device, "pack", sources.pack, "pack", &[1, 2, 3]),
-        }
-    }
-}
-
-/// A compiled entry point.
-#[derive(Debug)]
-pub struct Kernel {
-    pub name: &'static str,
-    pub pipeline: ComputePipeline,
-    layout: wgpu::BindGroupLayout,
-    /// The `@binding` numbers that the entry point uses. wgpu derives a layout of exactly those.
-    bindings: &'static [u32],
-}
-
-impl Kernel {
-    fn compile(
-        device: &wgpu::Device,
-        name: &'static str,
-        source: &str,
-        entry_point: &str,
-        bindings: &'static [u32],
-    ) -> Self {
-        let descriptor = wgpu::ShaderModuleDescriptor {
-            label: Some(name),
-            source: wgpu::ShaderSource::Wgsl(source.into()),
+        let compile = |name, source, entry_point, bindings: &[Binding]| {
+            Kernel::compile(device, name, source, entry_point, bindings)
         };
-        // wgpu would add a counter of its own to every loop, the hot ones too.
-        let checks =
-            wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
-        // SAFETY: bounds checks stay on. Leaving out the counters is sound if every loop ends: each
-        // one here counts toward a constant, or toward a number that the host has checked, whatever
-        // the input holds.
-        let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
-        let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: Some(name),
-            layout: None,
-            module: &module,
-            entry_point: Some(entry_point),
-            compilation_options: wgpu::PipelineCompilationOptions {
-                constants: &[],
-                // No result depends on workgroup memory that the kernel has not written.
-                zero_initialize_workgroup_memory: false,
-            },
-            cache: None,
-        });
-        Self { name, layout: pipeline.get_bind_group_layout(0), pipeline, bindings }
-    }
-
-    /// Binds `buffers`, which are in the order of their `@binding` numbers.
-    pub fn bind(&self, device: &wgpu::Device, buffers: &[BufferBinding]) -> wgpu::BindGroup {
-        let entries: Vec<_> = std::iter::zip(self.bindings, buffers)
-            .map(|(&binding, buffer)| wgpu::BindGroupEntry {
-                binding,
-                resource: wgpu::BindingResource::Buffer(buffer.clone()),
-            })
-            .collect();
-        device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &self.layout,
-            entries: &entries,
-        })
+        Self {
+            tables: compile("tables", sources.tables, "main", &[Read, Write, Write]),
+            sequences: compile("sequences", &sources.sequences, "main", SEQUENCES),
+            wide_sequences: compile("wide sequences", &sources.wide_sequences, "main", SEQUENCES),
+            literals: compile("literals", &sources.literals, "main", &[Read, Read, Write, Write]),
+            scan: compile("scan", sources.offsets, "scan", &[Read, Write]),
+            resolve: compile("resolve", sources.offsets, "resolve", &[Read, Write, Write, Uniform]),
+            judge: compile("judge", sources.judge, "judge", JUDGE),
+            place: compile("place", sources.judge, "place", JUDGE),
+            copy: compile("copy", &sources.copy, "main", &[CELLS, RUNS, &[Write, Read]].concat()),
+            expand: compile("expand", &sources.expand, "main", &[CELLS, RUNS, &[Write]].concat()),
+            fetch: compile("fetch", &sources.pack, "fetch", &pack),
+            pack: compile("pack", &sources.pack, "pack", &pack),
+            report: compile("report", sources.report, "main", &[Write, Write]),
+        }
     }
 }
 
@@ -173,37 +144,47 @@ mod tests {
 
     #[test]
     fn the_shaders_lay_out_each_record_as_the_host_does() {
-        let Sources { literals, offsets, expand, .. } = Sources::new(&Options::default());
-        assert_same_layout!(offsets, Literals { mode, at, len, per_stream });
-        assert_same_layout!(offsets, Carry { repeats, position });
-        assert_same_layout!(offsets, TableJob { start, end, steps, result });
+        let Sources { literals, judge, expand, .. } = Sources::new(&Options::default());
+        assert_same_layout!(judge, Literals { mode, at, len, per_stream });
+        assert_same_layout!(judge, Carry { repeats, position });
+        assert_same_layout!(judge, TableJob { start, end, steps, result });
         assert_same_layout!(
-            offsets,
-            Block { literals, sequence_at, sequence_count, start, end, tables, last_described, initial }
-        );
-        assert_same_layout!(
-            offsets,
-            Outcome { carry, size, faults, literals_done, sequences_done, offsets_done, reach }
-        );
-        assert_same_layout!(
-            literals,
-            LiteralsJob { block, tree, tree_end, stream_count, stream_bounds, literals }
-        );
-        assert_same_layout!(expand, Piece { at, size, frame_at, sequence_at, sequence_count, literals });
-        assert_same_layout!(
-            expand,
-            Slab {
+            judge,
+            Block {
+                literals,
+                sequence_at,
+                sequence_count,
                 start,
                 end,
-                first_piece,
-                piece_end,
-                bound_start,
-                bound_end,
-                dictionary_len,
-                expanded,
-                packed
+                tables,
+                last_described,
+                initial,
+                span
             }
         );
-        assert_eq!(layout(offsets, "Sequence").size, SEQUENCE_BYTES);
+        assert_same_layout!(judge, Outcome { carry, size, faults, sequences_done, offsets_done, reach });
+        assert_same_layout!(
+            judge,
+            Span {
+                owner,
+                first_block,
+                first_ordinal,
+                last_block,
+                max_block,
+                max_offset,
+                room_start,
+                frame_at,
+                frame_size
+            }
+        );
+        assert_same_layout!(judge, Piece { at, size, frame_at, sequence_at, sequence_count, literals });
+        assert_same_layout!(
+            &literals,
+            LiteralsJob { block, tree, tree_end, stream_count, stream_bounds, literals }
+        );
+        assert_same_layout!(&expand, Task { start, end, first_piece, piece_end });
+        assert_same_layout!(&expand, View { task, cells_start, bound_start, bound_end, dictionary_len });
+        assert_eq!(layout(judge, "Sequence").size, SEQUENCE_BYTES);
+        assert_eq!(layout(judge, "LiteralsOutcome").size, LITERALS_OUTCOME_BYTES);
     }
 }

@@ -2,8 +2,10 @@
 //! caller's [`wgpu`] device.
 //!
 //! The CPU only walks headers. Literals, sequences, offsets and matches are decoded by shaders, in
-//! parallel across frames and within each. A corrupt frame fails alone. The calls block until the
-//! device is done, and wgpu's default limits are enough.
+//! parallel across frames and within each. A corrupt frame fails alone, and wgpu's default limits are enough.
+//!
+//! Each call that blocks has an async twin, and in a browser there are only those.
+//! [`Decoder::record`] puts a decode into a command encoder of the caller's.
 //!
 //! ```no_run
 //! use kernpress_gpu::{Decoder, Options, wgpu};
@@ -22,10 +24,13 @@
 // The way through the crate. Section numbers are those of RFC 8878.
 //
 // upload: `headers` and `sections` find the blocks, and `batch` sorts them into waves (`wave`).
-// decode: `decoding` takes each wave through `entropy`, `placement` (with `progress`) and `execute`.
+// decode: `sizes` says how large each frame is, and `placement` gives it room. `decoding` then takes each
+//         wave through `entropy` and `execute` (with `schedule`), and `status` reads what the device found.
 // read:   `readback` copies the outputs to the host.
 
 mod batch;
+#[cfg(not(target_family = "wasm"))]
+mod blocking;
 mod decoder;
 mod decoding;
 mod dictionary;
@@ -33,22 +38,26 @@ mod entropy;
 mod execute;
 mod gpu;
 mod headers;
+mod kernel;
 mod kernels;
 mod options;
 mod output;
 mod placement;
-mod progress;
 mod readback;
 mod recorder;
 mod records;
+mod schedule;
 mod sections;
+mod sizes;
+mod status;
+mod timer;
 mod wave;
 
 pub use batch::Batch;
 pub use decoder::Decoder;
 pub use dictionary::Dictionary;
 pub use options::Options;
-pub use output::{Decoded, Output};
+pub use output::{Decoded, Output, Recorded};
 pub use wgpu;
 
 /// Why a frame, or a whole call, failed.
@@ -64,6 +73,9 @@ pub enum Error {
     /// The frame, or an option, is past a limit that the message names.
     #[error("over a limit: {0}")]
     Limit(String),
+    /// [`Decoder::record`] was given a frame that declares no size, in a batch that has not been measured.
+    #[error("the frame declares no size, so its batch must be measured before it is recorded")]
+    Unmeasured,
     /// The device failed, ran out of memory, or did not finish a kernel.
     #[error("the GPU failed: {0}")]
     Device(String),

@@ -1,7 +1,10 @@
 //! What decoding returns.
 
 use crate::Result;
+use crate::headers::Frame;
+use crate::timer::Timer;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 use wgpu::Buffer;
 
@@ -28,11 +31,24 @@ pub(crate) struct Checksum {
 }
 
 impl Output {
-    /// Whether any of the frames carries a checksum. Only [`Decoder::read`](crate::Decoder::read) checks those: the hash is
+    /// Whether any of the frames carries a checksum. Only [reading](crate::Decoder::read_async) checks those: the hash is
     /// serial, and so belongs on the CPU.
     pub fn has_checksum(&self) -> bool {
         !self.checksums.is_empty()
     }
+}
+
+/// A decode that has been [recorded](crate::Decoder::record), and may not have run yet.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Recorded {
+    /// Where the content of each input will be, or what the host has already found wrong with it.
+    pub frames: Vec<Result<Output>>,
+    /// A buffer for storage and copying, with a `u32` for each input. That is 0 once the input has been decoded.
+    /// Otherwise its output holds nothing of use, and [`Decoder::finish_async`](crate::Decoder::finish_async) says why.
+    pub statuses: Buffer,
+    pub(crate) inputs: Arc<[Result<Vec<Frame>>]>,
+    pub(crate) timer: Option<Timer>,
 }
 
 /// The result of decoding a batch.

@@ -1,137 +1,119 @@
-//! Gives the sound blocks of a wave their place in an output buffer.
+//! Gives each input its room in an output buffer, before anything is decoded.
 
-use crate::Result;
-use crate::gpu::{Gpu, WORD};
-use crate::progress::{Progress, Room};
-use crate::recorder::Recorder;
-use crate::records::{Outcome, Piece};
-use crate::wave::Plan;
+use crate::gpu::Gpu;
+use crate::output::Checksum;
+use crate::records;
+use crate::wave::{Span, Wave};
+use crate::{Batch, Error, Output, Result};
 use wgpu::Buffer;
 
 /// Outputs share a buffer as long as it stays within this size.
 const MAX_SHARED_BUFFER: u64 = 1 << 30;
+/// The least distance between outputs that share slabs. It bounds the inputs in a segment, and so the
+/// trips of the loop in `expand`.
+const SLAB_ALIGNMENT: u64 = 256;
 
-/// A piece, and its largest offset. That is 0 if it has no match.
-#[derive(Debug, Clone, Copy)]
-pub struct SoundBlock {
-    pub piece: Piece,
-    pub reach: u32,
+/// The part of a buffer that is set aside for one input. It is empty if the input has failed already.
+#[derive(Debug, Clone, Default)]
+pub struct Room {
+    /// An index in [`Placement::buffers`].
+    pub buffer: usize,
+    pub start: u64,
+    pub end: u64,
+    /// Where each frame starts in the buffer. An empty room may list none.
+    frame_starts: Vec<u64>,
 }
 
-/// The blocks of one input in one wave. Positions count from the start of its output.
-struct Accepted {
-    /// The index of the input.
-    owner: usize,
-    blocks: Vec<SoundBlock>,
-}
-
-/// The non-empty blocks of one input in one wave. Positions count from the start of the buffer.
-#[derive(Debug)]
-pub struct Placed {
-    pub buffer: Buffer,
-    pub blocks: Vec<SoundBlock>,
-}
-
-/// An output buffer to create, with the rooms in it.
-#[derive(Default)]
-struct NewBuffer {
-    len: u64,
-    rooms: Vec<NewRoom>,
-}
-
-struct NewRoom {
-    owner: usize,
-    start: u64,
-    len: u64,
-}
-
-/// Places a wave's blocks. An input with a bad block becomes an error, and none of its blocks is placed.
-pub fn place(
-    gpu: &Gpu,
-    recorder: &mut Recorder,
-    plan: &Plan,
-    outcomes: &[Outcome],
-    inputs: &mut [Result<Progress>],
-) -> Vec<Placed> {
-    let accepted = accept(plan, outcomes, inputs, gpu.max_output);
-    for new_buffer in plan_buffers(gpu, &accepted, inputs) {
-        move_outputs(gpu, recorder, new_buffer, inputs);
+impl Room {
+    pub fn frame_start(&self, frame: usize) -> u64 {
+        self.frame_starts.get(frame).copied().unwrap_or(self.end)
     }
-    let mut placed = Vec::new();
-    for Accepted { owner, mut blocks } in accepted {
-        let Ok(Progress { room: Some(room), .. }) = &inputs[owner] else { continue };
-        blocks.retain(|block| block.piece.size > 0);
-        for block in &mut blocks {
-            block.piece.at += room.start as u32;
-            block.piece.frame_at += room.start as u32;
-        }
-        placed.push(Placed { buffer: room.buffer.clone(), blocks });
-    }
-    placed
 }
 
-/// Advances each input over its blocks in the wave.
-fn accept(
-    plan: &Plan,
-    outcomes: &[Outcome],
-    inputs: &mut [Result<Progress>],
-    max_output: u64,
-) -> Vec<Accepted> {
-    let mut accepted = Vec::new();
-    let mut next_block = 0;
-    for same_owner in plan.owners.chunk_by(|left, right| left == right) {
-        let owner = same_owner[0];
-        let indices = next_block..next_block + same_owner.len();
-        next_block = indices.end;
-        // It may have failed in an earlier wave.
-        let Ok(input) = &mut inputs[owner] else { continue };
-        let blocks = indices.map(|index| {
-            let piece = input.advance(&plan.blocks[index], &outcomes[index], max_output)?;
-            Ok(SoundBlock { piece, reach: outcomes[index].reach })
-        });
-        match blocks.collect() {
-            Ok(blocks) => accepted.push(Accepted { owner, blocks }),
-            Err(error) => inputs[owner] = Err(error),
-        }
-    }
-    accepted
+/// The outputs lie in the order of their blocks in the waves.
+pub struct Placement {
+    pub buffers: Vec<Buffer>,
+    /// One for each input.
+    pub rooms: Vec<Room>,
 }
 
-/// Finds a new room for each input that needs one. They share buffers, so that one slab can hold many
-/// small outputs.
-fn plan_buffers(gpu: &Gpu, accepted: &[Accepted], inputs: &[Result<Progress>]) -> Vec<NewBuffer> {
-    let max_shared = MAX_SHARED_BUFFER.min(gpu.max_output);
-    let mut buffers = Vec::new();
-    let mut current = NewBuffer::default();
-    for &Accepted { owner, .. } in accepted {
-        let Ok(input) = &inputs[owner] else { continue };
-        if !input.has_outgrown_its_room() {
-            continue;
+impl Placement {
+    pub fn new(gpu: &Gpu, batch: &Batch) -> Self {
+        let max_shared = MAX_SHARED_BUFFER.min(gpu.max_output);
+        let mut buffers = Vec::new();
+        let mut rooms = vec![Room::default(); batch.inputs.len()];
+        let mut used: u64 = 0;
+        let spans = batch.waves.iter().flat_map(|wave| &wave.plan.spans);
+        for &Span { owner, .. } in spans.filter(|span| span.first_ordinal == 0) {
+            let sizes = batch.sizes().inputs[owner].as_deref().unwrap_or_default();
+            let alignment =
+                if batch.is_small[owner] { gpu.alignment } else { gpu.alignment.max(SLAB_ALIGNMENT) };
+            let mut start = used.next_multiple_of(alignment);
+            if used > 0 && start + sizes.iter().sum::<u64>() > max_shared {
+                buffers.push(gpu.buffer(used));
+                start = 0;
+            }
+            used = start;
+            let mut frame_starts = Vec::new();
+            for size in sizes {
+                frame_starts.push(used);
+                used += size;
+            }
+            rooms[owner] = Room { buffer: buffers.len(), start, end: used, frame_starts };
         }
-        let len = input.room_wanted(gpu.max_output);
-        let mut start = current.len.next_multiple_of(gpu.alignment);
-        if !current.rooms.is_empty() && start + len > max_shared {
-            buffers.push(std::mem::take(&mut current));
-            start = 0;
-        }
-        current.rooms.push(NewRoom { owner, start, len });
-        current.len = start + len;
+        buffers.push(gpu.buffer(used));
+        Self { buffers, rooms }
     }
-    if !current.rooms.is_empty() {
-        buffers.push(current);
+
+    /// What `judge` and `place` need to know of a wave's frames.
+    pub fn span_records(&self, batch: &Batch, wave: &Wave) -> Vec<records::Span> {
+        let placed = |span: &Span| {
+            let room = &self.rooms[span.owner];
+            let start = room.frame_start(span.frame);
+            let end = room.frame_start(span.frame + 1);
+            records::Span {
+                room_start: room.start as u32,
+                frame_at: start as u32,
+                frame_size: (end - start) as u32,
+                ..unplaced(batch, span)
+            }
+        };
+        wave.plan.spans.iter().map(placed).collect()
     }
-    buffers
+
+    /// Where each input will be, or why it has no room.
+    pub fn outputs(&self, batch: &Batch) -> Vec<Result<Output>> {
+        let output = |(owner, room): (usize, &Room)| {
+            batch.sizes().inputs[owner].as_ref().map_err(Error::clone)?;
+            let mut checksums = Vec::new();
+            for (index, frame) in batch.frames(owner).iter().enumerate() {
+                if let Some(value) = frame.checksum {
+                    let range =
+                        room.frame_start(index) - room.start..room.frame_start(index + 1) - room.start;
+                    checksums.push(Checksum { range, value });
+                }
+            }
+            let len = room.end - room.start;
+            // An empty room may start at the very end of its buffer, where nothing can be bound.
+            let offset = if len == 0 { 0 } else { room.start };
+            Ok(Output { buffer: self.buffers[room.buffer].clone(), offset, len, checksums })
+        };
+        self.rooms.iter().enumerate().map(output).collect()
+    }
 }
 
-/// Creates a buffer and gives its rooms to their inputs, with the output of any earlier waves.
-fn move_outputs(gpu: &Gpu, recorder: &mut Recorder, new_buffer: NewBuffer, inputs: &mut [Result<Progress>]) {
-    let buffer = gpu.buffer(new_buffer.len);
-    for NewRoom { owner, start, len } in new_buffer.rooms {
-        let Ok(input) = &mut inputs[owner] else { continue };
-        if let Some(old) = &input.room {
-            let old_len = old.len.next_multiple_of(WORD);
-            recorder.encoder.copy_buffer_to_buffer(&old.buffer, old.start, &buffer, start, old_len);
-        }
-        input.room = Some(Room { buffer: buffer.clone(), start, len });
+/// The record of a span that has no room, which is enough to measure it.
+pub fn unplaced(batch: &Batch, span: &Span) -> records::Span {
+    let frame = &batch.frames(span.owner)[span.frame];
+    records::Span {
+        owner: span.owner as u32,
+        first_block: span.blocks.start as u32,
+        first_ordinal: span.first_ordinal as u32,
+        last_block: if span.ends_frame { span.blocks.end as u32 - 1 } else { records::Span::CONTINUES },
+        max_block: frame.max_block as u32,
+        max_offset: frame.max_offset as u32,
+        room_start: 0,
+        frame_at: 0,
+        frame_size: frame.content_size.map_or(records::Span::UNKNOWN_SIZE, |size| size as u32),
     }
 }

@@ -8,17 +8,10 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 pub const TABLE_BYTES: usize = 512 * 4;
 /// The size of the shaders' `Sequence`, which the host never reads.
 pub const SEQUENCE_BYTES: usize = 12;
+/// The size of the shaders' `LiteralsOutcome`, which the host never reads.
+pub const LITERALS_OUTCOME_BYTES: usize = 8;
 /// A slab has one cell for each byte of output.
 pub const CELL_BYTES: usize = 4;
-
-/// What each bit of [`Outcome::faults`] means, from the lowest.
-const FAULTS: [&str; 5] = [
-    "an FSE table description is invalid",
-    "the Huffman tree description is invalid",
-    "a literals stream does not end with its last literal",
-    "the sequences do not match their bitstream or their literals",
-    "a match has offset 0 or starts before the frame",
-];
 
 macro_rules! records {
     ($($record:item)*) => {
@@ -49,7 +42,7 @@ records! {
     /// A block. Raw and RLE blocks are literals with no sequences.
     pub struct Block {
         pub literals: Literals,
-        /// The index of its first sequence in the sequences buffer.
+        /// How many sequences the wave's earlier blocks have, which is where its own are in their buffer.
         pub sequence_at: u32,
         pub sequence_count: u32,
         /// The bytes of the input that hold its table descriptions, and its bitstream after them.
@@ -61,6 +54,10 @@ records! {
         pub last_described: u32,
         /// The carry at the start of a frame or a wave, and `Carry::UNCHANGED` elsewhere.
         pub initial: Carry,
+        /// The index of its [`Span`].
+        pub span: u32,
+        /// WGSL aligns a struct that holds a vector to 16 bytes.
+        pub padding: [u32; 3],
     }
 
     /// What the kernels found for a block.
@@ -69,16 +66,31 @@ records! {
         pub carry: Carry,
         /// How many bytes it decodes to.
         pub size: u32,
-        /// See [`Outcome::fault`].
+        /// The `FAULT` bits of `records.wgsl`.
         pub faults: u32,
-        /// How much each of three kernels completed.
-        pub literals_done: u32,
+        /// How much each of two kernels completed.
         pub sequences_done: u32,
         pub offsets_done: u32,
         /// The largest offset.
         pub reach: u32,
-        /// WGSL aligns a struct that holds a vector to 16 bytes.
-        pub padding: [u32; 2],
+        pub padding: [u32; 3],
+    }
+
+    /// The blocks of one frame in one wave, and what they must keep to.
+    pub struct Span {
+        /// The index of the input in its batch.
+        pub owner: u32,
+        /// The index of its first block in the wave, and among the blocks of its input.
+        pub first_block: u32,
+        pub first_ordinal: u32,
+        /// The index in the wave of the frame's last block, or `CONTINUES`.
+        pub last_block: u32,
+        pub max_block: u32,
+        pub max_offset: u32,
+        /// Where the input and the frame start in their output buffer. The size may be `UNKNOWN_SIZE`.
+        pub room_start: u32,
+        pub frame_at: u32,
+        pub frame_size: u32,
     }
 
     /// An FSE table to build. Its index among the jobs is also its place in the tables buffer.
@@ -107,7 +119,7 @@ records! {
         pub literals: Literals,
     }
 
-    /// A sound, non-empty block with its place in an output buffer.
+    /// A block with its place in an output buffer. It is empty if its input has failed.
     pub struct Piece {
         pub at: u32,
         pub size: u32,
@@ -118,20 +130,23 @@ records! {
         pub literals: Literals,
     }
 
-    /// One dispatch's view of a slab. Positions are in the output buffer.
-    pub struct Slab {
+    /// Some positions in an output buffer, and the indices of the pieces that may lie there.
+    pub struct Task {
         pub start: u32,
         pub end: u32,
-        /// The indices of its pieces.
         pub first_piece: u32,
         pub piece_end: u32,
+    }
+
+    /// What one dispatch that executes matches works on.
+    pub struct View {
+        pub task: Task,
+        /// The position of the slab's first cell, which starts a word.
+        pub cells_start: u32,
         /// The part of the output that is bound.
         pub bound_start: u32,
         pub bound_end: u32,
         pub dictionary_len: u32,
-        /// How many cells `expand` and `pack` completed.
-        pub expanded: u32,
-        pub packed: u32,
     }
 }
 
@@ -165,16 +180,15 @@ impl Carry {
     pub fn is_absolute(&self) -> bool {
         self.position & Self::ABSOLUTE != 0
     }
+
+    pub fn position_in_frame(&self) -> u64 {
+        (self.position & !Self::ABSOLUTE).into()
+    }
 }
 
-impl Outcome {
-    /// The earliest thing that the kernels found wrong with the block.
-    pub fn fault(&self) -> Option<&'static str> {
-        if self.faults == 0 {
-            return None;
-        }
-        FAULTS.get(self.faults.trailing_zeros() as usize).copied()
-    }
+impl Span {
+    pub const CONTINUES: u32 = u32::MAX;
+    pub const UNKNOWN_SIZE: u32 = u32::MAX;
 }
 
 impl TableJob {
@@ -184,18 +198,3 @@ impl TableJob {
         if self.result == 0 { None } else { Some(self.result >> LEN_SHIFT) }
     }
 }
-
-impl Piece {
-    pub fn end(&self) -> u32 {
-        self.at + self.size
-    }
-}
-
-impl Slab {
-    /// The position of cell 0. The output is written in whole words, so the cells start on one.
-    pub fn first_cell_position(&self) -> u32 {
-        self.start - self.start % 4
-    }
-}
-
-const _: () = assert!(size_of::<Block>() == 64 && size_of::<Outcome>() == 48);

@@ -1,9 +1,11 @@
 //! Collects the blocks of one wave, and uploads what the kernels need for them.
 
 use crate::gpu::Gpu;
+use crate::headers::{Bounds, Place};
 use crate::records::{self, Carry, Literals, LiteralsJob, SEQUENCE_BYTES, TABLE_BYTES, TableJob};
 use crate::sections::{self, Steps, TableKind, TableRecipe};
 use std::collections::HashMap;
+use std::ops::Range;
 use wgpu::Buffer;
 use zerocopy::IntoBytes;
 
@@ -32,12 +34,27 @@ pub struct Wave {
 #[derive(Debug, Default)]
 pub struct Plan {
     pub blocks: Vec<records::Block>,
-    /// For each block, the index in the batch of the input that it belongs to.
-    pub owners: Vec<usize>,
+    pub spans: Vec<Span>,
     pub table_jobs: Vec<TableJob>,
     pub literals_jobs: Vec<LiteralsJob>,
     pub literal_bytes: usize,
     pub sequence_count: usize,
+}
+
+/// The blocks of one frame in one wave.
+#[derive(Debug)]
+pub struct Span {
+    /// The index of the input in its batch, and of the frame in its input.
+    pub owner: usize,
+    pub frame: usize,
+    /// Their indices in the wave.
+    pub blocks: Range<usize>,
+    /// How many blocks of the input come before them.
+    pub first_ordinal: usize,
+    pub ends_frame: bool,
+    /// Where they start and end in the frame's output.
+    pub start: Bounds,
+    pub end: Bounds,
 }
 
 /// Blocks that repeat a table, or use a predefined one, share its job.
@@ -85,16 +102,39 @@ impl WaveBuilder {
         plan.blocks.len() == MAX_WAVE_BLOCKS || buffer_lens.iter().any(|len| len + MAX_BLOCK_NEED > limit)
     }
 
-    pub fn add_block(&mut self, block: &sections::Block, owner: usize, initial: Carry) {
+    /// Counts the next block into its span. `ordinal` is its index among the blocks of the input `owner`.
+    pub fn extend_span(&mut self, owner: usize, ordinal: usize, place: Place) {
+        let index = self.plan.blocks.len();
+        match self.plan.spans.last_mut() {
+            Some(span) if !place.is_first => {
+                span.blocks.end += 1;
+                span.ends_frame = place.is_last;
+                span.end = place.end;
+            }
+            _ => self.plan.spans.push(Span {
+                owner,
+                frame: place.frame,
+                blocks: index..index + 1,
+                first_ordinal: ordinal,
+                ends_frame: place.is_last,
+                start: place.start,
+                end: place.end,
+            }),
+        }
+    }
+
+    /// Adds a block to the last span.
+    pub fn add_block(&mut self, block: &sections::Block, initial: Carry) {
         let mut record = records::Block {
             literals: self.add_literals(block),
+            sequence_at: self.plan.sequence_count as u32,
             tables: [NO_TABLE; 3],
             last_described: NO_TABLE,
             initial,
+            span: self.plan.spans.len() as u32 - 1,
             ..Default::default()
         };
         if block.sequence_count > 0 {
-            record.sequence_at = self.plan.sequence_count as u32;
             record.sequence_count = block.sequence_count as u32;
             self.plan.sequence_count += block.sequence_count;
 
@@ -108,7 +148,6 @@ impl WaveBuilder {
             }
         }
         self.plan.blocks.push(record);
-        self.plan.owners.push(owner);
     }
 
     /// Returns the index of the job that builds the table.

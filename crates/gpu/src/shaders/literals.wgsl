@@ -1,6 +1,6 @@
-// Decodes one block's Huffman-coded literals in each workgroup (section 4.2).
+// Decodes the Huffman-coded literals of BLOCKS blocks in each workgroup (section 4.2). The host defines BLOCKS.
 //
-// One lane reads the tree, all lanes fill the decoding table, and then one lane takes each stream.
+// Each block has a team of lanes. One reads the tree, all fill the decoding table, and then one takes each stream.
 // The tree is given as weights: a symbol of weight w > 0 has a code of depth + 1 - w bits, where the
 // depth is the length of the longest code. A symbol of weight 0 does not occur.
 
@@ -15,9 +15,10 @@ struct LiteralsJob {
 
 @group(0) @binding(1) var<storage, read> jobs: array<LiteralsJob>;
 @group(0) @binding(2) var<storage, read_write> literals: array<u32>;
-@group(0) @binding(3) var<storage, read_write> outcomes: array<Outcome>;
+@group(0) @binding(3) var<storage, read_write> outcomes: array<LiteralsOutcome>;
 
 const LANES: u32 = 32u;
+const TEAM_LANES: u32 = LANES / BLOCKS;
 const MAX_DEPTH: u32 = 11u;
 // The last symbol's weight is never stored.
 const MAX_STORED_WEIGHTS: u32 = 255u;
@@ -30,34 +31,49 @@ const MAX_FSE_SYMBOLS: u32 = 64u;
 const BYTE_MASK: u32 = 0xffu;
 const NUMBER_SHIFT: u32 = 8u;
 
-// For each symbol: its weight, and then its first row in `table` as well.
-var<workgroup> symbols: array<u32, 256>;
-// Indexed by the next `depth` bits of a stream: the symbol, and the length of its code.
-// Until then, the FSE table for the weights borrows the space. Its counts follow it, and then the
-// starts of `place_symbols`.
-var<workgroup> table: array<u32, 1u << MAX_DEPTH>;
+// A tree has a row for each value of the next `depth` bits of a stream, up to 2,048. But the long codes
+// come first, and only 256 symbols can have them. So from row 256 on each symbol has at least two rows,
+// from 512 four, and from 1,024 eight, and one entry stands for that many.
+const TABLE_ENTRIES: u32 = 256u + 3u * 128u;
+
+fn entry_of_row(row: u32) -> u32 {
+    let shift = firstLeadingBit(row | 128u) - 7u;
+    return (row >> shift) + 128u * shift;
+}
+
+struct Tree {
+    // For each symbol: its weight, and then its first row as well.
+    symbols: array<u32, 256>,
+    // For each entry: the symbol, and the length of its code. Until then, the FSE table for the weights
+    // borrows the space. Its counts follow it, and then the starts of `place_symbols`.
+    table: array<u32, TABLE_ENTRIES>,
+    symbol_count: u32,
+    // This is 0 if the description is bad.
+    depth: u32,
+}
+
 const COUNTS_AT: u32 = 1u << MAX_WEIGHTS_LOG;
 const STARTS_AT: u32 = COUNTS_AT + MAX_FSE_SYMBOLS;
 const STARTS_LEN: u32 = 16u;
-var<workgroup> tree_symbols: u32;
-// This is 0 if the description is bad.
-var<workgroup> tree_depth: u32;
 
-// These five are for fse.wgsl.
+var<workgroup> trees: array<Tree, BLOCKS>;
+// This lane's team. It is a global because fse.wgsl calls the next five functions.
+var<private> team: u32;
+
 fn get_count(symbol: u32) -> i32 {
-    return bitcast<i32>(table[COUNTS_AT + symbol]);
+    return bitcast<i32>(get_row(COUNTS_AT + symbol));
 }
 
 fn set_count(symbol: u32, count: i32) {
-    table[COUNTS_AT + symbol] = bitcast<u32>(count);
+    set_row(COUNTS_AT + symbol, bitcast<u32>(count));
 }
 
 fn get_row(index: u32) -> u32 {
-    return table[index];
+    return trees[team].table[index];
 }
 
 fn set_row(index: u32, value: u32) {
-    table[index] = value;
+    trees[team].table[index] = value;
 }
 
 fn payload_of(weight: u32) -> u32 {
@@ -74,7 +90,7 @@ fn read_weights(start: u32, end: u32) -> u32 {
     let count = header - DIRECT_WEIGHTS + 1u;
     for (var index = 0u; index < count; index++) {
         let pair = input_byte(start + 1u + index / 2u);
-        symbols[index] = (pair >> (4u - 4u * (index % 2u))) & 0xfu;
+        trees[team].symbols[index] = (pair >> (4u - 4u * (index % 2u))) & 0xfu;
     }
     return count;
 }
@@ -91,13 +107,13 @@ fn read_compressed_weights(start: u32, end: u32) -> u32 {
     var other_state = read_bits(description.accuracy_log);
     var count = 0u;
     while bits.left >= 0 && count < MAX_STORED_WEIGHTS - 1u {
-        let row = table[state];
-        symbols[count] = row_payload(row);
+        let row = get_row(state);
+        trees[team].symbols[count] = row_payload(row);
         count += 1u;
         state = other_state;
         other_state = row_next_base(row) + read_bits(row_width(row));
     }
-    symbols[count] = row_payload(table[state]);
+    trees[team].symbols[count] = row_payload(get_row(state));
     // It is bad if the stream could not even fill the two states, or if it has too many weights.
     return select(0u, count + 1u, count > 0u && bits.left < 0);
 }
@@ -110,16 +126,17 @@ fn rows_of(weight: u32) -> u32 {
 // Adds the last weight, and gives each symbol its first row. Rows go to the lowest weight first, and
 // within a weight to the lowest symbol (section 4.2.1.3). Returns the depth, or 0 for a bad tree.
 fn place_symbols(stored: u32) -> u32 {
+    let tree = &trees[team];
     // This is a counting sort. At first, the start at w + 1 is the number of rows of weight w.
     for (var at = 0u; at < STARTS_LEN; at++) {
-        table[STARTS_AT + at] = 0u;
+        (*tree).table[STARTS_AT + at] = 0u;
     }
     var total = 0u;
     for (var symbol = 0u; symbol < stored; symbol++) {
         // The cap keeps the shift and the index in range, and still makes the tree too deep.
-        let weight = min(symbols[symbol], MAX_DEPTH + 2u);
+        let weight = min((*tree).symbols[symbol], MAX_DEPTH + 2u);
         total += rows_of(weight);
-        table[STARTS_AT + weight + 1u] += rows_of(weight);
+        (*tree).table[STARTS_AT + weight + 1u] += rows_of(weight);
     }
 
     // The last symbol takes the rows that are missing to the next power of two.
@@ -129,31 +146,33 @@ fn place_symbols(stored: u32) -> u32 {
         return 0u;
     }
     let last_weight = firstLeadingBit(missing) + 1u;
-    symbols[stored] = last_weight;
-    table[STARTS_AT + last_weight + 1u] += missing;
-    let symbols_of_weight_one = table[STARTS_AT + 2u];
+    (*tree).symbols[stored] = last_weight;
+    (*tree).table[STARTS_AT + last_weight + 1u] += missing;
+    let symbols_of_weight_one = (*tree).table[STARTS_AT + 2u];
 
     for (var weight = 2u; weight <= MAX_DEPTH; weight++) {
-        table[STARTS_AT + weight] += table[STARTS_AT + weight - 1u];
+        (*tree).table[STARTS_AT + weight] += (*tree).table[STARTS_AT + weight - 1u];
     }
     for (var symbol = 0u; symbol <= stored; symbol++) {
-        let weight = symbols[symbol];
-        symbols[symbol] = weight | (table[STARTS_AT + weight] << NUMBER_SHIFT);
-        table[STARTS_AT + weight] += rows_of(weight);
+        let weight = (*tree).symbols[symbol];
+        (*tree).symbols[symbol] = weight | ((*tree).table[STARTS_AT + weight] << NUMBER_SHIFT);
+        (*tree).table[STARTS_AT + weight] += rows_of(weight);
     }
-    tree_symbols = stored + 1u;
+    (*tree).symbol_count = stored + 1u;
     // In a full tree, at least two codes have the greatest length.
     return select(0u, depth, symbols_of_weight_one >= 2u);
 }
 
-// Fills the rows of this lane's share of the symbols.
-fn fill_table(lane: u32, depth: u32) {
-    for (var symbol = lane; symbol < tree_symbols; symbol += LANES) {
-        let weight = symbols[symbol] & BYTE_MASK;
-        let first_row = symbols[symbol] >> NUMBER_SHIFT;
+// Fills the entries of this lane's share of the symbols.
+fn fill_table(member: u32, depth: u32) {
+    let tree = &trees[team];
+    for (var symbol = member; symbol < (*tree).symbol_count; symbol += TEAM_LANES) {
+        let weight = (*tree).symbols[symbol] & BYTE_MASK;
+        let first_row = (*tree).symbols[symbol] >> NUMBER_SHIFT;
         let code_bits = depth + 1u - weight;
-        for (var row = 0u; row < rows_of(weight); row++) {
-            table[first_row + row] = symbol | (code_bits << NUMBER_SHIFT);
+        let end = entry_of_row(first_row + rows_of(weight));
+        for (var entry = entry_of_row(first_row); entry < end; entry++) {
+            (*tree).table[entry] = symbol | (code_bits << NUMBER_SHIFT);
         }
     }
 }
@@ -163,39 +182,23 @@ fn fill_table(lane: u32, depth: u32) {
 fn read_pair(depth: u32, wanted: i32) -> u32 {
     let shift = 32u - depth;
     let word = peek_bits();
-    let first = table[word >> shift];
+    let first = trees[team].table[entry_of_row(word >> shift)];
     let first_bits = first >> NUMBER_SHIFT;
-    let second = table[(word << first_bits) >> shift];
+    let second = trees[team].table[entry_of_row((word << first_bits) >> shift)];
     let second_bits = second >> NUMBER_SHIFT;
     skip_bits(select(0u, first_bits, wanted > 0) + select(0u, second_bits, wanted > 1));
     return (first & BYTE_MASK) | ((second & BYTE_MASK) << 8u);
 }
 
-@compute @workgroup_size(LANES)
-fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    let job = &jobs[workgroup.x];
-    if lane == 0u {
-        tree_depth = place_symbols(read_weights((*job).tree, (*job).tree_end));
-    }
-    // This is a barrier, and it shows the compiler that all lanes take the next branch alike.
-    let depth = workgroupUniformLoad(&tree_depth);
-    if depth == 0u {
-        atomicOr(&outcomes[(*job).block].faults, FAULT_TREE);
-        return;
-    }
-    fill_table(lane, depth);
-    workgroupBarrier();
-    if lane >= (*job).stream_count {
-        return;
-    }
-
-    // Section 4.2.2. Each stream's output starts on a word, so that no two lanes write the same one.
+// Section 4.2.2. Each stream's output starts on a word, so that no two lanes write the same one.
+fn decode_stream(job_index: u32, stream: u32, depth: u32) {
+    let job = &jobs[job_index];
     let place = (*job).literals;
-    let count = min(place.per_stream, place.len - lane * place.per_stream);
+    let count = min(place.per_stream, place.len - stream * place.per_stream);
     let words_per_stream = (place.per_stream + 3u) / 4u;
-    var word = place.at / 4u + lane * words_per_stream;
+    var word = place.at / 4u + stream * words_per_stream;
     var wanted = i32(count);
-    open_bits((*job).stream_bounds[lane], (*job).stream_bounds[lane + 1u]);
+    open_bits((*job).stream_bounds[stream], (*job).stream_bounds[stream + 1u]);
     for (; wanted > 0; wanted -= 4) {
         let low = read_pair(depth, wanted);
         let high = read_pair(depth, wanted - 2);
@@ -206,15 +209,35 @@ fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_i
     if wanted > 0 {
         return;
     }
-    // Each sum is the same in every lane that adds it. For one that differs, AMD's compiler adds across
-    // the lanes first, and takes all 256 registers for that.
-    let last_stream = (*job).stream_count - 1u;
-    if lane < last_stream {
-        atomicAdd(&outcomes[(*job).block].literals_done, place.per_stream);
-    } else {
-        atomicAdd(&outcomes[(*job).block].literals_done, place.len - last_stream * place.per_stream);
-    }
+    atomicAdd(&outcomes[(*job).block].done, count);
     if bits.left != 0 {
         atomicOr(&outcomes[(*job).block].faults, FAULT_LITERALS);
+    }
+}
+
+@compute @workgroup_size(LANES)
+fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    team = lane / TEAM_LANES;
+    let member = lane % TEAM_LANES;
+    let index = workgroup.x * BLOCKS + team;
+    if member == 0u {
+        // The last workgroup may have fewer blocks than teams. Every lane must reach the barriers.
+        var depth = 0u;
+        if index < arrayLength(&jobs) {
+            depth = place_symbols(read_weights(jobs[index].tree, jobs[index].tree_end));
+            if depth == 0u {
+                atomicOr(&outcomes[jobs[index].block].faults, FAULT_TREE);
+            }
+        }
+        trees[team].depth = depth;
+    }
+    workgroupBarrier();
+    let depth = trees[team].depth;
+    if depth > 0u {
+        fill_table(member, depth);
+    }
+    workgroupBarrier();
+    if depth > 0u && member < jobs[index].stream_count {
+        decode_stream(index, member, depth);
     }
 }

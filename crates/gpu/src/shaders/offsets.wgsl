@@ -1,9 +1,9 @@
 // Makes every offset concrete: `scan` finds each block's carry, and `resolve` applies it.
 
-@group(0) @binding(1) var<storage, read> blocks: array<Block>;
-@group(0) @binding(2) var<storage, read_write> outcomes: array<Outcome>;
-@group(0) @binding(3) var<storage, read_write> sequences: array<Sequence>;
-@group(0) @binding(4) var<uniform> dictionary_len: u32;
+@group(0) @binding(0) var<storage, read> blocks: array<Block>;
+@group(0) @binding(1) var<storage, read_write> outcomes: array<Outcome>;
+@group(0) @binding(2) var<storage, read_write> sequences: array<Sequence>;
+@group(0) @binding(3) var<uniform> dictionary_len: u32;
 
 const LANES: u32 = 128u;
 
@@ -55,7 +55,7 @@ fn match_start(block: Block, index: u32) -> u32 {
 }
 
 // Resolves one block in each workgroup, and checks that no match starts before the frame and its
-// dictionary (section 3.1.1.4). The host checks the window, against `reach`.
+// dictionary (section 3.1.1.4). `judge` checks the window, against `reach`.
 @compute @workgroup_size(LANES)
 fn resolve(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let block = blocks[workgroup.x];

@@ -1,67 +1,76 @@
-// Turns a slab's cells into output, reading the bytes that are copies of earlier output.
+// Turns a slab's cells into output, a step at a time. What lies before a step is final.
 
-// Four cells for each word of the output.
-@group(0) @binding(2) var<storage, read_write> cells: array<vec4<u32>>;
-// The part of the output from `slab.bound_start` to `slab.bound_end`. It is atomic because the slab's
+// Four cells for each word of output, from `view.cells_start` on.
+@group(0) @binding(3) var<storage, read_write> cells: array<vec4<u32>>;
+// The part of the output from `view.bound_start` to `view.bound_end`. It is atomic because a wave's
 // first word may hold final bytes, which some lanes read while another writes that word.
-@group(0) @binding(3) var<storage, read_write> output: array<atomic<u32>>;
+@group(0) @binding(4) var<storage, read_write> output: array<atomic<u32>>;
 
-const WORDS_PER_LANE: u32 = CELLS_PER_LANE / 4u;
-
-// Makes a cell KNOWN, if it points at a final byte that is bound.
-fn fetch_cell(cell: u32) -> u32 {
-    if cell < slab.bound_start || cell >= min(slab.bound_end, slab.start) {
-        return cell;
+fn load_output(position: u32, is_bound: bool) -> u32 {
+    if is_bound {
+        return atomicLoad(&output[(position - view.bound_start) / 4u]);
     }
-    return KNOWN | byte_of(atomicLoad(&output[(cell - slab.bound_start) / 4u]), cell);
+    return 0u;
 }
 
-fn fetch_word(index: u32) -> vec4<u32> {
-    let four = cells[index];
-    return vec4(fetch_cell(four.x), fetch_cell(four.y), fetch_cell(four.z), fetch_cell(four.w));
+// Makes each cell KNOWN that points at a bound byte. All four loads start before any is used.
+fn fetch_cells(four: vec4<u32>) -> vec4<u32> {
+    let bound = (four >= vec4(view.bound_start)) & (four < vec4(view.bound_end));
+    let words = vec4(
+        load_output(four.x, bound.x),
+        load_output(four.y, bound.y),
+        load_output(four.z, bound.z),
+        load_output(four.w, bound.w),
+    );
+    let bytes = (words >> (four % 4u * 8u)) & vec4(0xffu);
+    return select(four, vec4(KNOWN) | bytes, bound);
 }
 
-// Neighbouring lanes take neighbouring words, so that the device can merge their loads and stores.
-fn word_index(id: u32, lane: u32, trip: u32) -> u32 {
-    let first_word_of_workgroup = (id - lane) * WORDS_PER_LANE;
-    return first_word_of_workgroup + trip * LANES + lane;
+// Whether the word at `position` has a byte of the task.
+fn has_word(task: Task, position: u32) -> bool {
+    return max(position, task.start) < min(position + 4u, task.end);
 }
 
 // Reads history that is too far back to share one binding with the slab, and leaves it in the cells.
 @compute @workgroup_size(LANES)
-fn fetch(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    for (var trip = 0u; trip < WORDS_PER_LANE; trip++) {
-        let index = word_index(id.x, lane, trip);
-        cells[index] = fetch_word(index);
+fn fetch(@builtin(global_invocation_id) id: vec3<u32>) {
+    let position = view.task.start + 4u * id.x;
+    if !has_word(narrowed(view.task), position) {
+        return;
+    }
+    let index = (position - view.cells_start) / 4u;
+    let four = cells[index];
+    let fetched = fetch_cells(four);
+    if any(fetched != four) {
+        cells[index] = fetched;
     }
 }
 
-// KNOWN is the top bit.
-fn count_known(four: vec4<u32>) -> u32 {
-    return dot(four >> vec4(31u), vec4(1u));
+fn hop(cell: u32, step_start: u32) -> u32 {
+    if cell < step_start || cell >= KNOWN {
+        return cell;
+    }
+    return cells[(cell - view.cells_start) / 4u][cell % 4u];
 }
 
-// The four bytes as a little-endian word.
-fn join_bytes(four: vec4<u32>) -> u32 {
-    return dot(four & vec4(0xffu), vec4(1u, 1u << 8u, 1u << 16u, 1u << 24u));
-}
-
-// Reads the nearest history, and writes the slab. It counts the cells that are KNOWN by then, which
-// also tells the host whether `jump` and `fetch` finished.
+// Follows each cell out of the step, reads the byte there, and writes the output.
 @compute @workgroup_size(LANES)
-fn pack(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    var known = 0u;
-    for (var trip = 0u; trip < WORDS_PER_LANE; trip++) {
-        let index = word_index(id.x, lane, trip);
-        let position = first_cell_position() + index * 4u;
-        let four = fetch_word(index);
-        known += count_known(four);
-        if position < slab.end {
-            atomicStore(&output[(position - slab.bound_start) / 4u], join_bytes(four));
-        }
+fn pack(@builtin(global_invocation_id) id: vec3<u32>) {
+    let step = narrowed(view.task);
+    let position = view.task.start + 4u * id.x;
+    if !has_word(step, position) {
+        return;
     }
-    let total = workgroup_sum(lane, known);
-    if lane == 0u {
-        atomicAdd(&slab.packed, total);
+    // Each hop leads to an earlier segment, and a step has few. Counting them shows that the loop ends,
+    // even on cells that `expand` did not reach.
+    let most_hops = (view.task.end - view.task.start) / SEGMENT_BYTES + 1u;
+    var four = cells[(position - view.cells_start) / 4u];
+    for (var hops = 0u; hops < most_hops && any(point_from(four, step.start)); hops++) {
+        four = vec4(hop(four.x, step.start), hop(four.y, step.start), hop(four.z, step.start), hop(four.w, step.start));
     }
+    let bytes = fetch_cells(four);
+    if any(point_from(four, step.start)) || any(bytes < vec4(KNOWN)) {
+        atomicStore(&verdicts.stopped_early, 1u);
+    }
+    atomicStore(&output[(position - view.bound_start) / 4u], join_bytes(bytes));
 }

@@ -1,15 +1,15 @@
-// The records that the host shares with the kernels, and the input. Every kernel starts with this file.
+// The records that the host shares with the kernels. Every kernel starts with this file.
 //
 // records.rs declares the same layouts and constants, and documents each field. Section numbers in
 // the shaders are those of RFC 8878: https://www.rfc-editor.org/rfc/rfc8878
 //
-// A lane is one invocation. Kernels count the steps that they complete, and the host checks the
+// A lane is one invocation. Kernels count the steps that they complete, and `judge` checks the
 // counts: some drivers end an invocation's loops after 65,535 trips in all, and report nothing.
 
 // The most bytes that a block decodes to.
 const MAX_BLOCK: u32 = 131072u;
 
-// The bits of Outcome.faults.
+// What the kernels can find wrong with a block, as bits. The lowest is reported.
 const FAULT_TABLE: u32 = 1u;
 const FAULT_TREE: u32 = 2u;
 const FAULT_LITERALS: u32 = 4u;
@@ -45,6 +45,13 @@ struct Literals {
 
 const LITERALS_RAW: u32 = 0u;
 const LITERALS_RLE: u32 = 1u;
+const LITERALS_CODED: u32 = 2u;
+
+// Apart from Outcome, because wgpu lets two kernels run together only if no buffer is written by both.
+struct LiteralsOutcome {
+    faults: atomic<u32>,
+    done: atomic<u32>,
+}
 
 // What one block hands to the next: the three repeat offsets, and the position in the frame.
 // carry.wgsl says how a block is decoded before they are known.
@@ -62,13 +69,13 @@ struct Block {
     tables: array<u32, 3>,
     last_described: u32,
     initial: Carry,
+    span: u32,
 }
 
 struct Outcome {
     carry: Carry,
     size: u32,
     faults: atomic<u32>,
-    literals_done: atomic<u32>,
     sequences_done: u32,
     offsets_done: atomic<u32>,
     reach: atomic<u32>,
@@ -84,14 +91,24 @@ struct Sequence {
     offset: u32,
 }
 
-// The compressed bytes. WGSL has no 8-bit type, so every buffer of bytes is read as words.
-@group(0) @binding(0) var<storage, read> input: array<u32>;
-
-// The byte at `position`, given the word that holds it.
-fn byte_of(word: u32, position: u32) -> u32 {
-    return (word >> ((position % 4u) * 8u)) & 0xffu;
+struct Piece {
+    at: u32,
+    size: u32,
+    frame_at: u32,
+    sequence_at: u32,
+    sequence_count: u32,
+    literals: Literals,
 }
 
-fn input_byte(position: u32) -> u32 {
-    return byte_of(input[position / 4u], position);
+struct Verdicts {
+    // Not 0 once a kernel that executes matches has stopped early.
+    stopped_early: atomic<u32>,
+    // The status of each input so far.
+    inputs: array<atomic<u32>>,
+}
+
+// The byte at `position`, given the word that holds it. WGSL has no 8-bit type, so every buffer of
+// bytes is read as words.
+fn byte_of(word: u32, position: u32) -> u32 {
+    return (word >> ((position % 4u) * 8u)) & 0xffu;
 }

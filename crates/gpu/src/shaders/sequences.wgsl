@@ -1,18 +1,13 @@
 // Decodes the sequences of STREAMS blocks in each workgroup of LANES lanes (section 3.1.1.3.2.1.2).
 //
-// A block's bitstream can only be decoded serially. All lanes copy the tables to workgroup memory;
-// then one lane stays for each block, and the rest leave. The host defines STREAMS and LANES.
+// A block's bitstream can only be decoded serially, so it gets one lane. The host defines STREAMS and
+// LANES, and says where the tables are read from, by including near_tables.wgsl or far_tables.wgsl.
 
 @group(0) @binding(1) var<storage, read> blocks: array<Block>;
 @group(0) @binding(2) var<storage, read> jobs: array<TableJob>;
 @group(0) @binding(3) var<storage, read> tables: array<u32>;
 @group(0) @binding(4) var<storage, read_write> sequences: array<Sequence>;
 @group(0) @binding(5) var<storage, read_write> outcomes: array<Outcome>;
-
-// Where each kind of table starts among a block's rows. They take up to 512, 256 and 512 rows.
-const FIRST_ROWS = vec3<u32>(0u, 512u, 768u);
-const ROWS_PER_BLOCK: u32 = 1280u;
-var<workgroup> rows: array<u32, ROWS_PER_BLOCK * STREAMS>;
 
 // Offset values from 1 up to this name a repeat offset. A larger one is an offset plus this.
 const REPEAT_VALUES: u32 = 3u;
@@ -26,17 +21,6 @@ struct Values {
     literal_length: u32,
     match_length: u32,
     offset_value: u32,
-}
-
-// Copies this lane's share of the tables of the blocks from `first_block` on.
-fn load_tables(first_block: u32, lane: u32) {
-    for (var row = lane; row < ROWS_PER_BLOCK * STREAMS; row += LANES) {
-        // The last workgroup may have fewer blocks than STREAMS.
-        let block = min(first_block + row / ROWS_PER_BLOCK, arrayLength(&blocks) - 1u);
-        let within = row % ROWS_PER_BLOCK;
-        let kind = u32(within >= FIRST_ROWS[OFFSETS]) + u32(within >= FIRST_ROWS[MATCH_LENGTHS]);
-        rows[row] = tables[blocks[block].tables[kind] * TABLE_ROWS + within - FIRST_ROWS[kind]];
-    }
 }
 
 // The stream's next 96 bits, the first of them highest. A sequence takes at most 89. These loads depend on
@@ -116,8 +100,7 @@ fn next_repeats(repeats: vec3<u32>, values: Values) -> vec3<u32> {
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
     let first_block = workgroup.x * STREAMS;
-    load_tables(first_block, lane);
-    workgroupBarrier();
+    prepare_tables(first_block, lane);
     let index = first_block + lane;
     if lane >= STREAMS || index >= arrayLength(&blocks) {
         return;
@@ -133,7 +116,7 @@ fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_i
         atomicOr(&outcomes[index].faults, FAULT_TABLE);
         return;
     }
-    let first_rows = FIRST_ROWS + lane * ROWS_PER_BLOCK;
+    let first_rows = first_rows_of(block, lane);
     if block.sequence_count > 0u {
         let descriptions_len = jobs[block.last_described].result >> RESULT_LEN_SHIFT;
         open_bits(block.start + descriptions_len, block.end);
@@ -156,7 +139,7 @@ fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_i
     // one has none, and one exit. Errors are found afterward, from where it ended up.
     for (; done < block.sequence_count; done++) {
         let at = first_rows + states;
-        let current = vec3(rows[at[LITERAL_LENGTHS]], rows[at[OFFSETS]], rows[at[MATCH_LENGTHS]]);
+        let current = vec3(row_at(at[LITERAL_LENGTHS]), row_at(at[OFFSETS]), row_at(at[MATCH_LENGTHS]));
         let step = read_step(load_window(word, used), current);
         let values = step.values;
         states = step.states;

@@ -3,7 +3,7 @@
 use crate::harness::*;
 use crate::libzstd;
 use crate::samples::*;
-use kernpress_gpu::Error;
+use kernpress_gpu::{Decoder, Error};
 
 /// Cuts a frame short or changes one byte, more often near its start, where the headers are.
 fn mutated(frame: &[u8], random: &mut Random) -> Vec<u8> {
@@ -15,6 +15,21 @@ fn mutated(frame: &[u8], random: &mut Random) -> Vec<u8> {
         _ => bad[at] ^= 1 << random.below(8),
     }
     bad
+}
+
+/// Decodes the inputs apart that need no measuring, so that they get their room before they are checked.
+fn decompress_on_trust(decoder: &mut Decoder, inputs: &[Vec<u8>]) -> Vec<Decompressed> {
+    let wants_measuring = |input: &[u8]| decoder.upload(&[input], None).unwrap().wants_measuring();
+    let (measured, trusted): (Vec<_>, Vec<_>) =
+        (0..inputs.len()).partition(|&index| wants_measuring(&inputs[index]));
+    assert!(trusted.len() > inputs.len() / 2);
+    let mut results = Vec::new();
+    for indices in [measured, trusted] {
+        let part: Vec<_> = indices.iter().map(|&index| inputs[index].clone()).collect();
+        results.extend(std::iter::zip(indices, decompress(decoder, &part)));
+    }
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Whether libzstd may accept a frame that has this error. Its fast paths skip a few checks that the
@@ -31,16 +46,18 @@ fn libzstd_may_overlook(error: &Error) -> bool {
 #[ignore = "needs an adapter"]
 fn mutations_harm_no_neighbour_and_never_yield_other_bytes_than_libzstd() {
     let Samples { frames, contents } = Samples::varied(10, 200, 14, &[]);
-    let mut decoder = decoder();
+    let mut decoders = both_decoders();
     let mut random = Random(11);
     let mut accepted = 0;
     let mut refused = 0;
     let mut stricter = 0;
-    for _ in 0..30 {
+    for round in 0..32 {
         // Each bad frame is followed by its original.
         let inputs: Vec<_> =
             frames.iter().flat_map(|frame| [mutated(frame, &mut random), frame.clone()]).collect();
-        let results = decompress(&mut decoder, &inputs);
+        let decoder = &mut decoders[round % 2];
+        let results =
+            if round % 4 < 2 { decompress(decoder, &inputs) } else { decompress_on_trust(decoder, &inputs) };
         for (index, pair) in results.chunks(2).enumerate() {
             assert_all(&pair[1..], &contents[index..=index]);
             let bad = &inputs[2 * index];
@@ -119,4 +136,54 @@ fn each_fault_that_the_kernels_find_is_named() {
         (long_match, "more bytes than its frame allows in a block"),
         (far_match, "further back than the frame's window"),
     ]);
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_false_size_harms_no_neighbour_and_names_its_block() {
+    let content = Random(17).content(300_000);
+    let good = libzstd::simple(&content, 3);
+    let chain = chained_matches(1000);
+    let blocks = [Block::Raw(b"abcdefgh"), Block::Compressed(&chain), Block::Compressed(&chain)];
+    let frame = |size| frame_declaring(size, &blocks);
+    // So many sequences in so little room would take a workgroup past a driver's cap on trips.
+    let crowd = frame_declaring(1, &[Block::Compressed(&chained_matches(300))]).repeat(12_000);
+    let cases = [
+        (frame(100), "block 1: the content does not have the size"),
+        (frame(6007), "block 2: the content does not have the size"),
+        (frame(6009), "block 2: the content does not have the size"),
+        ([frame(6008), frame(6008), frame(200_000)].concat(), "frame 2, block 2: the content does not"),
+        (crowd, "frame 0, block 0"),
+    ];
+    for mut decoder in both_decoders() {
+        for (bad, cause) in &cases {
+            let batch = decoder.upload(&[&good, bad, &good], None).unwrap();
+            assert!(!batch.wants_measuring());
+            let decoded = decoder.decode(&batch).unwrap();
+            let mut results = decoder.read(&decoded).unwrap();
+            let message = results.remove(1).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+            assert_all(&results, &[content.clone(), content.clone()]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn sizes_past_belief_get_no_room_before_they_are_checked() {
+    // Each declares 250 MB, and holds 6 kB.
+    let one_match = chained_matches(1);
+    let mut blocks = vec![Block::Raw(b"abcdefgh")];
+    blocks.extend((0..2000).map(|_| Block::Compressed(&one_match)));
+    let good = frame_declaring(6008, &blocks);
+    let mut inputs = vec![frame_declaring(250_000_000, &blocks); 8];
+    inputs.insert(0, good.clone());
+    let mut decoder = decoder_with(Default::default(), &as_if_large());
+    let batch = decoder.upload(&slices(&inputs), None).unwrap();
+    assert!(batch.wants_measuring());
+    let decoded = decoder.decode(&batch).unwrap();
+    assert!(decoded.frames[0].as_ref().unwrap().buffer.size() < 10_000);
+    let results = decoder.read(&decoded).unwrap();
+    assert_all(&results[..1], &[libzstd::decode(&good).unwrap()]);
+    assert!(results[1..].iter().all(|result| matches!(result, Err(Error::Damaged(_)))));
 }

@@ -34,16 +34,16 @@ fn frames_in_tar(path: &Path) -> Vec<Vec<u8>> {
 #[ignore = "needs an adapter and $ZSTD_TEST_FILES"]
 fn valid_files_decode_and_invalid_ones_are_refused() {
     let folder = PathBuf::from(std::env::var_os("ZSTD_TEST_FILES").expect("ZSTD_TEST_FILES is not set"));
-    let mut decoder = decoder();
-
     let valid = [frames_in(&folder.join("valid")), frames_in_tar(&folder.join("generated.tar"))].concat();
     assert!(valid.len() > 300);
     let contents: Vec<_> = valid.iter().map(|frame| libzstd::decode(frame).unwrap()).collect();
-    assert_all(&decompress(&mut decoder, &valid), &contents);
-
     let invalid = frames_in(&folder.join("invalid"));
     assert!(invalid.len() >= 3);
-    for result in decompress(&mut decoder, &invalid) {
-        assert!(matches!(result, Err(Error::Damaged(_))), "{result:?}");
+
+    for mut decoder in both_decoders() {
+        assert_all(&decompress(&mut decoder, &valid), &contents);
+        for result in decompress(&mut decoder, &invalid) {
+            assert!(matches!(result, Err(Error::Damaged(_))), "{result:?}");
+        }
     }
 }

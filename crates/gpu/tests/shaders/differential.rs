@@ -8,12 +8,12 @@ use kernpress_gpu::{Error, Options, wgpu};
 #[test]
 #[ignore = "needs an adapter"]
 fn levels_and_parameters() {
-    let mut decoder = decoder();
+    let mut decoders = both_decoders();
     for seed in 0..4 {
         let Samples { frames, contents } = Samples::varied(seed, 150, 20, &[]);
-        assert_all(&decompress(&mut decoder, &frames), &contents);
+        assert_all(&decompress(&mut decoders[seed as usize % 2], &frames), &contents);
     }
-    assert_eq!(decoder.decompress(&[], None), Ok(Vec::new()));
+    assert_eq!(decoders[0].decompress(&[], None), Ok(Vec::new()));
 }
 
 #[test]
@@ -26,15 +26,23 @@ fn joined_and_skippable_frames_give_one_output() {
     samples.push(frames.join(&skippable[..]), contents.concat());
     samples.push(skippable, Vec::new());
     samples.push(simple(b"", 3), Vec::new());
-    assert_all(&decompress(&mut decoder(), &samples.frames), &samples.contents);
+    samples.push(frames[..4].concat(), contents[..4].concat());
+    for mut decoder in both_decoders() {
+        assert_all(&decompress(&mut decoder, &samples.frames), &samples.contents);
+    }
 }
 
 #[test]
 #[ignore = "needs an adapter"]
 fn every_tuning_gives_the_same_bytes() {
     let Samples { frames, contents } = Samples::varied(6, 60, 19, &[]);
-    for (lanes, streams, slab_bytes) in [(1, 1, 256 << 10), (7, 3, 1 << 20), (256, 1, 64 << 20)] {
-        let mut options = Options::default();
+    for (mut options, lanes, streams, slab_bytes, segment_bytes, step_bytes) in [
+        (Options::default(), 1, 1, 256 << 10, 256 << 10, 64 << 10),
+        (Options::default(), 7, 3, 1 << 20, 100_000, 170_000),
+        (as_if_large(), 256, 1, 64 << 20, 16 << 10, 16 << 20),
+    ] {
+        options.guesses.segment_bytes = segment_bytes;
+        options.guesses.step_bytes = step_bytes;
         options.workgroup_size = lanes;
         options.streams_per_group = streams;
         options.slab_bytes = slab_bytes;
@@ -59,13 +67,12 @@ fn trained_dictionary(texts: &[Vec<u8>]) -> Vec<u8> {
 }
 
 /// Checks frames that use a dictionary. Returns the error for one of them when it is not given.
-fn decode_with_and_without(bytes: &[u8], texts: &[Vec<u8>]) -> Error {
+fn decode_with_and_without(bytes: &[u8], texts: &[Vec<u8>], mut options: Options) -> Error {
     let mut samples = Samples::varied(8, 80, 19, bytes);
     for text in &texts[..300] {
         samples.push(compress(text, &[], bytes, NO_FLUSH), text.clone());
     }
     // Small scratch makes several waves, each of which needs the dictionary's tables.
-    let mut options = Options::default();
     options.scratch_bytes = 1 << 20;
     let mut decoder = decoder_with(wgpu::Limits::default(), &options);
     let dictionary = decoder.dictionary(bytes).unwrap();
@@ -81,7 +88,7 @@ fn a_formatted_dictionary() {
     let texts = texts();
     let trained = trained_dictionary(&texts);
     let id = u32::from_le_bytes(trained[4..8].try_into().unwrap());
-    assert_eq!(decode_with_and_without(&trained, &texts), Error::Dictionary(id));
+    assert_eq!(decode_with_and_without(&trained, &texts, Options::default()), Error::Dictionary(id));
 
     let decoder = decoder();
     for len in [9, 70, 100] {
@@ -94,7 +101,7 @@ fn a_formatted_dictionary() {
 fn a_raw_dictionary() {
     let texts = texts();
     // It has no ID for a frame to name, so its absence shows only in the matches.
-    let error = decode_with_and_without(&texts[..20].concat(), &texts);
+    let error = decode_with_and_without(&texts[..20].concat(), &texts, as_if_large());
     assert!(error.to_string().contains("starts before the frame"), "{error}");
 }
 

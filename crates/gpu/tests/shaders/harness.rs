@@ -29,6 +29,19 @@ pub fn decoder() -> Decoder {
     decoder_with(wgpu::Limits::default(), &Options::default())
 }
 
+/// The options that send small frames down the paths of large ones: slabs, and the wide `sequences`.
+pub fn as_if_large() -> Options {
+    let mut options = Options::default();
+    options.small_frame_bytes = 0;
+    options.guesses.large_wave_blocks = 0;
+    options
+}
+
+/// One decoder for each path.
+pub fn both_decoders() -> [Decoder; 2] {
+    [decoder(), decoder_with(wgpu::Limits::default(), &as_if_large())]
+}
+
 pub fn slices(inputs: &[Vec<u8>]) -> Vec<&[u8]> {
     inputs.iter().map(Vec::as_slice).collect()
 }

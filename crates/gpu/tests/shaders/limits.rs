@@ -33,6 +33,11 @@ fn frames_span_waves_and_reach_across_bindings() {
     let mut decoder = small_device();
     assert_all(&decompress(&mut decoder, &frames), &contents);
 
+    // Alone, the frame that declares its size is placed with no knowledge of where its waves end.
+    let declared = LARGE + 1;
+    assert!(!decoder.upload(&[&frames[declared]], None).unwrap().wants_measuring());
+    assert_all(&decompress(&mut decoder, &frames[declared..=declared]), &[content]);
+
     // A fault in a later wave fails only its own frame. This one removes a bitstream's end mark.
     *frames[LARGE].last_mut().unwrap() = 0;
     let mut results = decompress(&mut decoder, &frames);
@@ -69,8 +74,7 @@ fn the_longest_loop_and_the_longest_chain() {
     // No literals, and the most sequences that a block can have: three-byte matches that read no bits.
     const SEQUENCES: u16 = 43_690;
     const FULL_BLOCKS: usize = 21;
-    let [low, high] = (SEQUENCES - 0x7f00).to_le_bytes();
-    let sections = [0, 255, low, high, RLE_TABLES, 0, 0, 0, NO_BITS];
+    let sections = chained_matches(SEQUENCES);
     let mut blocks = vec![Block::Raw(b"abcdefgh")];
     blocks.extend((0..FULL_BLOCKS).map(|_| Block::Compressed(&sections)));
     let frame = frame_of(21, &blocks);
@@ -78,6 +82,50 @@ fn the_longest_loop_and_the_longest_chain() {
     let content = libzstd::decode(&frame).unwrap();
     assert_eq!(content.len(), 8 + FULL_BLOCKS * 3 * usize::from(SEQUENCES));
     assert_all(&decompress(&mut decoder(), &[frame]), &[content]);
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn the_most_work_that_one_workgroup_can_get() {
+    let mut options = Options::default();
+    options.small_frame_bytes = 1 << 20;
+    options.guesses.segment_bytes = 256 << 10;
+    // Blocks of 64 short matches, with empty ones between them, up to the size of a small frame and just past it.
+    // Each frame goes on in a second wave, from the middle of a word.
+    let matches = chained_matches(64);
+    let mut samples = Samples::default();
+    for count in [5461, 5462] {
+        let mut blocks = vec![Block::Raw(b"abcdefghi")];
+        for _ in 0..count {
+            blocks.extend([Block::Compressed(&matches), Block::Raw(b""), Block::Raw(b"")]);
+        }
+        blocks.extend((0..9000).map(|_| Block::Raw(b"")));
+        blocks.push(Block::Raw(b"xyz"));
+        let frame = frame_declaring(12 + count * 3 * 64, &blocks);
+        samples.push(frame.clone(), libzstd::decode(&frame).unwrap());
+    }
+    let mut decoder = decoder_with(wgpu::Limits::default(), &options);
+    assert_all(&decompress(&mut decoder, &samples.frames), &samples.contents);
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_match_repeats_itself_at_any_offset() {
+    let mut random = Random(18);
+    let mut samples = Samples::default();
+    for offset in (1..40).chain([255, 4097, 43_690, 65_535]) {
+        let mut content = random.bytes(offset, 256).repeat((256 << 10) / offset + 1);
+        content.truncate(256 << 10);
+        samples.push(simple(&content, 3), content);
+    }
+    assert_all(&decompress(&mut decoder(), &samples.frames), &samples.contents);
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn more_inputs_than_have_room_for_a_status_are_refused() {
+    let refusal = small_device().upload(&vec![&b""[..]; 1 << 18], None).unwrap_err();
+    assert_eq!(refusal, Error::Limit("the batch has 262144 inputs, but the most is 262143".into()));
 }
 
 #[test]

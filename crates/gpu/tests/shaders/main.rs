@@ -1,6 +1,6 @@
 //! Runs the shaders against libzstd, on whichever adapter wgpu offers first.
 //!
-//! `scripts/test` runs these on two builds of lavapipe.
+//! `scripts/test` runs these on two builds of lavapipe, and on SwiftShader.
 
 mod bad_frames;
 mod conformance;
@@ -8,4 +8,5 @@ mod differential;
 mod harness;
 mod libzstd;
 mod limits;
+mod recording;
 mod samples;

@@ -100,6 +100,16 @@ pub const RLE_TABLES: u8 = 0b01_01_01_00;
 /// A bitstream that holds only its end mark.
 pub const NO_BITS: u8 = 1;
 
+/// A block of no literals, and `count` matches of three bytes that read no bits. Eight bytes must precede it.
+pub fn chained_matches(count: u16) -> Vec<u8> {
+    let count = match count {
+        ..128 => vec![count as u8],
+        128..0x7f00 => (0x8000 | count).to_be_bytes().to_vec(),
+        _ => [&[255][..], &(count - 0x7f00).to_le_bytes()].concat(),
+    };
+    [&[0][..], &count, &[RLE_TABLES, 0, 0, 0, NO_BITS]].concat()
+}
+
 pub enum Block<'a> {
     Raw(&'a [u8]),
     Compressed(&'a [u8]),
@@ -107,7 +117,16 @@ pub enum Block<'a> {
 
 /// A frame that declares a window of 2^`window_log` bytes, and nothing else.
 pub fn frame_of(window_log: u8, blocks: &[Block]) -> Vec<u8> {
-    let mut frame = [&MAGIC[..], &[0, (window_log - 10) << 3]].concat();
+    with_header(&[0, (window_log - 10) << 3], blocks)
+}
+
+/// A frame that declares a window of 2 MiB, and `size`.
+pub fn frame_declaring(size: u32, blocks: &[Block]) -> Vec<u8> {
+    with_header(&[&[0x80, 11 << 3][..], &size.to_le_bytes()].concat(), blocks)
+}
+
+fn with_header(header: &[u8], blocks: &[Block]) -> Vec<u8> {
+    let mut frame = [&MAGIC[..], header].concat();
     for (index, block) in blocks.iter().enumerate() {
         let (block_type, bytes) = match *block {
             Block::Raw(bytes) => (0, bytes),

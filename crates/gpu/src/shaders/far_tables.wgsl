@@ -1,0 +1,12 @@
+// Leaves the tables of `sequences` in their buffer. A look-up is slower there, but every lane can take
+// a block, and workgroup memory does not limit how many run at once.
+
+fn prepare_tables(first_block: u32, lane: u32) {}
+
+fn first_rows_of(block: Block, lane: u32) -> vec3<u32> {
+    return vec3(block.tables[LITERAL_LENGTHS], block.tables[OFFSETS], block.tables[MATCH_LENGTHS]) * TABLE_ROWS;
+}
+
+fn row_at(index: u32) -> u32 {
+    return tables[index];
+}

@@ -1,0 +1,16 @@
+// Writes the statuses that the caller sees. It runs last, so until then they say that nothing has run.
+
+@group(0) @binding(0) var<storage, read_write> verdicts: Verdicts;
+@group(0) @binding(1) var<storage, read_write> statuses: array<u32>;
+
+@compute @workgroup_size(256)
+fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+    if id.x >= arrayLength(&statuses) {
+        return;
+    }
+    var status = atomicLoad(&verdicts.inputs[id.x]);
+    if status == SOUND && atomicLoad(&verdicts.stopped_early) != 0u {
+        status = make_status(0u, EXECUTION_STOPPED);
+    }
+    statuses[id.x] = status;
+}
