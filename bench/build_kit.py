@@ -1,15 +1,20 @@
 """Gathers the GPU kit. It holds NVIDIA's libraries, so it is for your own use only."""
 
 import gzip
+import json
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import corpus
-from measure import KERNPRESS, ROOT, kernpress
+from earlier import EARLIER, unpack_source
+from measure import KERNPRESS, ROOT, kernpress, output
 
 LIMIT = 60_000_000
+EARLIER_CHOICES = f"""pub const DEFAULT: &str = "{EARLIER}";
+pub const OTHERS: &[(&str, fn(&mut kernpress_gpu::Options))] = &[];
+"""
 
 
 def add_data(kit: Path, name: str, parts: list[bytes]) -> None:
@@ -19,6 +24,25 @@ def add_data(kit: Path, name: str, parts: list[bytes]) -> None:
 
 def cuda_tool(name: str) -> Path:
     return next(corpus.PEERS.glob(f"cuda/**/bin/{name}"))
+
+
+def build(source: Path, *selection: str) -> str:
+    """Builds one program of the GPU crate, and returns its path."""
+    cargo = ["cargo", "build", "--release", "--locked", "--message-format=json", "-p", "kernpress-gpu"]
+    printed = output(["env", "-C", source, *cargo, *selection])
+    (program,) = (path for line in printed.splitlines() if (path := json.loads(line).get("executable")))
+    return str(program)
+
+
+def build_earlier_measure(source: Path) -> str:
+    """Today's benchmark, with the last release's decoder."""
+    source.mkdir()
+    unpack_source(source)
+    examples = source / "crates/gpu/examples"
+    (examples / "measure.rs").unlink()
+    shutil.copytree(ROOT / "crates/gpu/examples/measure", examples / "measure")
+    (examples / "measure/choices.rs").write_text(EARLIER_CHOICES)
+    return build(source, "--example=measure", f"--target-dir={ROOT}/target/{EARLIER}")
 
 
 def gather_framework_checks(kit: Path, program: Path) -> None:
@@ -34,7 +58,13 @@ def gather_framework_checks(kit: Path, program: Path) -> None:
 def gather(kit: Path, scratch: Path) -> None:
     gather_framework_checks(kit, KERNPRESS)
     (kit / "lib").mkdir()
-    subprocess.run(["strip", ROOT / "target/release/examples/measure", "-o", kit / "measure"], check=True)
+    programs = {
+        "shader-tests": build(ROOT, "--test=shaders"),
+        "measure": build(ROOT, "--example=measure"),
+        f"measure-{EARLIER}": build_earlier_measure(scratch / EARLIER),
+    }
+    for name, program in programs.items():
+        subprocess.run(["strip", program, "-o", kit / name], check=True)
     # NVIDIA's Vulkan driver needs the EGL loader too, and bare machines have neither.
     for loader in "libvulkan.so.1", "libEGL.so.1", "libGLdispatch.so.0":
         shutil.copy(f"/usr/lib/x86_64-linux-gnu/{loader}", kit / "lib")

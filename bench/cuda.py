@@ -1,32 +1,17 @@
 """CUDA code beside nvprune, and beside the release that used libzstd alone and tried every image."""
 
-import subprocess
-import tempfile
 from pathlib import Path
 
 import corpus
 import cuobjdump
-from measure import KERNPRESS, ROOT, header, output, row, usage
+from earlier import EARLIER, earlier_program
+from measure import KERNPRESS, header, output, row, usage
 
-EARLIER = "651a65d"
 CASES = [
     ("cuRAND 12", "--cuda 12.4 --best"),
     ("CuPy thrust, CUDA 12", "--cuda 12.4 --best"),
     ("nvJPEG 12", "--cuda 12.4 --best"),
 ]
-
-
-def earlier_program() -> Path:
-    """That release's `kernpress`, built from this repository's history on first use."""
-    folder = corpus.PEERS / f"kernpress-{EARLIER}"
-    program = folder / "bin/kernpress"
-    if not program.exists():
-        with tempfile.TemporaryDirectory() as source:
-            output(["git", "-C", ROOT, "archive", f"--output={source}/source.tar", EARLIER])
-            output(["tar", "-xf", f"{source}/source.tar", "-C", source])
-            install = ["cargo", "install", "-q", "--locked", "--no-default-features", "--path=crates/cli"]
-            subprocess.run([*install, "--bin=kernpress", f"--root={folder}"], cwd=source, check=True)
-    return program
 
 
 def compare(name: str, original: Path, flags: str) -> None:

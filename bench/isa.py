@@ -1,18 +1,26 @@
-"""What Mesa's compiler for AMD's GPUs makes of the decoder's kernels. It needs no GPU, and times nothing."""
+"""What Mesa's compiler for AMD's GPUs makes of the decoder's kernels, and the memory traffic that a model gives them.
 
+It needs no GPU, and times nothing.
+"""
+
+import gzip
 import os
 import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import corpus
 import debian_testing
-from measure import KERNPRESS, header, output, row
+from measure import KERNPRESS, ROOT, header, kernpress, output, row
 
 GPUS = ["navi21", "navi31", "gfx1201"]
 # In the order in which they are compiled, after wgpu's own.
-KERNELS = ["tables", "literals", "sequences", "scan", "resolve", "expand", "jump", "fetch", "pack"]
+KERNELS = ["tables", "sequences", "wide sequences", "literals", "scan", "resolve", "judge", "place"]
+KERNELS += ["copy", "expand", "fetch", "pack", "report"]
 FIGURES = ["VGPRs", "Scratch size", "LDS size", "Subgroups per SIMD", "Instructions"]
+LAVAPIPE = corpus.PEERS / "lavapipe/share/vulkan/icd.d/lvp_icd.x86_64.json"
+SAMPLE_BYTES = 32 << 20
 
 
 @dataclass
@@ -22,7 +30,10 @@ class Compiled:
 
 
 def compile_kernels(gpu: str) -> dict[str, Compiled]:
-    """The driver runs over a stand-in for the kernel's, so it compiles the shaders and then fails to decode."""
+    """The driver runs over a stand-in for the kernel's, so it can only compile.
+
+    A missing dictionary ends the program just after that, before the driver compiles shaders of its own.
+    """
     root = debian_testing.with_dependencies("mesa-vulkan-drivers", "mesa-drm-shim", "libvulkan1")
     libraries = root / "usr/lib/x86_64-linux-gnu"
     Path("text").write_text("kernpress " * 1000)
@@ -36,7 +47,7 @@ def compile_kernels(gpu: str) -> dict[str, Compiled]:
     # That release's libraries need its own dynamic linker.
     linker = [f"{libraries}/ld-linux-x86-64.so.2", "--library-path", f"{libraries}"]
     command = [*linker, "--preload", f"{libraries}/libamdgpu_noop_drm_shim.so"]
-    command += [f"{KERNPRESS}", "unzstd", "text.zst", "-o", "out"]
+    command += [f"{KERNPRESS}", "unzstd", "text.zst", "-o", "out", "-D", "missing"]
     result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, check=False)
     shaders = result.stderr.split("disasm:\n")[1:]
     if len(shaders) < len(KERNELS):
@@ -64,16 +75,81 @@ def last_loop(lines: list[str]) -> list[str]:
     return [line.split()[0] for line in loop if line.startswith("\t") and "s_delay_alu" not in line]
 
 
+def samples() -> list[str]:
+    """Writes the model's inputs, and returns their names."""
+    code = kernpress("extract", corpus.path("thrust"), "-o", "code")["files"]
+    headers = sorted(Path("/usr/include").rglob("*.h"))
+    contents = {
+        "thrust": b"".join(Path(file["path"]).read_bytes() for file in code),
+        "libclang": Path("/usr/lib/llvm-22/lib/libclang-cpp.so.22.1").read_bytes()[:SAMPLE_BYTES],
+        "C headers": b"".join(path.read_bytes() for path in headers if path.is_file())[:SAMPLE_BYTES],
+        "dictionary": gzip.decompress(corpus.path("dictionary").read_bytes()),
+    }
+    for name, content in contents.items():
+        Path(name).write_bytes(content)
+    return list(contents)
+
+
+def run_model() -> dict[str, list[list[str]]]:
+    """The values on each line that the `model` example prints, by the line's name."""
+    cargo: list[str | Path] = [
+        "cargo",
+        "run",
+        "--release",
+        "--locked",
+        "--manifest-path",
+        ROOT / "Cargo.toml",
+    ]
+    printed = output(
+        [
+            "env",
+            f"VK_ICD_FILENAMES={LAVAPIPE}",
+            *cargo,
+            "-p",
+            "kernpress-gpu",
+            "--example=model",
+            "--",
+            *samples(),
+        ]
+    )
+    lines: dict[str, list[list[str]]] = {}
+    for line in printed.splitlines():
+        name, *values = line.split("\t")
+        lines.setdefault(name, []).append(values)
+    return lines
+
+
+def print_targets(compiled: list[dict[str, Compiled]], model: dict[str, list[list[str]]]) -> None:
+    def most(figure: str) -> str:
+        return " / ".join(str(max(kernel.figures[figure] for kernel in gpu.values())) for gpu in compiled)
+
+    header("Figure", " / ".join(GPUS), "Target for navi31")
+    row("Registers in any kernel", most("VGPRs"), 96)
+    row("Scratch in any kernel", most("Scratch size"), 0)
+    row("Instructions in any kernel", most("Instructions"), 1200)
+    for name in "sequences", "wide sequences":
+        loops = [last_loop(gpu[name].lines) for gpu in compiled]
+        branches = " / ".join(str(sum("branch" in instruction for instruction in loop)) for loop in loops)
+        row(f"The loop of `{name}`: instructions", " / ".join(str(len(loop)) for loop in loops), 130)
+        row(f"The loop of `{name}`: branches", branches, 1)
+    row("Working lanes of 32 in a large wave: sequences, literals", ", ".join(model["lanes"][0]), "8, 16")
+    row(
+        "Bytes that match execution moves for a byte of output",
+        max(float(line[1]) for line in model["traffic"]),
+        20,
+    )
+    row("Waits for the device, with the one at the end", max(int(line[0]) for line in model["waits"]), 1)
+
+
 def machine_code() -> None:
-    compiled = {gpu: compile_kernels(gpu) for gpu in GPUS}
+    compiled = [compile_kernels(gpu) for gpu in GPUS]
+    model = run_model()
+    print_targets(compiled, model)
+    print()
     header("Kernel", "Registers", "Scratch", "Workgroup memory", "Waves per SIMD", "Instructions")
     for name in KERNELS:
-        row(
-            name,
-            *(" / ".join(str(compiled[gpu][name].figures[figure]) for gpu in GPUS) for figure in FIGURES),
-        )
+        row(name, *(" / ".join(str(gpu[name].figures[figure]) for gpu in compiled) for figure in FIGURES))
     print()
-    header("The loop for one sequence", "Instructions", "Branches")
-    for gpu in GPUS:
-        loop = last_loop(compiled[gpu]["sequences"].lines)
-        row(gpu, len(loop), sum("branch" in instruction for instruction in loop))
+    header("Input", "Bytes moved for a byte of output", "In 651a65d")
+    for line in model["traffic"]:
+        row(*line)

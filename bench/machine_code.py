@@ -5,7 +5,7 @@ from pathlib import Path
 
 import corpus
 from bundler import TARGET
-from cuda import EARLIER, earlier_program
+from earlier import EARLIER, earlier_program
 from measure import KERNPRESS, cost, header, output, race, row, usage
 from pack import read_costs
 from shrink import LLVM, bundling_flags

@@ -56,6 +56,8 @@ def measure(device: Device, nvcomp: ctypes.CDLL, path: Path) -> None:
             raise SystemExit("nvCOMP's bytes are wrong")
     time = statistics.median(run() for _ in range(3 if first > 500 else 9))
     print(f"  {path.stem}: {time:.1f} ms, {total / time / 1e6:.2f} GB/s", flush=True)
+    with path.with_name("times").open("a") as times:
+        print(path.stem, "nvCOMP", total, time / 1e3, sep="\t", file=times)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 //! The decoder's tuning, and what a device allows of it.
 
 use crate::gpu::Gpu;
-use crate::kernels::{BYTES_PER_WORKGROUP, MAX_WORKGROUPS, TABLE_BYTES_PER_STREAM};
+use crate::kernels::{BYTES_PER_WORKGROUP, LITERALS_BLOCKS, MAX_WORKGROUPS, TABLE_BYTES_PER_STREAM};
 use crate::records::CELL_BYTES;
 use crate::wave::MAX_BLOCK_NEED;
 use crate::{Error, Result};
@@ -23,7 +23,7 @@ pub struct Options {
     /// An input whose output cannot exceed this has its matches executed by one workgroup, in place. It is at
     /// most 1 MiB, and the default is 512 KiB.
     pub small_frame_bytes: usize,
-    /// How much other output has its matches executed at once, from 256 KiB to 64 MiB. The default is 16 MiB.
+    /// How much other output has its matches executed at once, from 256 KiB to 64 MiB. The default is 32 MiB.
     /// It is lowered to a quarter of the largest scratch buffer, if that is less.
     pub slab_bytes: usize,
     /// The most for each of the four large scratch buffers, from 1 MiB to 1 GiB. It is lowered to the
@@ -54,15 +54,22 @@ impl Default for Options {
             workgroup_size: 32,
             streams_per_group: 2,
             small_frame_bytes: 512 << 10,
-            slab_bytes: 16 << 20,
+            slab_bytes: 32 << 20,
             scratch_bytes: 512 << 20,
             timestamps: false,
-            guesses: Guesses { segment_bytes: 64 << 10, step_bytes: 512 << 10, large_wave_blocks: 2048 },
+            guesses: Guesses { segment_bytes: 128 << 10, step_bytes: 512 << 10, large_wave_blocks: 2048 },
         }
     }
 }
 
 impl Options {
+    /// For the benchmarks: how many of 32 lanes decode a stream in `sequences` and in `literals`, in a large wave.
+    #[doc(hidden)]
+    pub fn working_lanes(&self) -> [usize; 2] {
+        const STREAMS_PER_BLOCK: usize = 4;
+        [self.workgroup_size.min(32) as usize, LITERALS_BLOCKS * STREAMS_PER_BLOCK]
+    }
+
     /// Checks the options against the device, and lowers `slab_bytes` to what its scratch holds.
     pub(crate) fn fitted_to(&self, gpu: &Gpu) -> Result<Self> {
         let limits = gpu.device.limits();
