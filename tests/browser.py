@@ -111,7 +111,9 @@ def pick_in_chromium(site, files, scratch):
     address = f"http://127.0.0.1:{server.server_port}/user.html"
     log = scratch / "log"
     with log.open("w") as errors:
-        browser = subprocess.Popen(["chromium", *flags, f"--user-data-dir={scratch}/profile", address], stderr=errors)
+        browser = subprocess.Popen(
+            ["chromium", *flags, f"--user-data-dir={scratch}/profile", address], stderr=errors
+        )
     try:
         return reports.get(timeout=TIMEOUT_SECONDS)
     except queue.Empty:

@@ -70,8 +70,13 @@ const VULKAN_CHECKS: [&str; 2] = [
 #[ignore = "needs the peers"]
 fn vulkan_finds_no_race_in_the_decoder() {
     let dir = Dir::with(&sample());
-    dir.run("zstd -q -19 in");
-    for checks in VULKAN_CHECKS {
+    // `few` has a slab of several steps and a frame that is copied in place. `many` has blocks for the wide `sequences`.
+    dir.run(
+        "{ cat in; seq 200000; } >large; head -c 3000 in >small; zstd -q -19 large small
+         cat large.zst small.zst >few.zst; cat large small >few
+         for copy in $(seq 2100); do cat small.zst >>many.zst; cat small >>many; done",
+    );
+    for (checks, name) in VULKAN_CHECKS.into_iter().flat_map(|checks| [(checks, "few"), (checks, "many")]) {
         // wgpu would take the layer's messages for its own log. The one that is filtered is about naga's SPIR-V.
         let printed = dir.run(&format!(
             r#"root=$PEERS/vulkan-testing; lib=$root/usr/lib/x86_64-linux-gnu; rm -f out
@@ -79,8 +84,8 @@ fn vulkan_finds_no_race_in_the_decoder() {
                VK_DRIVER_FILES=$root/usr/share/vulkan/icd.d/lvp_icd.json \
                VK_LAYER_PATH=$root/usr/share/vulkan/explicit_layer.d VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation \
                VK_LAYER_MESSAGE_ID_FILTER=VUID-StandaloneSpirv-None-10684 \
-                 "$lib/ld-linux-x86-64.so.2" --library-path "$lib" {KERNPRESS} unzstd in.zst -o out 2>&1
-               cmp in out"#
+                 "$lib/ld-linux-x86-64.so.2" --library-path "$lib" {KERNPRESS} unzstd {name}.zst -o out 2>&1
+               cmp {name} out"#
         ));
         assert_has(&printed, "Inserted device layer \"VK_LAYER_KHRONOS_validation\"");
         assert_lacks(&printed, "Validation Error");

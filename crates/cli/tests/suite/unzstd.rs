@@ -35,3 +35,21 @@ fn compressed_bundles() {
     dir.write("bad", patched(&dir.read("packed"), 24, b"oops"));
     dir.fails("kernpress unzstd bad -o new", "hash");
 }
+
+#[test]
+#[ignore = "needs the peers"]
+fn no_barrier_parts_the_sequences_from_the_literals() {
+    let dir = Dir::with(&sample());
+    // This lavapipe prints each Vulkan command that it runs.
+    let printed = dir.run(
+        "zstd -q in; LVP_CMD_DEBUG=1 VK_ICD_FILENAMES=$PEERS/lavapipe/share/vulkan/icd.d/lvp_icd.x86_64.json \
+           kernpress unzstd in.zst -o out 2>&1",
+    );
+    let between_barriers = printed.split("VK_CMD_PIPELINE_BARRIER");
+    let dispatches: Vec<usize> = between_barriers
+        .map(|commands| commands.matches("VK_CMD_DISPATCH").count())
+        .filter(|&count| count > 0)
+        .collect();
+    // They come after `tables`, and before `scan`.
+    assert_eq!(dispatches[..3], [1, 2, 1]);
+}
