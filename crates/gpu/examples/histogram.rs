@@ -1,4 +1,4 @@
-//! Decodes a frame on the GPU and counts its bytes in a further compute pass.
+//! Decodes a frame on the GPU and counts its bytes in a further compute pass, all in one submission.
 //! The content never reaches the host: only the 256 counts come back.
 //!
 //! `cargo run -p kernpress-gpu --example histogram FILE.zst`
@@ -33,16 +33,27 @@ fn histogram(frame: &[u8]) -> Result<Vec<u32>> {
 
     let mut decoder = Decoder::new(&device, &queue, &Options::default())?;
     let batch = decoder.upload(&[frame], None)?;
-    let content = decoder.decode(&batch)?.frames.remove(0)?;
+    if batch.wants_measuring() {
+        decoder.measure(&batch)?;
+    }
+    let mut encoder = device.create_command_encoder(&Default::default());
+    let recorded = decoder.record(&mut encoder, &batch);
+    let content = recorded.frames[0].as_ref().map_err(Clone::clone)?;
     if content.len > device.limits().max_storage_buffer_binding_size {
         return Err("this example binds all of the content at once, and it is too large for that".into());
     }
-    let counts = count_bytes(&device, &queue, &content);
-    read_counts(&device, &queue, &counts)
+    let counts = count_bytes(&device, &mut encoder, content);
+    let staging = buffer(&device, &[0; COUNTS_BYTES], Usages::MAP_READ | Usages::COPY_DST);
+    encoder.copy_buffer_to_buffer(&counts, 0, &staging, 0, counts.size());
+    queue.submit([encoder.finish()]);
+
+    // The counts mean nothing if the device found the frame corrupt.
+    decoder.finish(recorded)?.frames.remove(0)?;
+    read_counts(&device, &staging)
 }
 
-/// Runs the shader on the decoded content, and returns the buffer that it counts in.
-fn count_bytes(device: &wgpu::Device, queue: &wgpu::Queue, content: &Output) -> wgpu::Buffer {
+/// Records a pass over the decoded content, and returns the buffer that it counts in.
+fn count_bytes(device: &wgpu::Device, encoder: &mut wgpu::CommandEncoder, content: &Output) -> wgpu::Buffer {
     let source = wgpu::ShaderSource::Wgsl(SHADER.into());
     let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
         label: None,
@@ -71,21 +82,14 @@ fn count_bytes(device: &wgpu::Device, queue: &wgpu::Queue, content: &Output) -> 
         ],
     });
 
-    let mut encoder = device.create_command_encoder(&Default::default());
     let mut pass = encoder.begin_compute_pass(&Default::default());
     pass.set_pipeline(&pipeline);
     pass.set_bind_group(0, &bind_group, &[]);
     pass.dispatch_workgroups(WORKGROUPS, 1, 1);
-    drop(pass);
-    queue.submit([encoder.finish()]);
     counts
 }
 
-fn read_counts(device: &wgpu::Device, queue: &wgpu::Queue, counts: &wgpu::Buffer) -> Result<Vec<u32>> {
-    let staging = buffer(device, &[0; COUNTS_BYTES], Usages::MAP_READ | Usages::COPY_DST);
-    let mut encoder = device.create_command_encoder(&Default::default());
-    encoder.copy_buffer_to_buffer(counts, 0, &staging, 0, counts.size());
-    queue.submit([encoder.finish()]);
+fn read_counts(device: &wgpu::Device, staging: &wgpu::Buffer) -> Result<Vec<u32>> {
     // If the mapping fails, so does `get_mapped_range`.
     staging.map_async(wgpu::MapMode::Read, .., |_| {});
     device.poll(wgpu::PollType::wait_indefinitely())?;

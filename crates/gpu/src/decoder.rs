@@ -21,6 +21,8 @@ pub struct Decoder {
     options: Options,
     /// Dropped if the device fails, as a buffer may then be invalid.
     scratch: Option<Scratch>,
+    /// A recording may be submitted between two of the decoder's own submissions, which hand on their scratch.
+    recording_scratch: Option<Scratch>,
 }
 
 impl Decoder {
@@ -29,7 +31,7 @@ impl Decoder {
         let gpu = Gpu::new(device, queue, options.scratch_bytes);
         let options = options.fitted_to(&gpu)?;
         let kernels = gpu.guarded(|| Ok(Kernels::new(device, &options))).await?;
-        Ok(Self { gpu, kernels, options, scratch: None })
+        Ok(Self { gpu, kernels, options, scratch: None, recording_scratch: None })
     }
 
     /// Puts a dictionary on the device. Bytes without the dictionary magic are raw content.
@@ -139,7 +141,11 @@ impl Decoder {
         so_far: &[Result<T>],
         timer: Option<Timer>,
     ) -> Decoding<'a> {
-        let Self { gpu, kernels, options, scratch } = self;
+        let Self { gpu, kernels, options, scratch, recording_scratch } = self;
+        let scratch = match owner {
+            Owner::Decoder => scratch,
+            Owner::Caller => recording_scratch,
+        };
         Decoding {
             gpu,
             kernels,

@@ -137,26 +137,10 @@ impl Gpu {
         };
         let mappings: Vec<_> = self.guarded(|| Ok(staging.iter().map(request).collect())).await?;
         #[cfg(not(target_family = "wasm"))]
-        self.poll_on_a_thread().await?;
+        crate::polling::wait_for_queue(&self.device, &self.queue).await.map_err(device_error)?;
         for mapping in mappings {
             mapping.await.map_err(device_error)?.map_err(device_error)?;
         }
-        Ok(())
-    }
-
-    /// Outside a browser, wgpu maps nothing unless it is polled, and the caller's thread must not block for that.
-    #[cfg(not(target_family = "wasm"))]
-    async fn poll_on_a_thread(&self) -> Result<()> {
-        let (sender, receiver) = oneshot::channel();
-        let device = self.device.clone();
-        let poll = move || {
-            let status = device.poll(wgpu::PollType::wait_indefinitely());
-            // The caller may exit as soon as it hears, and a driver must not be shut down by this thread then.
-            drop(device);
-            drop(sender.send(status));
-        };
-        std::thread::Builder::new().name("kernpress-poll".into()).spawn(poll).map_err(device_error)?;
-        receiver.await.map_err(device_error)?.map_err(device_error)?;
         Ok(())
     }
 }

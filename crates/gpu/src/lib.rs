@@ -43,6 +43,8 @@ mod kernels;
 mod options;
 mod output;
 mod placement;
+#[cfg(not(target_family = "wasm"))]
+mod polling;
 mod readback;
 mod recorder;
 mod records;

@@ -4,6 +4,7 @@ use crate::Batch;
 use crate::gpu::{Gpu, WORD};
 use crate::placement::Placement;
 use crate::records::{Task, View};
+use kernpress_format::zstd::MAX_BLOCK;
 
 /// Small inputs that lie within one binding. Each task is one workgroup's.
 pub struct SmallInputs {
@@ -107,10 +108,12 @@ impl Schedule {
         for start in (first_start..all.end).step_by(slab_bytes) {
             // Only the frame that the slab starts in can reach before it.
             let first = &spans[spans.partition_point(|span| span.frame_at <= start).saturating_sub(1)];
+            // A match that overlaps itself is read from before its own start, which may be a block before the slab.
+            let reach = first.max_offset + MAX_BLOCK as u32;
             self.slabs.push(Slab {
                 buffer: first.buffer,
                 task: Task { start, end: all.end.min(start + slab_bytes as u32), ..all },
-                history_start: start.saturating_sub(first.max_offset).max(first.frame_at).min(start),
+                history_start: start.saturating_sub(reach).max(first.frame_at).min(start),
             });
         }
     }

@@ -15,6 +15,8 @@ pub const OTHERS: &[(&str, Change)] = &[
     ("wide sequences, 32 lanes", |options| wide_sequences(options, 32)),
     ("no frame in place", |options| options.small_frame_bytes = 0),
     ("frames of 1 MiB in place", |options| options.small_frame_bytes = 1 << 20),
+    ("scratch of 128 MiB", |options| options.scratch_bytes = 128 << 20),
+    ("scratch of 1 GiB", |options| options.scratch_bytes = 1 << 30),
     ("slabs of 8 MiB", |options| options.slab_bytes = 8 << 20),
     ("slabs of 64 MiB", |options| options.slab_bytes = 64 << 20),
     ("segments of 32 KiB", |options| options.guesses.segment_bytes = 32 << 10),

@@ -118,7 +118,12 @@ impl Bench {
     fn measure_passes(&self, case: &Case, options: &Options, batch: &Batch) -> Result<()> {
         let mut options = options.clone();
         options.timestamps = true;
-        let timings = self.decoder(&options)?.decode(batch)?.timings;
+        let mut decoder = self.decoder(&options)?;
+        // The first use of a pipeline or of scratch can cost a GPU more than later ones.
+        if !self.software {
+            decoder.decode(batch)?;
+        }
+        let timings = decoder.decode(batch)?.timings;
         let sum = timings.iter().map(|(_, time)| time.as_secs_f64()).sum();
         let each: Vec<_> =
             timings.iter().map(|(name, time)| format!("{name} {:.2}", time.as_secs_f64() * 1e3)).collect();

@@ -3,7 +3,7 @@
 use crate::harness::*;
 use crate::libzstd;
 use crate::samples::*;
-use kernpress_gpu::{Decoder, Error};
+use kernpress_gpu::{Decoder, Error, Options};
 
 /// Cuts a frame short or changes one byte, more often near its start, where the headers are.
 fn mutated(frame: &[u8], random: &mut Random) -> Vec<u8> {
@@ -165,6 +165,30 @@ fn a_false_size_harms_no_neighbour_and_names_its_block() {
             assert!(message.contains(cause), "{message}");
             assert_all(&results, &[content.clone(), content.clone()]);
         }
+    }
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_false_size_across_waves_harms_no_neighbour() {
+    const SIZE: u32 = 8 + 12 * 120_000;
+    let content = Random(20).content(700_000);
+    let good = libzstd::simple(&content, 3);
+    // A wave of this decoder's holds the sequences of one such block.
+    let chain = chained_matches(40_000);
+    let mut blocks = vec![Block::Raw(b"abcdefgh")];
+    blocks.extend((0..12).map(|_| Block::Compressed(&chain)));
+    let mut options = Options::default();
+    options.scratch_bytes = 1 << 20;
+    let mut decoder = decoder_with(Default::default(), &options);
+    for size in [SIZE / 3, SIZE - 1, SIZE + 1, SIZE + 100_000] {
+        let batch = decoder.upload(&[&good, &frame_declaring(size, &blocks), &good], None).unwrap();
+        assert!(!batch.wants_measuring());
+        let decoded = decoder.decode(&batch).unwrap();
+        let mut results = decoder.read(&decoded).unwrap();
+        let message = results.remove(1).unwrap_err().to_string();
+        assert!(message.contains("the content does not have the size"), "{message}");
+        assert_all(&results, &[content.clone(), content.clone()]);
     }
 }
 

@@ -9,7 +9,10 @@ pub fn device(limits: wgpu::Limits, timestamps: bool) -> (wgpu::Device, wgpu::Qu
     // Drivers do not all survive being loaded from several threads at once.
     static ADAPTER: LazyLock<wgpu::Adapter> = LazyLock::new(|| {
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
-        pollster::block_on(instance.request_adapter(&Default::default())).expect("no adapter")
+        // It is the one that the kit's benchmark times.
+        let power_preference = wgpu::PowerPreference::HighPerformance;
+        let request = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
+        pollster::block_on(instance.request_adapter(&request)).expect("no adapter")
     });
     let descriptor = wgpu::DeviceDescriptor {
         required_limits: limits,

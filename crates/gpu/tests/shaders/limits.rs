@@ -4,7 +4,7 @@ use crate::harness::*;
 use crate::libzstd::{self, NO_FLUSH, compress, simple};
 use crate::samples::*;
 use kernpress_gpu::{Decoder, Error, Options, wgpu};
-use zstd_safe::CParameter::{EnableLongDistanceMatching, WindowLog};
+use zstd_safe::CParameter::{CompressionLevel, EnableLongDistanceMatching, WindowLog};
 
 fn small_device() -> Decoder {
     let limits = wgpu::Limits {
@@ -119,6 +119,29 @@ fn a_match_repeats_itself_at_any_offset() {
         samples.push(simple(&content, 3), content);
     }
     assert_all(&decompress(&mut decoder(), &samples.frames), &samples.contents);
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_match_that_repeats_itself_crosses_a_slab_under_any_window() {
+    let mut random = Random(19);
+    let mut options = as_if_large();
+    options.slab_bytes = 256 << 10;
+    let mut decoder = decoder_with(wgpu::Limits::default(), &options);
+    for window_log in 10..=18 {
+        let mut samples = Samples::default();
+        for _ in 0..4 {
+            // The period is most of the window, and the slabs start anywhere in a block.
+            let period = (1 << window_log) - random.below(1 << (window_log - 1));
+            let mut content = random.bytes(period, 256).repeat(600_000 / period + 1);
+            content.truncate(500_000 + random.below(100_000));
+            samples.push(
+                compress(&content, &[CompressionLevel(9), WindowLog(window_log)], &[], NO_FLUSH),
+                content,
+            );
+        }
+        assert_all(&decompress(&mut decoder, &samples.frames), &samples.contents);
+    }
 }
 
 #[test]

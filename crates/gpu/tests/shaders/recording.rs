@@ -131,6 +131,29 @@ fn a_frame_with_no_size_is_recorded_once_it_is_measured() {
     assert_all(&decode(&mut engine), &contents);
 }
 
+#[test]
+#[ignore = "needs an adapter"]
+fn a_recording_may_be_submitted_while_a_decode_waits() {
+    let (device, queue) = device(wgpu::Limits::default(), false);
+    let mut decoder = Decoder::new(&device, &queue, &Options::default()).unwrap();
+    let contents = [text(8, 2_000_000), text(9, 1_000_000)];
+    let with_size = decoder.upload(&[&simple(&contents[0], 3)], None).unwrap();
+    let without_size = decoder.upload(&[&compress(&contents[1], &[], &[], 500_000)], None).unwrap();
+    let mut encoder = device.create_command_encoder(&Default::default());
+    let recorded = decoder.record(&mut encoder, &with_size);
+
+    // The first wait is for the measurements, and the decode goes on from what that pass left in its scratch.
+    let mut commands = Some(encoder.finish());
+    let mut decoding = Box::pin(decoder.decode_async(&without_size));
+    let decoded = pollster::block_on(std::future::poll_fn(move |context| {
+        let progress = decoding.as_mut().poll(context);
+        queue.submit(commands.take());
+        progress
+    }));
+    assert_all(&decoder.read(&decoded.unwrap()).unwrap(), &contents[1..]);
+    assert_all(&decoder.read(&decoder.finish(recorded).unwrap()).unwrap(), &contents[..1]);
+}
+
 /// Runs a future that may be sent between threads, and counts the times that it had to wait.
 fn count_waits<T>(future: impl Future<Output = T> + Send) -> (T, usize) {
     let mut future = pin!(future);
