@@ -12,9 +12,8 @@
 // Offset values from 1 up to this name a repeat offset. A larger one is an offset plus this.
 const REPEAT_VALUES: u32 = 3u;
 
-// Where a sequence's offset comes from. The choices 0 to 2 are the repeat offsets.
+// The choices 0 to 2 are the repeat offsets, and this is the one after them.
 const FIRST_REPEAT_LESS_ONE: u32 = 3u;
-const NEW_OFFSET: u32 = 4u;
 
 // A sequence as the bitstream gives it.
 struct Values {
@@ -80,16 +79,17 @@ fn low_bits(word: u32, count: u32) -> u32 {
 // The repeat offsets after a sequence, the first of which is its own offset (section 3.1.1.5).
 // It selects and never branches, so that the lanes of different blocks stay in step.
 fn next_repeats(repeats: vec3<u32>, values: Values) -> vec3<u32> {
-    // The values 1 to 3 are the choices 0 to 2, or 1 to 3 in a sequence with no literals.
-    let repeat_choice = values.offset_value - u32(values.literal_length != 0u);
-    let choice = select(repeat_choice, NEW_OFFSET, values.offset_value > REPEAT_VALUES);
+    // The values 1 to 3 are the choices 0 to 2, or 1 to 3 in a sequence with no literals. A new offset
+    // gives a choice of 3 or more, all of which move the repeats alike.
+    let choice = values.offset_value - u32(values.literal_length != 0u);
+    let is_new = values.offset_value > REPEAT_VALUES;
 
     var offset = repeats[0];
     offset = select(offset, repeats[1], choice == 1u);
     offset = select(offset, repeats[2], choice == 2u);
     // An offset of 0 is invalid. It stays 0 for `resolve` to find, and must not wrap round.
-    offset -= u32(choice == FIRST_REPEAT_LESS_ONE && offset != 0u);
-    offset = select(offset, min(values.offset_value - REPEAT_VALUES, LARGEST), choice == NEW_OFFSET);
+    offset = select(offset, max(repeats[0], 1u) - 1u, choice == FIRST_REPEAT_LESS_ONE);
+    offset = select(offset, min(values.offset_value - REPEAT_VALUES, LARGEST), is_new);
 
     // It moves to the front, and those that were before it move back.
     let second = select(repeats[0], repeats[1], choice == 0u);
@@ -126,6 +126,7 @@ fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_i
     states[OFFSETS] = read_bits(results[OFFSETS] & RESULT_LOG_MASK);
     states[MATCH_LENGTHS] = read_bits(results[MATCH_LENGTHS] & RESULT_LOG_MASK);
 
+    var at = first_rows + states;
     var repeats = UNCHANGED.repeats;
     var end = 0u;
     var literals_end = 0u;
@@ -138,19 +139,19 @@ fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_i
     // A block may have 43,690 sequences, so an inner loop would pass a driver's cap on trips. This
     // one has none, and one exit. Errors are found afterward, from where it ended up.
     for (; done < block.sequence_count; done++) {
-        let at = first_rows + states;
         let current = vec3(row_at(at[LITERAL_LENGTHS]), row_at(at[OFFSETS]), row_at(at[MATCH_LENGTHS]));
         let step = read_step(load_window(word, used), current);
         let values = step.values;
-        states = step.states;
+        at = first_rows + step.states;
         last_state_bits = step.state_bits;
         used += step.value_bits + step.state_bits;
         word -= used / 32u;
         used %= 32u;
         repeats = next_repeats(repeats, values);
 
-        // The totals stop just past what is valid, so that they cannot wrap round into range.
-        literals_end = min(literals_end + values.literal_length, MAX_BLOCK + 1u);
+        // `end` stops just past what is valid, so that it cannot wrap round into range. It gets there long
+        // before `literals_end` can wrap, and then fails the block.
+        literals_end += values.literal_length;
         end = min(end + values.literal_length + values.match_length, MAX_BLOCK + 1u);
         sequences[block.sequence_at + done] = Sequence(end, literals_end, repeats[0]);
     }

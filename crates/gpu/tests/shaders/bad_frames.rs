@@ -140,6 +140,17 @@ fn each_fault_that_the_kernels_find_is_named() {
 
 #[test]
 #[ignore = "needs an adapter"]
+fn lengths_that_wrap_round_are_refused() {
+    // 32,769 sequences, each of 65,536 literals plus its 16 extra bits. Those add up to 2^32.
+    let header = [0, 255, 1, 1, RLE_TABLES, 35, 0, 0];
+    let extra_bits = [vec![0, 0, 0xff, 0x7f], vec![0xff; 2 * 32_767]].concat();
+    let sections = [&header[..], &extra_bits, &[NO_BITS]].concat();
+    let frame = frame_of(21, &[Block::Raw(b"abcdefgh"), Block::Compressed(&sections)]);
+    assert_refused([(frame, "more bytes than its frame allows in a block")]);
+}
+
+#[test]
+#[ignore = "needs an adapter"]
 fn a_false_size_harms_no_neighbour_and_names_its_block() {
     let content = Random(17).content(300_000);
     let good = libzstd::simple(&content, 3);

@@ -105,6 +105,11 @@ fn recordings_run_in_any_order_and_say_if_they_have_not_run() {
     engine.queue.submit([second.0, first.0]);
     assert_all(&engine.contents(first.1), &contents[..1]);
     assert_all(&engine.contents(second.1), &contents[1..]);
+    let untouched = abandoned.1.frames[0].as_ref().unwrap();
+    let mut encoder = engine.encoder();
+    let copy = engine.copy(&mut encoder, &untouched.buffer, untouched.offset, untouched.len);
+    engine.queue.submit([encoder.finish()]);
+    assert!(engine.read(&copy).iter().all(|&byte| byte == 0));
     assert_eq!(
         engine.contents(abandoned.1),
         [Err(Error::Device("the recorded commands have not run".into()))]
