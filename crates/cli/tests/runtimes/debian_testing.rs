@@ -70,11 +70,12 @@ const VULKAN_CHECKS: [&str; 2] = [
 #[ignore = "needs the peers"]
 fn vulkan_finds_no_race_in_the_decoder() {
     let dir = Dir::with(&sample());
-    // `few` has a slab of several steps and a frame that is copied in place. `many` has blocks for the wide `sequences`.
+    // `few` has a slab of several steps and a frame that is copied in place.
+    // `many` has enough blocks, of 1 KiB each, for the wide `sequences`.
     dir.run(
         "{ cat in; seq 200000; } >large; head -c 3000 in >small; zstd -q -19 large small
          cat large.zst small.zst >few.zst; cat large small >few
-         for copy in $(seq 2100); do cat small.zst >>many.zst; cat small >>many; done",
+         seq 400000 >many; zstd -q --zstd=wlog=10 many",
     );
     for (checks, name) in VULKAN_CHECKS.into_iter().flat_map(|checks| [(checks, "few"), (checks, "many")]) {
         // wgpu would take the layer's messages for its own log. The one that is filtered is about naga's SPIR-V.
