@@ -1,7 +1,6 @@
 """Gathers the GPU kit. It holds NVIDIA's libraries, so it is for your own use only."""
 
 import gzip
-import json
 import shutil
 import subprocess
 import tempfile
@@ -9,7 +8,8 @@ from pathlib import Path
 
 import corpus
 from earlier import EARLIER, unpack_source
-from measure import KERNPRESS, ROOT, kernpress, output
+from gpu_crate import build, thrust_code_objects
+from measure import KERNPRESS, ROOT
 
 LIMIT = 60_000_000
 EARLIER_CHOICES = f"""pub const DEFAULT: &str = "{EARLIER}";
@@ -24,14 +24,6 @@ def add_data(kit: Path, name: str, parts: list[bytes]) -> None:
 
 def cuda_tool(name: str) -> Path:
     return next(corpus.PEERS.glob(f"cuda/**/bin/{name}"))
-
-
-def build(source: Path, *selection: str) -> str:
-    """Builds one program of the GPU crate, and returns its path."""
-    cargo = ["cargo", "build", "--release", "--locked", "--message-format=json", "-p", "kernpress-gpu"]
-    printed = output(["env", "-C", source, *cargo, *selection])
-    (program,) = (path for line in printed.splitlines() if (path := json.loads(line).get("executable")))
-    return str(program)
 
 
 def build_earlier_measure(source: Path) -> str:
@@ -81,8 +73,7 @@ def gather(kit: Path, scratch: Path) -> None:
         subprocess.run([str(word) for word in command], cwd=scratch, check=True, stdout=subprocess.DEVNULL)
     shutil.copy(scratch / "a.out", kit / "load-module")
 
-    files = kernpress("extract", corpus.path("thrust"), "-o", scratch / "code")["files"]
-    add_data(kit, "GPU code", [Path(file["path"]).read_bytes() for file in files])
+    add_data(kit, "GPU code", thrust_code_objects())
     tables = sorted(corpus.package("unicode-data").glob("usr/share/unicode/**/*.txt"))
     headers = sorted(Path("/usr/lib/llvm-22/lib/clang/22/include").glob("*.h"))
     words = gzip.decompress(corpus.path("dictionary").read_bytes())

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import corpus
 import debian_testing
-from measure import KERNPRESS, ROOT, header, kernpress, output, row
+from gpu_crate import build, thrust_code_objects
+from measure import KERNPRESS, ROOT, header, output, row
 
 GPUS = ["navi21", "navi31", "gfx1201"]
 # In the order in which they are compiled, after wgpu's own.
@@ -77,10 +78,9 @@ def last_loop(lines: list[str]) -> list[str]:
 
 def samples() -> list[str]:
     """Writes the model's inputs, and returns their names."""
-    code = kernpress("extract", corpus.path("thrust"), "-o", "code")["files"]
     headers = sorted(Path("/usr/include").rglob("*.h"))
     contents = {
-        "thrust": b"".join(Path(file["path"]).read_bytes() for file in code),
+        "thrust": b"".join(thrust_code_objects()),
         "libclang": Path("/usr/lib/llvm-22/lib/libclang-cpp.so.22.1").read_bytes()[:SAMPLE_BYTES],
         "C headers": b"".join(path.read_bytes() for path in headers if path.is_file())[:SAMPLE_BYTES],
         "dictionary": gzip.decompress(corpus.path("dictionary").read_bytes()),
@@ -92,26 +92,7 @@ def samples() -> list[str]:
 
 def run_model() -> dict[str, list[list[str]]]:
     """The values on each line that the `model` example prints, by the line's name."""
-    cargo: list[str | Path] = [
-        "cargo",
-        "run",
-        "--release",
-        "--locked",
-        "--manifest-path",
-        ROOT / "Cargo.toml",
-    ]
-    printed = output(
-        [
-            "env",
-            f"VK_ICD_FILENAMES={LAVAPIPE}",
-            *cargo,
-            "-p",
-            "kernpress-gpu",
-            "--example=model",
-            "--",
-            *samples(),
-        ]
-    )
+    printed = output(["env", f"VK_ICD_FILENAMES={LAVAPIPE}", build(ROOT, "--example=model"), *samples()])
     lines: dict[str, list[list[str]]] = {}
     for line in printed.splitlines():
         name, *values = line.split("\t")
