@@ -149,11 +149,23 @@ fn lengths_that_wrap_round_are_refused() {
     assert_refused([(frame, "more bytes than its frame allows in a block")]);
 }
 
+/// Decodes `bad` between two frames of `content`, in a batch that gets its room before it is checked.
+#[track_caller]
+fn assert_fails_alone_on_trust(decoder: &mut Decoder, bad: &[u8], cause: &str, content: &[u8]) {
+    let good = libzstd::simple(content, 3);
+    let batch = decoder.upload(&[&good, bad, &good], None).unwrap();
+    assert!(!batch.wants_measuring());
+    let decoded = decoder.decode(&batch).unwrap();
+    let mut results = decoder.read(&decoded).unwrap();
+    let message = results.remove(1).unwrap_err().to_string();
+    assert!(message.contains(cause), "{message}");
+    assert_all(&results, &[content.to_vec(), content.to_vec()]);
+}
+
 #[test]
 #[ignore = "needs an adapter"]
 fn a_false_size_harms_no_neighbour_and_names_its_block() {
     let content = Random(17).content(300_000);
-    let good = libzstd::simple(&content, 3);
     let chain = chained_matches(1000);
     let blocks = [Block::Raw(b"abcdefgh"), Block::Compressed(&chain), Block::Compressed(&chain)];
     let frame = |size| frame_declaring(size, &blocks);
@@ -168,13 +180,7 @@ fn a_false_size_harms_no_neighbour_and_names_its_block() {
     ];
     for mut decoder in both_decoders() {
         for (bad, cause) in &cases {
-            let batch = decoder.upload(&[&good, bad, &good], None).unwrap();
-            assert!(!batch.wants_measuring());
-            let decoded = decoder.decode(&batch).unwrap();
-            let mut results = decoder.read(&decoded).unwrap();
-            let message = results.remove(1).unwrap_err().to_string();
-            assert!(message.contains(cause), "{message}");
-            assert_all(&results, &[content.clone(), content.clone()]);
+            assert_fails_alone_on_trust(&mut decoder, bad, cause, &content);
         }
     }
 }
@@ -184,7 +190,6 @@ fn a_false_size_harms_no_neighbour_and_names_its_block() {
 fn a_false_size_across_waves_harms_no_neighbour() {
     const SIZE: u32 = 8 + 12 * 120_000;
     let content = Random(20).content(700_000);
-    let good = libzstd::simple(&content, 3);
     // A wave of this decoder's holds the sequences of one such block.
     let chain = chained_matches(40_000);
     let mut blocks = vec![Block::Raw(b"abcdefgh")];
@@ -193,13 +198,8 @@ fn a_false_size_across_waves_harms_no_neighbour() {
     options.scratch_bytes = 1 << 20;
     let mut decoder = decoder_with(Default::default(), &options);
     for size in [SIZE / 3, SIZE - 1, SIZE + 1, SIZE + 100_000] {
-        let batch = decoder.upload(&[&good, &frame_declaring(size, &blocks), &good], None).unwrap();
-        assert!(!batch.wants_measuring());
-        let decoded = decoder.decode(&batch).unwrap();
-        let mut results = decoder.read(&decoded).unwrap();
-        let message = results.remove(1).unwrap_err().to_string();
-        assert!(message.contains("the content does not have the size"), "{message}");
-        assert_all(&results, &[content.clone(), content.clone()]);
+        let bad = frame_declaring(size, &blocks);
+        assert_fails_alone_on_trust(&mut decoder, &bad, "the content does not have the size", &content);
     }
 }
 
