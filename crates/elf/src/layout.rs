@@ -158,7 +158,7 @@ impl Layout {
 
         let page = page_len(elf).max(old.align);
         let file_end =
-            self.segments.iter().map(|s| s.file_range().end).fold(elf.data.len() as u64 - self.cut, u64::max);
+            self.segments.iter().map(|s| s.file_range().end).fold(elf.own_len() - self.cut, u64::max);
         let offset = file_end.next_multiple_of(MIN_PAGE.max(old.align));
         let memory_end = elf.loads().map(|(_, load)| load.addresses().end).max().unwrap_or(0);
         let vaddr = memory_end.next_multiple_of(page) + offset % page;
@@ -261,9 +261,10 @@ impl Layout {
 }
 
 /// How much of the free `range` can be cut from the file. Each segment's offset and address must stay
-/// congruent modulo the page size, so only whole pages can go.
+/// congruent modulo the page size, so only whole pages can go. Appended bytes may need a larger unit.
 fn whole_pages(elf: &Elf, range: Range<u64>) -> u64 {
-    range.end.saturating_sub(range.start) / page_len(elf) * page_len(elf)
+    let unit = page_len(elf).max(elf.appended().map_or(1, |appended| appended.alignment));
+    range.end.saturating_sub(range.start) / unit * unit
 }
 
 fn page_len(elf: &Elf) -> u64 {

@@ -34,6 +34,8 @@ compile_error!("kernpress runs on 64-bit little-endian hosts");
 #[cfg(feature = "rewrite")]
 mod agreement;
 #[cfg(feature = "rewrite")]
+mod appended;
+#[cfg(feature = "rewrite")]
 mod compare;
 #[cfg(feature = "rewrite")]
 mod dynamic;
@@ -57,6 +59,8 @@ mod rewrite;
 #[cfg(feature = "rewrite")]
 mod sections;
 
+#[cfg(feature = "rewrite")]
+pub use appended::Appended;
 #[cfg(feature = "rewrite")]
 pub use compare::{Expected, Rewritten};
 pub use file::{Elf, string};

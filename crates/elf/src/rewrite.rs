@@ -31,7 +31,13 @@ impl Elf<'_> {
         }
         rewrite.write_headers()?;
         let content_offset = rewrite.layout.sections[replacement.section].offset;
-        Ok(Plan { len: rewrite.file_len(), content_offset, edits: rewrite.edits })
+        let mut len = rewrite.own_len();
+        if let Some(appended) = self.appended() {
+            let offset = appended.offset_from(len);
+            len = offset + (appended.range.end - appended.range.start);
+            rewrite.edits.push(Edit::Copy(appended.range, offset));
+        }
+        Ok(Plan { len, content_offset, edits: rewrite.edits })
     }
 }
 
@@ -70,10 +76,11 @@ impl<'a> Rewrite<'a> {
         self.layout.sections[self.replacement.section].addr
     }
 
-    /// A segment that is new, or has grown to hold the new program header, may end past the old file's last byte.
-    fn file_len(&self) -> u64 {
+    /// The new length without any appended bytes. A segment that is new, or has grown to hold the new program
+    /// header, may end past the old file's last byte.
+    fn own_len(&self) -> u64 {
         let ends = self.layout.segments.iter().filter(|s| s.filesz > 0).map(|s| s.file_range().end);
-        ends.fold(self.elf.data.len() as u64 - self.layout.cut, u64::max)
+        ends.fold(self.elf.own_len() - self.layout.cut, u64::max)
     }
 
     /// Overwrites what was at `offset` in the old file, wherever that is now.
@@ -124,7 +131,7 @@ impl<'a> Rewrite<'a> {
 
     fn copy_contents(&mut self) {
         let Layout { tail, cut, .. } = self.layout;
-        self.edits.push(Edit::Copy(tail..self.elf.data.len() as u64, tail - cut));
+        self.edits.push(Edit::Copy(tail..self.elf.own_len(), tail - cut));
         // One moved section may take another's place, so all are blanked before any is copied.
         for &index in &self.layout.moved {
             let old = &self.elf.sections[index];

@@ -96,6 +96,10 @@ impl<'a> Sections<'a> {
         let header = Header { shoff: file.len() as u64, shnum, ..self.elf.header };
         file[..size_of::<Header>()].copy_from_slice(header.as_bytes());
         file.extend(headers.as_bytes());
+        if let Some(appended) = self.elf.appended() {
+            file.resize(appended.offset_from(file.len() as u64) as usize, 0);
+            file.extend(appended.bytes(self.elf.data));
+        }
         Ok(file)
     }
 

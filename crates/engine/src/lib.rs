@@ -12,6 +12,7 @@
 //! # let input = concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/libsample.so");
 //! # let output = dir.path().join("libsample.so");
 //! let mut options = ShrinkOptions::default();
+//! options.rocm = Some("6.2".parse()?);
 //! options.keep = Gpu::parse_list("gfx1100,gfx90a")?;
 //! let report = shrink(input, &output, &options)?;
 //! assert!(report.bytes_after < report.bytes_before);
@@ -81,6 +82,7 @@ mod full {
     pub use crate::device::release::Release;
     pub use crate::device::selection::Ptx;
     pub use crate::device::sycl::Sycl;
+    pub use crate::device::verdict::{Status, Verdict};
     pub use crate::host::skipped::Skipped;
 }
 
@@ -96,6 +98,7 @@ pub mod internal {
     pub use crate::base::text::{BYTE_ORDER_MARK, Printable, Size, is_unprintable};
     pub use crate::commands::extract::{Extraction, extract_all};
     pub use crate::device::hip::hash;
+    pub use crate::device::verdict::{describe_minimums, name_gpus};
     pub use crate::host::file_kind::has_extension;
     #[cfg(fuzzing)]
     pub use crate::source::fuzzing::{include_seeds, includes};

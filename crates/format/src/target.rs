@@ -36,8 +36,11 @@ const CAPABILITIES: Range<u16> = 20..300;
 /// What PyTorch's and CMake's lists add to a GPU's name, to say which code is built for it.
 const NVIDIA_ENDINGS: [&str; 3] = ["+ptx", "-real", "-virtual"];
 
-/// The compute capabilities of NVIDIA's Tegra GPUs, which share no cubins with any other.
-const TEGRA: [u16; 6] = [32, 53, 62, 72, 87, THOR];
+/// The compute capabilities of the Tegra GPUs that share no cubins with any other GPU.
+const TEGRA: [u16; 5] = [32, 53, 62, 72, THOR];
+/// Jetson Orin's compute capability. It runs the cubins of `sm_80` and `sm_86` from CUDA 13.2, and the reports
+/// on earlier drivers conflict. nvJitLink also takes Orin's cubins for later GPUs, which NVIDIA's manual rules out.
+pub const ORIN: u16 = 87;
 /// Jetson Thor's compute capability since CUDA 13, and the one that it had before.
 const THOR: u16 = 110;
 const THOR_IN_CUDA_12: u16 = 101;
@@ -54,7 +57,8 @@ pub struct Target {
 /// How well code serves a GPU. Later variants are better.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
-    /// The code is for a generic processor of the GPU's generation that is not known here.
+    /// The code may run: it is for an unknown generic processor of the GPU's generation, or it is a cubin that
+    /// Jetson Orin would share with another GPU. Pruning keeps such code, and a lookup never returns it.
     Possible,
     /// The code is SPIR-V or PTX.
     Portable,
@@ -114,6 +118,21 @@ impl Target {
     /// 86 for `sm_86` and `compute_86`, and 90 for `sm_90a`.
     pub fn compute_capability(&self) -> Option<u16> {
         Capability::of(&self.processor).map(|capability| capability.number)
+    }
+
+    /// The compute capability, with Jetson Thor's under its present number.
+    pub fn nvidia_gpu(&self) -> Option<u16> {
+        self.compute_capability().map(renamed)
+    }
+
+    /// A key that sorts GPUs by number: `gfx942` before `gfx1030`, and `sm_90` before `sm_100`.
+    pub fn sort_key(&self) -> impl Ord + use<> {
+        (self.compute_capability(), amd_generation(&self.processor).unwrap_or(u8::MAX), self.clone())
+    }
+
+    /// Whether this is SPIR-V for any AMD GPU.
+    pub fn is_spirv(&self) -> bool {
+        self.processor == SPIRV
     }
 
     /// Whether this is one of AMD's generic processors, such as `gfx11-generic`.
@@ -176,7 +195,6 @@ fn generic_fit(code: &str, gpu: &str) -> Option<Fit> {
 fn nvidia_fit(code: &str, wanted: u16) -> Option<Fit> {
     let Capability { number: own, suffix } = Capability::of(code)?;
     let is_ptx = code.starts_with("compute_");
-    let renamed = |number: u16| if number == THOR_IN_CUDA_12 { THOR } else { number };
     if renamed(own) == renamed(wanted) {
         return Some(if is_ptx { Fit::Portable } else { Fit::Native });
     }
@@ -191,7 +209,14 @@ fn nvidia_fit(code: &str, wanted: u16) -> Option<Fit> {
     if major(own) != major(wanted) || is_tegra(own) || is_tegra(wanted) {
         return None;
     }
+    if own == ORIN || wanted == ORIN {
+        return Some(Fit::Possible);
+    }
     Some(if is_ptx { Fit::Portable } else { Fit::Generic })
+}
+
+fn renamed(capability: u16) -> u16 {
+    if capability == THOR_IN_CUDA_12 { THOR } else { capability }
 }
 
 /// LLVM 19 appends a dash to a processor that it does not know, after any features.

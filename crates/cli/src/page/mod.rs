@@ -1,9 +1,9 @@
 //! The page that `inspect --html` and `diff --html` write.
 
 use crate::flags::WrongUsage;
-use crate::{folders, side_output};
+use crate::{folders, side_output, text};
 use kernpress_engine::internal::Output;
-use kernpress_engine::{Difference, Inspection, Result};
+use kernpress_engine::{Difference, Inspection, Result, Saving};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -65,9 +65,17 @@ impl Page {
                 self.leaf([&name, &row.name, rest, rest], row.plain.saturating_sub(in_kernels.unwrap_or(0)));
             }
         }
-        let Inspection { path, bytes, rows, savings, fit, repeats, .. } = inspection;
-        let path = path.to_string_lossy();
-        self.totals.push(json!({ "path": path, "bytes": bytes, "rows": rows, "savings": savings, "fit": fit, "repeats": repeats }));
+        let Inspection { path, bytes, rows, savings, fit, smallest, repeats, .. } = inspection;
+        self.totals.push(json!({
+            "path": path.to_string_lossy(),
+            "bytes": bytes,
+            "rows": rows,
+            "savings": Vec::from_iter(savings.iter().flatten().map(without_files)),
+            "fit": fit.as_ref().map(without_files),
+            "smallest": smallest.as_ref().map(without_files),
+            "remainder": smallest.as_ref().map(|smallest| text::remainder(inspection, smallest)),
+            "repeats": repeats,
+        }));
     }
 
     pub fn set_difference(&mut self, mut difference: Difference) {
@@ -92,4 +100,11 @@ impl Page {
             .replace('<', "\\u003c");
         PAGE.replacen("__DATA__", &data, 1)
     }
+}
+
+/// The page names no file of a verdict, and there may be thousands.
+fn without_files(saving: &Saving) -> Saving {
+    let mut saving = saving.clone();
+    saving.verdicts.iter_mut().for_each(|verdict| verdict.files.clear());
+    saving
 }

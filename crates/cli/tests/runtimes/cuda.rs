@@ -4,6 +4,7 @@ use crate::fixtures::find;
 use crate::harness::*;
 use crate::outcome::Outcome;
 use crate::table::{Row, assert_documented};
+use std::collections::BTreeSet;
 
 pub const READERS: [&str; 4] =
     ["nvJitLink 12.3.101", "nvJitLink 12.4.127", "nvJitLink 13.1.115", "nvJitLink 13.2.86"];
@@ -110,4 +111,44 @@ fn nvjitlink_reads_what_the_table_says() {
         });
         Row::new(reader, cells)
     }));
+}
+
+/// The GPUs that keep `sm_100`'s and `sm_103`'s code although nvJitLink takes none for them. PyTorch runs on it there.
+const KEEPS_MORE_THAN_NVJITLINK_TAKES: [&str; 1] = ["sm_107"];
+
+#[test]
+#[ignore = "needs the peers"]
+fn the_table_of_gpus_agrees_with_nvcc_and_nvjitlink() {
+    let dir = Dir::new();
+    let tools = r#"PATH=$PATH:$(echo "$PEERS"/cuda/lib/*/site-packages/nvidia/cu13/bin)"#;
+    let listed = dir.run(&format!("{tools}; nvcc --list-gpu-code"));
+    let gpus = Vec::from_iter(listed.split_whitespace());
+    assert!(gpus.len() >= 13, "{listed}");
+    build_linker(&dir, "nvJitLink 13.5.79");
+    dir.write("k.cu", "__global__ void k(int *p) { *p = 1; }");
+    dir.run(&format!("{tools}; nvcc -ptx -rdc=true -arch=compute_75 k.cu; fatbinary --create=ptx --image3=kind=ptx,sm=75,file=k.ptx"));
+    // The oldest PTX runs on them all, so its report lists every GPU that kernpress knows from there on.
+    let names = |report: serde_json::Value| {
+        let verdicts = report["verdicts"].as_array().unwrap().iter();
+        BTreeSet::from_iter(verdicts.map(|verdict| verdict["gpu"].as_str().unwrap().to_owned()))
+    };
+    assert_eq!(
+        names(dir.json("kernpress shrink ptx --dry-run")),
+        gpus.iter().map(|&gpu| gpu.into()).collect()
+    );
+
+    for code in gpus.iter().copied().chain(["sm_100f", "sm_120f"]) {
+        let sm = code.trim_start_matches("sm_");
+        dir.run(&format!(
+            "{tools}; ptxas --compile-only -arch {code} k.ptx -o k.cubin; fatbinary --create=cubin --image3=kind=elf,sm={sm},file=k.cubin"
+        ));
+        for gpu in &gpus {
+            let succeeds = |script: String| dir.command(&script).output().unwrap().status.success();
+            let links = succeeds(format!("./link -arch={gpu} cubin linked"));
+            let is_kept = succeeds(format!("kernpress shrink cubin --dry-run --keep {gpu}"));
+            let is_exception =
+                KEEPS_MORE_THAN_NVJITLINK_TAKES.contains(gpu) && ["100", "100f", "103"].contains(&sm);
+            assert_eq!(is_kept, links || is_exception, "{code} on {gpu}");
+        }
+    }
 }

@@ -7,7 +7,7 @@ use crate::harness::*;
 fn refused(bytes: &[u8], cause: &str) {
     let dir = Dir::with(bytes);
     dir.write("out", "old");
-    for command in ["shrink in -o out", "shrink --in-place in", "verify in"] {
+    for command in ["shrink --rocm 6.2 in -o out", "shrink --rocm 6.2 --in-place in", "verify in"] {
         dir.fails(&format!("kernpress {command}"), "error: in: ");
         dir.fails(&format!("kernpress {command}"), cause);
     }
@@ -51,7 +51,7 @@ fn lying_compressed_headers() {
 #[test]
 fn a_failed_checksum() {
     let dir = Dir::with(&bundle_of(&[(id("gfx906"), noise(1, 300_000).repeat(2))]));
-    dir.run("kernpress shrink in -o out");
+    dir.run("kernpress shrink --rocm 6.2 in -o out");
     let bad = patched(&dir.read("out"), 200_000, b"flip");
     refused(&bad, "checksum");
     dir.write("bad", [bundle(&["gfx900"]), bad].concat());

@@ -62,7 +62,7 @@ fn a_smaller_payload_survives_conversion() {
 fn output_has_the_true_hash_and_a_checksum() {
     let plain = bundle(&["gfx906"]);
     let dir = Dir::with(&plain);
-    dir.run("kernpress shrink in -o out");
+    dir.run("kernpress shrink --rocm 6.2 in -o out");
     let out = dir.read("out");
     assert_eq!(out, ccob(2, 1, &plain, &out[24..]));
     assert_eq!(out[28] & 4, 4);
@@ -80,7 +80,7 @@ fn the_magic_never_occurs_in_a_payload() {
         [(&plain, 1), (&plain, 6), (&plain, 20), (&ccob(2, 1, &plain, &zstd(&plain, 19)), 1)]
     {
         let dir = Dir::with(input);
-        dir.run(&format!("kernpress shrink in -o out --level {level}"));
+        dir.run(&format!("kernpress shrink --rocm 6.2 in -o out --level {level}"));
         assert!(dir.len("out") < 620_000);
         assert_eq!(find(&dir.read("out")[1..], b"CCOB"), None);
     }
@@ -91,7 +91,7 @@ fn the_window_reaches_the_previous_code_object_at_every_speed() {
     let content = noise(2, 12 << 20);
     let dir = Dir::with(&bundle_of(&[(id("gfx906"), content.clone()), (id("gfx908"), content)]));
     for level in [1, 3, 6, 9] {
-        let report = dir.json(&format!("kernpress shrink in --dry-run --level {level}"));
+        let report = dir.json(&format!("kernpress shrink --rocm 6.2 in --dry-run --level {level}"));
         assert!(report["bytes_after"].as_u64().unwrap() < (12 << 20) + 100_000, "level {level}");
     }
 }
@@ -103,25 +103,22 @@ fn keep_retains_whatever_can_serve_the_gpu() {
     entries.push(("hip-spirv64-amd-amdhsa--amdgcnspirv".into(), code("spirv")));
     let dir = Dir::with(&bundle_of(&entries));
     for (keep, expected) in [
-        ("GFX90A", &["amdgcnspirv", gpus[3], gpus[4]][..]),
-        ("gfx90a:xnack-", &["amdgcnspirv", gpus[3]]),
-        ("'gfx1101; gfx906\r'", &["amdgcnspirv", gpus[1], gpus[2]]),
-        ("gfx1030 --keep gfx942", &["amdgcnspirv", gpus[0]]),
+        ("GFX90A", &[gpus[3], gpus[4], "amdgcnspirv"][..]),
+        ("gfx90a:xnack-", &[gpus[3], "amdgcnspirv"]),
+        ("'gfx1101; gfx906\r'", &[gpus[2], gpus[1], "amdgcnspirv"]),
+        ("gfx1030 --keep gfx942", &[gpus[0], "amdgcnspirv"]),
     ] {
-        dir.run(&format!("kernpress shrink in -o out --keep {keep}"));
+        dir.run(&format!("kernpress shrink --rocm 6.2 in -o out --keep {keep}"));
         assert_eq!(gpus_of(&dir, "out"), expected);
     }
 }
 
 #[test]
-fn keep_warns_of_a_bundle_without_the_gpu_and_refuses_an_absent_one() {
+fn keep_accepts_a_bundle_that_never_had_the_gpu_and_refuses_an_absent_one() {
     let dir = Dir::with(&[bundle(&["gfx906", "gfx908"]), bundle(&["gfx908"])].concat());
-    assert_has(
-        &dir.exits(0, "kernpress shrink in -o out --keep gfx906").1,
-        "nothing serves gfx906 in 1 of 2 bundles",
-    );
+    assert_eq!(dir.exits(0, "kernpress shrink in -o out --keep gfx906").1, "");
     dir.fails(
-        "kernpress shrink in -o new --keep gfx906,gfx1100",
+        "kernpress shrink --rocm 6.2 in -o new --keep gfx906,gfx1100",
         "nothing here serves gfx1100; the file has gfx906, gfx908",
     );
 }
@@ -170,7 +167,7 @@ fn llvm_reads_our_bundles_and_we_read_its() {
         ));
         assert_eq!(code_object(&dir.read("theirs"), &"gfx906".parse().unwrap()).unwrap(), code("gfx906"));
         dir.write("plain", bundle(&["gfx906", "gfx908"]));
-        dir.run("kernpress verify theirs; kernpress shrink plain -o ours");
+        dir.run("kernpress verify theirs; kernpress shrink --rocm 6.2 plain -o ours");
         let unbundle = format!(
             "clang-offload-bundler-{llvm} {target} -unbundle -verbose -input=ours -output=back; cmp code back"
         );

@@ -6,7 +6,7 @@ use crate::harness::*;
 #[test]
 fn shrink_shortens_the_sample_and_reports_it() {
     let dir = Dir::with(&sample());
-    let report = dir.json("kernpress shrink in -o out");
+    let report = dir.json("kernpress shrink --rocm 6.2 in -o out");
     assert_eq!(report["bytes_before"], dir.len("in"));
     assert_eq!(report["bytes_after"], dir.len("out"));
     assert_eq!(report["oldest_rocm"], "6.2");
@@ -19,27 +19,32 @@ fn shrink_shortens_the_sample_and_reports_it() {
 #[test]
 fn a_second_shrink_changes_nothing() {
     let dir = Dir::with(&sample());
-    assert_has(&dir.run("kernpress shrink in -o once; kernpress shrink once -o twice"), "already compressed");
+    assert_has(
+        &dir.run("kernpress shrink --rocm 6.2 in -o once; kernpress shrink --rocm 6.2 once -o twice"),
+        "already compressed",
+    );
     assert_eq!(dir.read("once"), dir.read("twice"));
 }
 
 #[test]
 fn the_result_does_not_depend_on_the_thread_count() {
-    Dir::with(&sample()).run("kernpress shrink in -o a -j1; kernpress shrink in -o b -j7; cmp a b");
+    Dir::with(&sample())
+        .run("kernpress shrink --rocm 6.2 in -o a -j1; kernpress shrink --rocm 6.2 in -o b -j7; cmp a b");
 }
 
 #[test]
 fn paths_may_hold_spaces_and_bytes_that_are_not_utf_8() {
     let dir = Dir::with(&sample());
-    let report = dir.json(r"mv in $'a b\xff'; kernpress shrink $'a b\xff' -o 'c d'");
+    let report = dir.json(r"mv in $'a b\xff'; kernpress shrink --rocm 6.2 $'a b\xff' -o 'c d'");
     assert_eq!(report["bytes_after"], dir.len("c d"));
 }
 
 #[test]
 fn higher_levels_are_smaller() {
     let dir = Dir::with(&sample());
-    let size =
-        |flag| dir.json(&format!("kernpress shrink in --dry-run {flag}"))["device_bytes_after"].as_u64();
+    let size = |flag| {
+        dir.json(&format!("kernpress shrink --rocm 6.2 in --dry-run {flag}"))["device_bytes_after"].as_u64()
+    };
     assert!(size("--level 1") > size("") && size("") > size("--best"));
     assert_eq!(dir.names("."), ["in"]);
 }
@@ -48,7 +53,7 @@ fn higher_levels_are_smaller() {
 fn in_place_keeps_modes_and_symbolic_links_and_goes_on_after_a_bad_file() {
     let dir = Dir::with(&sample());
     dir.run("chmod 751 in; ln -s in link; ln in hard; echo text > bad");
-    let (_, errors) = dir.exits(1, "kernpress shrink --in-place bad link");
+    let (_, errors) = dir.exits(1, "kernpress shrink --rocm 6.2 --in-place bad link");
     assert_has(&errors, "bad: unsupported");
     assert_has(&errors, "1 other hard link");
     assert_eq!(dir.run("stat -c %a in; readlink link"), "751\nin\n");
@@ -59,7 +64,7 @@ fn in_place_keeps_modes_and_symbolic_links_and_goes_on_after_a_bad_file() {
 fn a_file_without_device_code_is_copied_unchanged() {
     let dir = Dir::new();
     assert_has(
-        &dir.run("kernpress shrink /bin/bash -o out; cmp /bin/bash out; test -x out"),
+        &dir.run("kernpress shrink --rocm 6.2 /bin/bash -o out; cmp /bin/bash out; test -x out"),
         "no offload bundles",
     );
 }
@@ -67,7 +72,7 @@ fn a_file_without_device_code_is_copied_unchanged() {
 #[test]
 fn inspect_rows_add_up_to_the_file() {
     let dir = Dir::with(&sample());
-    dir.run("kernpress shrink in -o out; kernpress extract in -o code --gpu GFX942");
+    dir.run("kernpress shrink --rocm 6.2 in -o out; kernpress extract in -o code --gpu GFX942");
     let gfx942: usize = dir.names("code").iter().map(|name| dir.len(&format!("code/{name}"))).sum();
     for name in ["in", "out"] {
         let report = dir.json(&format!("kernpress inspect {name}"));
@@ -81,7 +86,7 @@ fn inspect_rows_add_up_to_the_file() {
 #[test]
 fn verify_tells_pruned_and_altered_code_from_the_original() {
     let dir = Dir::with(&sample());
-    dir.run("kernpress shrink in -o out --keep gfx1100; kernpress verify out --against in --keep gfx1100");
+    dir.run("kernpress shrink --rocm 6.2 in -o out --keep gfx1100; kernpress verify out --against in --keep gfx1100");
     dir.fails("kernpress verify out --against in", "gfx1030 is missing");
     dir.write("altered", patched(&sample(), section_offset(&sample(), ".hip_fatbin") + 5000, b"oops"));
     dir.fails("kernpress verify altered --against in", "differs from the original's");
@@ -91,7 +96,7 @@ fn verify_tells_pruned_and_altered_code_from_the_original() {
 fn a_library_for_old_rocm_stays_plain_unless_asked() {
     let sample = sample();
     let dir = Dir::with(&patched(&sample, find(&sample, b"Debian clang").unwrap(), b"roc-6.1.2 "));
-    assert_has(&dir.run("kernpress shrink in -o out; cmp in out"), "pass --rocm 6.2");
+    assert_has(&dir.run("kernpress shrink in -o out; cmp in out"), "--rocm 6.2 would save about 203.");
     assert_eq!(dir.json("kernpress shrink in -o out --rocm 6.2")["format_rocm"], "6.2");
 }
 
@@ -102,7 +107,7 @@ fn below_rocm_6_2_only_pruning_applies() {
     assert!(dir.json("kernpress shrink in -o out --rocm 6.1.2 --keep gfx1030")["format_rocm"].is_null());
     assert!(dir.len("out") * 3 < dir.len("in"));
     assert_has(&dir.run("kernpress inspect out"), "2 x plain bundle");
-    dir.run("kernpress shrink in -o packed");
+    dir.run("kernpress shrink --rocm 6.2 in -o packed");
     assert_has(
         &dir.run("kernpress shrink packed -o plain --rocm 6.1; kernpress inspect plain"),
         "2 x plain bundle",
@@ -112,9 +117,11 @@ fn below_rocm_6_2_only_pruning_applies() {
 #[test]
 fn pruning_a_well_compressed_library_never_makes_it_larger() {
     let dir = Dir::with(&sample());
-    dir.run("kernpress shrink --in-place in --best");
-    let (printed, _) =
-        dir.exits(0, "kernpress shrink in -o out --keep gfx90a,gfx942,gfx1100,gfx1200 --level 1 --json");
+    dir.run("kernpress shrink --rocm 6.2 --in-place in --best");
+    let (printed, _) = dir.exits(
+        0,
+        "kernpress shrink --rocm 6.2 in -o out --keep gfx90a,gfx942,gfx1100,gfx1200 --level 1 --json",
+    );
     let report: serde_json::Value = serde_json::from_str(&printed).unwrap();
     assert!(report["device_bytes_after"].as_u64() < report["device_bytes_before"].as_u64());
 }

@@ -36,7 +36,7 @@ fn suits_lz4(sm: u32) -> Vec<u8> {
 fn a_member_that_would_grow_in_the_wheel_is_left() {
     let (grows, gains) = (fatbin(&[suits_deflate(80)]), fatbin(&[suits_lz4(80)]));
     let dir = deflated_wheel(&[("p/grows", &grows), ("p/gains", &gains)]);
-    let report = dir.json("kernpress shrink in -o out");
+    let report = dir.json("kernpress shrink --cuda 12.0 in -o out");
     assert_has(report["files"][0]["unchanged"].as_str().unwrap(), "--minimize installed would save");
     assert_eq!(report["files"][0]["bytes_after"], grows.len());
     assert_eq!(installed(&dir, "p/grows"), grows);
@@ -44,8 +44,11 @@ fn a_member_that_would_grow_in_the_wheel_is_left() {
     assert!(dir.len("out") < dir.len("in"));
 
     let dir = deflated_wheel(&[("p/grows", &grows)]);
-    dir.run("kernpress shrink in -o out; cmp in out");
-    assert_has(&dir.exits(0, "kernpress shrink in -o out --minimize installed").1, "the wheel grew");
+    dir.run("kernpress shrink --cuda 12.0 in -o out; cmp in out");
+    assert_has(
+        &dir.exits(0, "kernpress shrink --cuda 12.0 in -o out --minimize installed").1,
+        "the package grew",
+    );
     assert_eq!(codecs(&installed(&dir, "p/grows")), [(80, LZ4)]);
 }
 
@@ -54,7 +57,7 @@ fn a_member_that_would_grow_in_the_wheel_is_left() {
 fn a_member_that_compressing_would_grow_is_still_pruned() {
     let small = entry_of(CUBIN, 75, 0, &noise(1, 400), 0);
     let dir = deflated_wheel(&[("p/a", &fatbin(&[small, suits_deflate(80)]))]);
-    dir.run("kernpress shrink in -o out --keep sm_80 --best; kernpress verify out --against in --keep sm_80");
+    dir.run("kernpress shrink --cuda 12.0 in -o out --keep sm_80 --best; kernpress verify out --against in --keep sm_80");
     assert_eq!(codecs(&installed(&dir, "p/a")), [(80, 0)]);
     assert!(dir.len("out") < dir.len("in"));
 }
@@ -65,7 +68,7 @@ fn a_wheel_does_not_grow_by_its_own_headers() {
     let content = [noise(1, 960), vec![0; 32]].concat();
     let member = fatbin(&[entry_of(CUBIN, 80, 0, &content, 0)]);
     let dir = Dir::with(&zip(&[("p/a", &member), (RECORD, b"p/a,,\n")]));
-    let report = dir.json("kernpress shrink in -o out");
+    let report = dir.json("kernpress shrink --cuda 12.0 in -o out");
     assert_eq!(dir.read("out"), dir.read("in"));
     assert_has(report["files"][0]["unchanged"].as_str().unwrap(), "the download would not get smaller");
 }
@@ -75,7 +78,7 @@ fn a_wheel_does_not_grow_by_its_own_headers() {
 fn a_member_of_several_parts_is_the_same_on_any_number_of_threads() {
     let filler = entry_of(77, 80, 0, &code("filler").repeat(700), 0);
     let dir = deflated_wheel(&[("p/a", &fatbin(&[suits_lz4(80), filler.clone()]))]);
-    dir.run("kernpress shrink in -o out -j1; kernpress shrink in -o other -j3; cmp out other");
+    dir.run("kernpress shrink --cuda 12.0 in -o out -j1; kernpress shrink --cuda 12.0 in -o other -j3; cmp out other");
     let member = installed(&dir, "p/a");
     assert!(member.len() > 8 << 20 && member.ends_with(&filler) && codecs(&member)[0] == (80, LZ4));
 }

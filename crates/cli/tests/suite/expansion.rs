@@ -33,7 +33,7 @@ fn what_clang_has_compressed_loads_in_a_runtime_that_refused_it() {
 #[test]
 fn rounds_of_shrinking_and_expanding_leave_no_old_code_behind() {
     let dir = Dir::with(&sample());
-    let round = "kernpress shrink --in-place out; kernpress expand --in-place out";
+    let round = "kernpress shrink --rocm 6.2 --in-place out; kernpress expand --in-place out";
     dir.run(&format!(
         "cp in out; {round}; cp out first; {round}; {round}; kernpress verify out --against in"
     ));
@@ -57,9 +57,23 @@ fn packages_are_expanded_and_pruned() {
 #[test]
 fn a_pinned_container_keeps_its_section_from_moving() {
     let dir = HIP.library(&packed(2, &bundle(&["gfx906"])), NO_SIGN, ".data\n.quad c0");
-    dir.fails("kernpress expand in -o out", "cannot move because of .hip_fatbin: bundle 0");
+    dir.fails(
+        "kernpress expand in -o out",
+        "bundle 0 at 0x2000 cannot be stored in the form that was asked for",
+    );
     dir.run("mkdir tree; cp in tree");
-    assert_has(&dir.run("kernpress expand --in-place tree; cmp in tree/in"), "has no room");
+    dir.fails("kernpress expand --in-place tree", "tree/in: .hip_fatbin: bundle 0");
+    assert_eq!(dir.read("tree/in"), dir.read("in"));
+
+    // The one that is pinned is plain already, and the other grows into it.
+    let dir = Dir::new();
+    let pinned = ".section .hip_fatbin\n.balign 4096\nc1: .incbin \"plain\"\n.section .hipFatBinSegment\n.long 0x48495046,1\n.quad c1,0\n.data\n.quad c1";
+    dir.write("plain", bundle(&["gfx906"]));
+    HIP.source(&dir, &packed(2, &bundle(&["gfx906"])), 1, pinned);
+    dir.fails(
+        "cc -shared lib.s -o plain; kernpress expand plain -o out",
+        "cannot move because of .hip_fatbin: bundle 1",
+    );
 }
 
 #[test]

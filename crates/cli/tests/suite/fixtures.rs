@@ -184,3 +184,19 @@ pub fn wheel(members: &[(&str, &[u8])]) -> Vec<u8> {
 pub fn cubins(gpus: &[u32]) -> Vec<u8> {
     fatbin(&Vec::from_iter(gpus.iter().map(|&sm| stored_entry(CUBIN, sm))))
 }
+
+/// A fatbin with an image for each name, such as `sm_80` or `compute_90a`.
+pub fn fatbin_for(names: &str) -> Vec<u8> {
+    let entry = |name: &str| {
+        let (kind, model) = name.split_once('_').unwrap();
+        let number = model.trim_end_matches(['a', 'f']);
+        let flag: u64 = match &model[number.len()..] {
+            "a" => 0x10_0000,
+            "f" => 0x20_0000,
+            _ => 0,
+        };
+        let entry = stored_entry(if kind == "sm" { CUBIN } else { PTX }, number.parse().unwrap());
+        patched(&entry, 40, &(0x11 | flag).to_le_bytes())
+    };
+    fatbin(&Vec::from_iter(names.split(' ').map(entry)))
+}

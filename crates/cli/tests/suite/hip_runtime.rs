@@ -19,13 +19,13 @@ pub fn sorted_lines(printed: &str) -> String {
 #[ignore = "needs the peers"]
 fn each_gpu_loads_the_same_code_objects() {
     let dir = Dir::with(&sample());
-    dir.run("kernpress shrink in -o fast; kernpress shrink in -o best --best");
+    dir.run("kernpress shrink --rocm 6.2 in -o fast; kernpress shrink --rocm 6.2 in -o best --best");
     let mut seen = Vec::new();
     for gpu in ["gfx1030", "gfx1100", "gfx90a:sramecc+:xnack-", "gfx90a:sramecc+:xnack+"] {
         let original = load(&dir, gpu, "in");
         assert_has(&original, "kernels 11/11");
         assert!(!seen.contains(&original));
-        dir.run(&format!("kernpress shrink fast -o pruned --keep {gpu}; kernpress shrink in -o plain --keep {gpu} --rocm 6.0"));
+        dir.run(&format!("kernpress shrink --rocm 6.2 fast -o pruned --keep {gpu}; kernpress shrink in -o plain --keep {gpu} --rocm 6.0"));
         for name in ["fast", "best", "pruned", "plain"] {
             assert_eq!(load(&dir, gpu, name), original, "{gpu} {name}");
         }
@@ -37,7 +37,7 @@ fn each_gpu_loads_the_same_code_objects() {
 #[ignore = "needs the peers"]
 fn the_runtime_rejects_a_damaged_or_pruned_library() {
     let dir = Dir::with(&sample());
-    dir.run("kernpress shrink in -o out; kernpress shrink in -o pruned --keep gfx1030");
+    dir.run("kernpress shrink --rocm 6.2 in -o out; kernpress shrink --rocm 6.2 in -o pruned --keep gfx1030");
     assert_has(&load(&dir, "gfx1100", "out"), "kernels 11/11");
     let out = dir.read("out");
     dir.write("damaged", patched(&out, section_offset(&out, ".hip_fatbin") + 900, b"oops"));

@@ -30,7 +30,7 @@ fn flipped(file: &[u8], offset: usize, bits: u8) -> Vec<u8> {
 fn each_kind_of_change_to_the_host_is_found() {
     let dir = Dir::with(&sample());
     dir.run(
-        "kernpress shrink in -o out; kernpress verify out --against in; kernpress verify in --against out",
+        "kernpress shrink --rocm 6.2 in -o out; kernpress verify out --against in; kernpress verify in --against out",
     );
     let good = dir.read("out");
     let section = |name| section_offset(&good, name);
@@ -80,7 +80,7 @@ fn objects_and_static_libraries_are_compared_too() {
         ("x.a", "host data", "x.o: the host is not the original's: .data differs"),
         ("x.a", "other member", "notes: it was not opened, and differs"),
     ] {
-        dir.run(&format!("kernpress shrink {name} -o out; kernpress verify out --against {name}"));
+        dir.run(&format!("kernpress shrink --rocm 6.2 {name} -o out; kernpress verify out --against {name}"));
         let good = dir.read("out");
         dir.write("out", flipped(&good, find(&good, text.as_bytes()).unwrap(), 1));
         dir.fails(&format!("kernpress verify out --against {name}"), cause);
@@ -99,7 +99,7 @@ fn a_file_whose_tags_and_sections_disagree_is_refused() {
         dynamic + 16,
     ] {
         let dir = Dir::with(&flipped(&good, offset, 0x30));
-        dir.fails("kernpress shrink in -o out", "do not describe what the loader sees");
+        dir.fails("kernpress shrink --rocm 6.2 in -o out", "do not describe what the loader sees");
     }
 }
 

@@ -22,7 +22,7 @@ fn dpkg_installs_and_verifies_the_result() {
     for compression in ["xz", "zstd", "gzip", "none"] {
         let complaints = dir.run(&format!(
             "exec 3>&1 >/dev/null; rm -rf root; mkdir -p root/var/lib/dpkg; dpkg-deb -Z{compression} -b tree in.deb
-             kernpress shrink in.deb -o out.deb --minimize installed; kernpress verify out.deb --against in.deb
+             kernpress shrink --rocm 6.2 in.deb -o out.deb --minimize installed; kernpress verify out.deb --against in.deb
              dpkg --root=root --log=log --force-not-root -i out.deb; dpkg --root=root --verify demo >&3"
         ));
         assert_eq!(complaints, "");
@@ -41,8 +41,11 @@ fn a_wrong_sum_is_an_error_and_a_signature_is_respected() {
     for command in ["shrink --in-place", "verify"] {
         dir.fails(&format!("kernpress {command} bad.deb"), "usr/text does not have the sum in md5sums");
     }
-    assert_has(&dir.run("kernpress shrink in.deb -o out.deb; cmp in.deb out.deb"), "it is signed");
-    assert_lacks(&dir.run("kernpress shrink in.deb -o out.deb --drop-signature; ar t out.deb"), "_gpg");
+    assert_has(&dir.run("kernpress shrink --rocm 6.2 in.deb -o out.deb; cmp in.deb out.deb"), "it is signed");
+    assert_lacks(
+        &dir.run("kernpress shrink --rocm 6.2 in.deb -o out.deb --drop-signature; ar t out.deb"),
+        "_gpg",
+    );
 }
 
 const PLACEHOLDER: &str = "/placehold_placehold_placehold_placehold_placehold_placehold_placehold_placehold";
@@ -77,12 +80,12 @@ fn micromamba_installs_the_result_and_replaces_its_prefix() {
     let expected = load(&dir, "gfx1100", "tree/lib/liba.so");
     for name in ["demo-1-0.conda", "demo-1-0.tar.bz2"] {
         let printed = dir.run(&format!(
-            r#"rm -rf env mamba; kernpress shrink in/{name} -o out/{name} --minimize installed; kernpress verify out/{name} --against in/{name}
+            r#"rm -rf env mamba; kernpress shrink --rocm 6.2 in/{name} -o out/{name} --minimize installed --verbose; kernpress verify out/{name} --against in/{name}
                printf '@EXPLICIT\nfile://%s#%s\n' "$PWD/out/{name}" $(md5sum <out/{name} | cut -c-32) >list
                CONDA_PKGS_DIRS=$PWD/mamba micromamba create -qy --no-rc --offline --no-env -r mamba -p "$PWD/env" --safety-checks=enabled --extra-safety-checks -f list
                patchelf --print-rpath env/lib/liba.so"#
         ));
-        assert_has(&printed, "lib/kernels: unchanged: conda's placeholder");
+        assert_has(&printed, "note: lib/kernels: conda's placeholder");
         assert_has(&printed, "/env/lib\n");
         assert!(dir.len("env/lib/liba.so") < 100_000 && load(&dir, "gfx1100", "env/lib/liba.so") == expected);
         let listed = dir.run("cd env; cat $(find .. -path '*demo-1-0/info/paths.json')");
@@ -90,7 +93,7 @@ fn micromamba_installs_the_result_and_replaces_its_prefix() {
         assert_eq!(listed.matches(&hash[..64]).count(), 2, "{listed}");
     }
     dir.fails(
-        "echo >>tree/lib/kernels; tar cjf in/bad -C tree info lib; kernpress shrink in/bad -o bad",
+        "echo >>tree/lib/kernels; tar cjf in/bad -C tree info lib; kernpress shrink --rocm 6.2 in/bad -o bad",
         "lib/kernels does not have the hash",
     );
 }

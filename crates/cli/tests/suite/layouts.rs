@@ -30,7 +30,7 @@ fn complaints(dir: &Dir, name: &str) -> BTreeSet<String> {
 
 /// Shrinks `original` to `shrunk` and expands that, and makes the checks that do not depend on the processor.
 fn shrink_and_lint(dir: &Dir, what: &str) {
-    dir.run("kernpress shrink original -o shrunk; kernpress expand shrunk -o expanded; kernpress verify expanded --against original");
+    dir.run("kernpress shrink --rocm 6.2 original -o shrunk; kernpress expand shrunk -o expanded; kernpress verify expanded --against original");
     assert!(dir.len("shrunk") + 60_000 < dir.len("original").min(dir.len("expanded")), "{what}");
     for name in ["shrunk", "expanded"] {
         let new: Vec<_> = complaints(dir, name).difference(&complaints(dir, "original")).cloned().collect();
@@ -53,7 +53,7 @@ fn check(dir: &Dir, what: &str) {
     assert_has(&expected, "answer 42");
     let mut tools =
         vec!["true f".to_owned(), "strip f".into(), "llvm-strip-22 f".into(), "eu-strip f".into()];
-    tools.push("kernpress shrink --in-place f --keep gfx1100; strip f".into());
+    tools.push("kernpress shrink --rocm 6.2 --in-place f --keep gfx1100; strip f".into());
     tools.extend(PATCHELFS.map(|patchelf| format!("{patchelf} {LONG_RPATH} f")));
     tools.push(format!("strip f; {} {LONG_RPATH} f", PATCHELFS[1]));
     tools.push(format!("{} {LONG_RPATH} f; strip f", PATCHELFS[2]));
@@ -150,7 +150,7 @@ fn files_that_patchelf_has_changed() {
 #[ignore = "needs the peers"]
 fn a_library_can_be_linked_against_after_shrinking() {
     let dir = compile("-fPIC");
-    dir.run("clang-22 -shared -fuse-ld=lld blur.o power.o -o libx.so; kernpress shrink --in-place libx.so");
+    dir.run("clang-22 -shared -fuse-ld=lld blur.o power.o -o libx.so; kernpress shrink --rocm 6.2 --in-place libx.so");
     for linker in ["bfd", "gold", "lld"] {
         dir.run(&format!(r#"clang-22 -fuse-ld={linker} {PROGRAM} -L. -lx -Wl,-rpath,"$PWD" -o program"#));
         assert_has(&load(&dir, "gfx1100", "program"), "answer 42");
@@ -201,7 +201,7 @@ fn aarch64() {
             dir.run(&format!("{clang} {kind} {DUMPING_PROGRAM}"));
             shrink_and_lint(&dir, flags);
             for strip in ["true", "aarch64-linux-gnu-strip", "llvm-strip-22"] {
-                dir.run(&format!("kernpress shrink original -o shrunk; {strip} shrunk"));
+                dir.run(&format!("kernpress shrink --rocm 6.2 original -o shrunk; {strip} shrunk"));
                 check_dumps(&dir, qemu);
             }
         }

@@ -43,7 +43,7 @@ fn kernels_are_known_by_their_content_in_every_command() {
     dir.run("tar czf in.tgz -C tree p");
     for input in ["tree", "in.whl", "in.tgz"] {
         let inspection = dir.json(&format!("kernpress inspect --kernels {input}"));
-        assert_eq!(device_rows(&inspection), ["1 SPIR-V", "1 gfx90a:xnack-", "2 compute_80"]);
+        assert_eq!(device_rows(&inspection), ["1 gfx90a:xnack-", "1 SPIR-V", "2 compute_80"]);
         assert_has(&inspection["files"].to_string(), "blur");
         assert_has(&dir.run(&format!("kernpress verify {input}")), "ok: 4 code objects");
         let extracted = dir.run(&format!("kernpress extract {input} -o code --gpu gfx90a"));
@@ -69,12 +69,12 @@ fn a_damaged_kernel_fails_a_check_and_is_only_copied_by_a_shrink() {
     let dir = Dir::new();
     dir.write("tree/k.co", &code_object("gfx1100")[..5000]);
     dir.fails("kernpress verify tree", "k.co: code object: damaged");
-    let (_, warnings) = dir.exits(0, "kernpress shrink tree -o out --wrap-code-objects; diff -r tree out");
-    assert_has(&warnings, "k.co: only a linked code object");
+    let printed = dir.run("kernpress shrink tree -o out --wrap-code-objects; diff -r tree out");
+    assert_has(&printed, "k.co: only a linked code object");
 }
 
 #[test]
-fn a_large_tree_is_summed_by_folder_and_gpu() {
+fn a_large_tree_is_summed_by_folder() {
     let dir = Dir::new();
     let codes = [code_object("gfx1100"), code_object("gfx942")];
     for index in 0..60 {
@@ -82,15 +82,17 @@ fn a_large_tree_is_summed_by_folder_and_gpu() {
     }
     dir.write("tree/lib.so", sample());
     let printed = dir.run("kernpress inspect tree");
-    for line in
-        ["in lib.so", "in 20 loose files in cache/a/", "in 40 loose files in cache/b/", "20 for gfx942"]
-    {
+    for line in ["in lib.so", "in 20 loose files in cache/a/", "in 40 loose files in cache/b/"] {
         assert_has(&printed, line);
     }
     assert_lacks(&printed, "/k");
     assert_eq!(dir.json("kernpress inspect tree")["files"].as_array().unwrap().len(), 61);
-    assert_has(&dir.run("kernpress shrink --dry-run tree"), "40 loose files in cache/b/: unchanged");
-    assert_lacks(&dir.run("kernpress shrink --dry-run tree --wrap-code-objects"), "/k");
+    let printed = dir.run("kernpress shrink --dry-run tree --wrap-code-objects");
+    assert_has(&printed, "40 loose files in cache/b/: 1.1 MB -> ");
+    assert_lacks(&printed, "/k");
+    for command in ["inspect", "shrink --dry-run"] {
+        assert_eq!(dir.run(&format!("kernpress {command} tree --verbose")).matches("/k").count(), 60);
+    }
 }
 
 #[test]
@@ -102,7 +104,7 @@ fn the_default_says_what_each_flag_would_save() {
     ));
     dir.write("tree/gfx90a.dat", [0; 50_000]);
     let kilobytes = |flags: &str, phrase: &str| {
-        let (_, advice) = dir.exits(0, &format!("kernpress shrink --dry-run tree {flags}"));
+        let advice = dir.run(&format!("kernpress shrink --dry-run tree {flags}"));
         assert_has(&advice, phrase);
         advice.split(phrase).nth(1).unwrap().split(" kB").next().unwrap().trim().parse::<f64>().unwrap()
     };
@@ -155,7 +157,7 @@ fn the_runtime_loads_a_wrapped_file_by_name_and_expand_undoes_it() {
     ] {
         dir.write("in", code_object(target));
         let (printed, warnings) = dir.exits(0, "kernpress shrink in -o out --wrap-code-objects");
-        assert_has(&printed, "needs ROCm 6.2 or later (it had no such need)");
+        assert_has(&printed, "now needs ROCm 6.2 or later");
         assert_has(&warnings, "a loader that calls HSA");
         assert!(dir.read("out").starts_with(b"CCOB") && dir.len("out") < dir.len("in") / 3);
         let expected = dir.run(&load(gpu, "in"));
@@ -191,13 +193,14 @@ fn what_an_old_runtime_or_its_compiler_expects_is_not_changed() {
          echo 'roc-5.7.0' >comment; llvm-objcopy-22 --update-section .comment=comment new old"
     ));
     for (input, cause) in [
-        ("generic", "pass --rocm 7.0"),
-        ("old", "compiled by ROCm 5.7"),
+        ("generic", "ROCm before 7.0"),
+        ("old", "ROCm before 6.2"),
         ("new --rocm 6.1", "ROCm 6.1 cannot read"),
     ] {
-        assert_has(&dir.run(&format!("kernpress shrink --wrap-code-objects -o out {input}")), cause);
-        assert!(dir.read("out").starts_with(b"\x7fELF"));
+        dir.fails(&format!("kernpress shrink --wrap-code-objects -o out {input}"), cause);
     }
+    let script = "mkdir tree; cp generic tree; kernpress shrink --wrap-code-objects --in-place tree; cmp generic tree/generic";
+    assert_has(&dir.run(script), "note: generic: it may have to run on ROCm before 7.0");
     dir.run("kernpress expand bundled -o out");
     assert!(dir.read("out").starts_with(b"__CLANG_OFFLOAD_BUNDLE__"));
 }

@@ -1,5 +1,6 @@
 //! Runs the built programs as a user would. Tests that need the peers are ignored by default.
 
+mod appended;
 mod archives;
 mod attributes;
 mod bad_input;
@@ -49,6 +50,7 @@ mod sampling;
 mod savings;
 mod selection;
 mod signals;
+mod signatures;
 mod skipped;
 mod sources;
 mod tar_and_zip;
@@ -58,5 +60,6 @@ mod unzstd;
 #[cfg(feature = "sdk")]
 mod vendoring;
 mod vendors;
+mod verdicts;
 mod wheels;
 mod windows;

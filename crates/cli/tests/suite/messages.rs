@@ -42,15 +42,16 @@ fn names_from_input_are_escaped() {
 #[test]
 fn an_error_names_the_limit_or_folder_at_fault() {
     let dir = Dir::with(&wheel(&[("p/a.so", &sample()), ("p/noise", &noise(1, 400_000))]));
-    dir.fails("TMPDIR=/absent kernpress shrink in -o out", "the temporary folder /absent");
-    let (_, said) = dir.exits(1, "prlimit --fsize=300000 kernpress shrink in -o out");
+    dir.fails("TMPDIR=/absent kernpress shrink --rocm 6.2 in -o out", "the temporary folder /absent");
+    let (_, said) = dir.exits(1, "prlimit --fsize=300000 kernpress shrink --rocm 6.2 in -o out");
     assert_has(&said, "out: File too large");
     assert_has(&said, "ulimit -f");
     assert_eq!(said.lines().count(), 1, "{said}");
 
     dir.write("tree/a.so", sample());
     let at_limit = |files: u32| {
-        dir.command(&format!("prlimit --nofile={files} kernpress shrink tree -o copy -j1")).output()
+        dir.command(&format!("prlimit --nofile={files} kernpress shrink --rocm 6.2 tree -o copy -j1"))
+            .output()
     };
     // With descriptors inherited, the lowest limits stop the dynamic loader, which exits with 127.
     let runs = (4..16).map(|files| at_limit(files).unwrap());

@@ -21,8 +21,8 @@ fn the_sample() {
     let dir = Dir::with(&sample());
     same_on_both(
         &dir,
-        "kernpress shrink in -o 'small é.so'; kernpress verify 'small é.so' --against in; kernpress inspect 'small é.so' >report
-         cp in own; kernpress shrink --in-place own --keep gfx1100; kernpress expand --in-place own; kernpress extract in -o code",
+        "kernpress shrink --rocm 6.2 in -o 'small é.so'; kernpress verify 'small é.so' --against in; kernpress inspect 'small é.so' >report
+         cp in own; kernpress shrink --rocm 6.2 --in-place own --keep gfx1100; kernpress expand --in-place own; kernpress extract in -o code",
     );
     assert!(dir.len("windows/small é.so") < 50_000);
 }
@@ -35,8 +35,8 @@ fn packages_and_folders() {
     dir.run("tar cJf tree/b.tar.xz tree/p; cp tree/p/a.whl .");
     same_on_both(
         &dir,
-        "kernpress shrink --in-place a.whl --exclude 'lib/b*'; kernpress verify a.whl --against tree/p/a.whl
-         kernpress shrink tree -o copy --minimize installed; kernpress shrink --in-place tree; kernpress extract a.whl -o code",
+        "kernpress shrink --rocm 6.2 --in-place a.whl --exclude 'lib/b*'; kernpress verify a.whl --against tree/p/a.whl
+         kernpress shrink --rocm 6.2 tree -o copy --minimize installed; kernpress shrink --rocm 6.2 --in-place tree; kernpress extract a.whl -o code",
     );
     assert!(dir.len("windows/a.whl") < dir.len("a.whl") - 150_000);
 }

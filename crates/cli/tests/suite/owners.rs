@@ -47,12 +47,12 @@ fn kernels_among_data_are_found_and_left() {
         [1, 2, 1, 1]
     );
     assert_eq!(inspection["embedded_bytes"], embedded);
-    assert_has(&dir.run("kernpress inspect lib.so"), "cannot move");
+    assert_has(&dir.run("kernpress inspect lib.so"), "embedded in data sections");
     let extracted = dir.run("kernpress extract lib.so -o code");
     assert!(extracted.lines().map(|path| dir.read(path)).eq(kernels));
     let printed = dir
         .run("kernpress shrink lib.so -o out --keep sm_80 --strip-debug --wrap-code-objects; cmp lib.so out");
-    assert_has(&printed, "5 bare kernel(s)");
+    assert_has(&printed, "43.9 kB of GPU code is embedded");
     // They make the library neither a set of kernels, nor a reason to empty another.
     assert_has(&dir.run("kernpress pack lib.so -o x.kpa"), "1 file,");
     dir.write("tree/bundle", bundle(&["gfx1100"]));

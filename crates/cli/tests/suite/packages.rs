@@ -13,7 +13,7 @@ files = {"demo/lib, one.so": open("in", "rb").read(), "demo/__init__.py": b"x = 
 text = io.StringIO()
 digest = lambda data: "sha256=" + base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
 csv.writer(text).writerows([*([name, digest(data), len(data)] for name, data in files.items()), ["demo-1.dist-info/RECORD", "", ""]])
-files.update({"demo-1.dist-info/RECORD": text.getvalue().encode(), "demo-1.dist-info/RECORD.jws": b"{}"})
+files.update({"demo-1.dist-info/RECORD": text.getvalue().encode()})
 with zipfile.ZipFile("in.whl", "w") as wheel:
     for name, data in files.items():
         info = zipfile.ZipInfo(name, (2020, 2, 3, 4, 5, 6))
@@ -38,13 +38,10 @@ fn a_wheel_stays_valid_installs_and_loads() {
     dir.write("make.py", MAKE_WHEEL);
     dir.write("check.py", CHECK_WHEEL);
     let name = "demo-1-py3-none-any.whl";
-    assert_has(
-        &dir.exits(0, &format!("python3 make.py; kernpress shrink in.whl -o {name}")).1,
-        "RECORD.jws is no longer valid",
-    );
+    dir.run(&format!("python3 make.py; kernpress shrink --rocm 6.2 in.whl -o {name}"));
     assert!(dir.len(name) < dir.len("in.whl"));
     dir.run(&format!(
-        r#"python3 check.py; kernpress shrink in.whl -o again.whl -j1; cmp {name} again.whl; kernpress shrink --in-place again.whl; cmp {name} again.whl
+        r#"python3 check.py; kernpress shrink --rocm 6.2 in.whl -o again.whl -j1; cmp {name} again.whl; kernpress shrink --rocm 6.2 --in-place again.whl; cmp {name} again.whl
            kernpress verify {name} --against in.whl; kernpress extract {name} -o code; kernpress extract in -o plain; diff -r plain code/demo/lib*
            "$PEERS/python/bin/pip" install -q --no-index --target site {name}; test -x site/demo/lib*.so; cp site/demo/lib*.so lib.so; kernpress pack {name} -o x.kpa"#
     ));
@@ -55,7 +52,7 @@ fn a_wheel_stays_valid_installs_and_loads() {
         dir.len("in.whl") as u64
     );
     dir.write("bad.whl", patched(&dir.read("in.whl"), 3000, b"oops"));
-    dir.fails("kernpress shrink bad.whl -o x.whl", "bad.whl: demo/lib, one.so: damaged");
+    dir.fails("kernpress shrink --rocm 6.2 bad.whl -o x.whl", "bad.whl: demo/lib, one.so: damaged");
     dir.fails("kernpress inspect bad.whl", "bad.whl: demo/lib, one.so: damaged");
     dir.run("mkdir house; cp bad.whl house");
     dir.fails("kernpress inspect house", "house/bad.whl: demo/lib, one.so: damaged");
@@ -77,7 +74,7 @@ fn a_wheel_that_grows_says_so() {
     dir.write("make.py", MAKE_WHEEL);
     assert_has(
         &dir.exits(0, "python3 make.py; kernpress shrink in.whl -o out.whl --rocm 6.1").1,
-        "the wheel grew by",
+        "the package grew by",
     );
 }
 
@@ -103,20 +100,20 @@ fn a_folder_keeps_its_links_and_goes_on_after_a_bad_file() {
     for (flags, result) in
         [("tree --dry-run", "original"), ("tree -o copy", "copy"), ("--in-place tree", "tree")]
     {
-        let (printed, errors) = dir.exits(1, &format!("kernpress shrink {flags}"));
-        assert_has(&printed, "hard.so: 244,000 ->");
+        let (printed, errors) = dir.exits(1, &format!("kernpress shrink --rocm 6.2 {flags}"));
+        assert_has(&printed, "hard.so: 244.0 kB ->");
         assert!(errors.contains("bad.so: damaged") && !errors.contains("hard link"), "{errors}");
         assert_eq!(listing(result), listing("original"));
         assert_eq!(dir.len(&format!("{result}/lib/a.so")) < 100_000, result != "original");
         assert_eq!(dir.len(&format!("{result}/bad.so")), 5000);
     }
     assert_has(&dir.exits(1, "kernpress inspect tree").0, "in hard.so");
-    dir.run("rm copy/notes.txt; ln -s ../tree/hard.so copy/notes.txt; rm tree/bad.so; kernpress shrink tree -o copy; cmp tree/hard.so copy/hard.so");
-    dir.fails("kernpress shrink tree/lib -o tree", "or holds it");
+    dir.run("rm copy/notes.txt; ln -s ../tree/hard.so copy/notes.txt; rm tree/bad.so; kernpress shrink --rocm 6.2 tree -o copy; cmp tree/hard.so copy/hard.so");
+    dir.fails("kernpress shrink --rocm 6.2 tree/lib -o tree", "or holds it");
     dir.exits(2, "kernpress inspect tree --html tree/hard.so");
     dir.run("rm */bad.so; kernpress verify copy --against original; kernpress inspect copy");
-    dir.fails("kernpress shrink tree -o tree/lib/inner", "lies inside it");
-    dir.fails("kernpress shrink --in-place tree --keep gfx900", "nothing here serves gfx900");
+    dir.fails("kernpress shrink --rocm 6.2 tree -o tree/lib/inner", "lies inside it");
+    dir.fails("kernpress shrink --rocm 6.2 --in-place tree --keep gfx900", "nothing here serves gfx900");
     dir.fails(
         "rm copy/hard.so copy/lib/a.so.1; kernpress verify copy --against original",
         "hard.so is missing",
@@ -130,7 +127,7 @@ fn objects_and_static_libraries_link_and_load() {
     dir.run("clang-22 -shared blur.o power.o -o plain.so; ld -r blur.o power.o -o both.o; echo text >notes; ar rc lib.a blur.o notes power.o");
     let (expected, sizes) =
         (load(&dir, "gfx1100", "plain.so"), ["both.o", "lib.a"].map(|name| dir.len(name)));
-    dir.run("nm -s lib.a 2>/dev/null | grep ' in ' >index; kernpress shrink --in-place both.o lib.a; nm -s lib.a 2>/dev/null | grep ' in ' | cmp - index");
+    dir.run("nm -s lib.a 2>/dev/null | grep ' in ' >index; kernpress shrink --rocm 6.2 --in-place both.o lib.a; nm -s lib.a 2>/dev/null | grep ' in ' | cmp - index");
     assert!(dir.len("both.o") * 3 < sizes[0] && dir.len("lib.a") * 3 < sizes[1]);
     for inputs in [
         "-fuse-ld=bfd both.o",
@@ -147,7 +144,7 @@ fn objects_and_static_libraries_link_and_load() {
 fn strip_debug_drops_only_debug_sections() {
     let dir = compile("-fPIC -g");
     dir.run("clang-22 -shared blur.o power.o -o in; kernpress extract in -o before");
-    for flags in ["", "--rocm 6.0"] {
+    for flags in ["--rocm 6.2", "--rocm 6.0"] {
         dir.run(&format!("kernpress shrink in -o out --strip-debug {flags}; kernpress shrink out -o again --strip-debug {flags}; cmp out again"));
         assert_eq!(dir.json("kernpress verify out --against in")["stripped"], 10);
         assert_has(&load(&dir, "gfx1100", "out"), "kernels 11/11");

@@ -11,9 +11,9 @@ fn container() -> Vec<u8> {
 /// Shrinks `in`, whose second container of three must stay for `reason`.
 #[track_caller]
 fn second_stays(dir: &Dir, reason: &str) {
-    let (_, warnings) = dir.exits(0, "kernpress shrink in -o out --keep sm_90");
-    assert_has(&warnings, "fatbin 1 at");
-    assert_has(&warnings, reason);
+    let printed = dir.run("kernpress shrink in -o out --keep sm_90");
+    assert_has(&printed, "fatbin 1 at");
+    assert_has(&printed, reason);
     let (old, new) = (dir.read("in"), dir.read("out"));
     let second = section_offset(&old, ".nv_fatbin") + container().len();
     assert_eq!(find(&new, &container()), Some(second));
@@ -86,7 +86,7 @@ fn a_container_with_no_wrapper_stays() {
     second_stays(&dir, "no wrapper points at it");
 
     let dir = Dir::with(&patched(&sample(), section_offset(&sample(), ".hipFatBinSegment"), &[0; 24]));
-    assert_has(&dir.exits(0, "kernpress shrink in -o out").1, "bundle 0 at");
+    assert_has(&dir.run("kernpress shrink --rocm 6.2 in -o out"), "bundle 0 at");
 }
 
 #[test]

@@ -18,6 +18,12 @@ pub fn seeded(cases: u32) -> ProptestConfig {
     }
 }
 
+fn compressing() -> ShrinkOptions {
+    let mut options = ShrinkOptions::default();
+    options.rocm = Some("6.2".parse().unwrap());
+    options
+}
+
 /// Whatever the bytes, each operation gives an error that names the file, or a consistent result.
 pub fn survives(bytes: &[u8]) {
     let dir = Dir::with(bytes);
@@ -31,7 +37,7 @@ pub fn survives(bytes: &[u8]) {
         assert_eq!(error.path(), Some(&*input), "{error}");
     }
     let _ = std::fs::remove_file(dir.path("plain"));
-    match shrink(&input, &output, &ShrinkOptions::default()) {
+    match shrink(&input, &output, &compressing()) {
         Ok(_) => assert_eq!(code_objects(&dir.read("out"), &gpu).ok(), code_objects(bytes, &gpu).ok()),
         Err(error) => {
             assert_eq!(error.path(), Some(&*input), "{error}");
@@ -79,7 +85,7 @@ proptest! {
         let piece = |&(seed, len): &(u64, usize)| if seed == 0 { b"CCOB".to_vec() } else { noise(seed, len) };
         let content: Vec<u8> = pieces.iter().flat_map(piece).collect();
         let dir = Dir::with(&bundle_of(&[(id("gfx906"), content.clone())]));
-        let mut options = ShrinkOptions::default();
+        let mut options = compressing();
         options.level = kernpress_engine::Level::new(level).unwrap();
         shrink(dir.path("in"), dir.path("out"), &options).unwrap();
         let out = dir.read("out");

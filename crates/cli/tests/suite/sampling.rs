@@ -38,7 +38,7 @@ fn telltale() -> Vec<u8> {
 /// Whether the telltale is still there after a shrink, which is the same on any number of threads.
 fn is_passed_over(input: &[u8]) -> bool {
     let dir = Dir::with(input);
-    dir.run("kernpress shrink in -o out -j1; kernpress shrink in -o other -j4; cmp out other");
+    dir.run("kernpress shrink in -o out -j1 --cuda 12.4; kernpress shrink in -o other -j4 --cuda 12.4; cmp out other");
     find(&dir.read("out"), &telltale()).is_some()
 }
 
@@ -97,6 +97,6 @@ fn a_member_that_is_not_deflated_is_not_sampled_as_if_it_were() {
     let bits = Vec::from_iter(noise(1, 1 << 20).iter().map(|byte| byte & 1));
     let entries = vec![entry_of(CUBIN, 80, 0, &bits, 0); 20];
     let dir = Dir::with(&wheel(&[("p/a", &fatbin(&entries))]));
-    dir.run("kernpress shrink in -o out --level 1");
+    dir.run("kernpress shrink --cuda 12.0 in -o out --level 1");
     assert!(dir.len("out") < dir.len("in") / 4 * 3);
 }

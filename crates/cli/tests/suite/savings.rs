@@ -2,7 +2,9 @@
 
 use crate::fixtures::*;
 use crate::harness::*;
+use crate::libraries::*;
 use crate::loose::code_object;
+use crate::verdicts::with_status;
 use serde_json::Value;
 
 fn flags(saving: &Value) -> String {
@@ -18,6 +20,7 @@ fn checked_rows(dir: &Dir, input: &str, is_estimated: bool) -> Vec<String> {
     for saving in savings {
         assert_eq!(saving["estimated"], is_estimated);
         let report = dir.json(&format!("kernpress shrink --dry-run {input} {}", flags(saving)));
+        assert_eq!(saving["verdicts"], report["verdicts"], "{}", flags(saving));
         for size in
             ["bytes_after", "installed_bytes_after"].into_iter().filter(|&size| !report[size].is_null())
         {
@@ -40,9 +43,10 @@ fn a_small_input_gets_the_very_sizes() {
     dir.write("in.whl", wheel(&[("p/lib.so", &sample())]));
     let rows = checked_rows(&dir, "in.whl", false);
     assert_eq!(rows.len(), 7, "{rows:?}");
-    assert!(["", "--best", "--drop gfx90a"].iter().all(|flags| rows.contains(&flags.to_string())));
+    assert!(["", "--rocm 6.2", "--drop gfx90a"].iter().all(|flags| rows.contains(&flags.to_string())));
     let printed = dir.run("kernpress inspect in.whl --savings");
-    assert_has(&printed, "no MI300; no ROCm before 6.2");
+    assert_has(&printed, "loses gfx942 (MI300)\n");
+    assert_has(&printed, "now needs ROCm 6.2 or later\n");
 }
 
 #[test]
@@ -56,6 +60,11 @@ fn a_large_one_gets_estimates() {
         (0..12).flat_map(|at| fatbin(&[entry(2, 70, at), entry(2, 80, at + 100), entry(1, 80, at + 200)]));
     let fatbins = Vec::from_iter(fatbins);
     dir.write("tree/cuda", &fatbins);
+    dir.write(
+        "tree/lib.so",
+        CUDA.library(&fatbin(&[entry(2, 70, 300), entry(2, 80, 301), entry(1, 80, 302)]), NO_SIGN, "")
+            .read("in"),
+    );
     dir.write("tree/other", noise(1, 300_000));
     dir.run("python3 -m zipfile -c in.whl tree");
     for input in ["tree", "in.whl"] {
@@ -66,7 +75,7 @@ fn a_large_one_gets_estimates() {
         assert!(!rows.iter().any(|flags| flags.contains("rocm") || flags.contains("strip")), "{rows:?}");
     }
     let printed = dir.run("kernpress inspect tree --savings");
-    ["no V100", "no drivers before R550", "slow first start on A100"]
+    ["loses sm_70 (V100)", "now needs a driver for CUDA 12.4", "older code or PTX on sm_80 (A100)"]
         .iter()
         .for_each(|cost| assert_has(&printed, cost));
 }
@@ -78,8 +87,8 @@ fn dropping_one_of_two_sister_gpus_saves_little() {
     });
     let sister = patched(&code[1], 5000, b"other");
     let [first, second] = code;
-    let dir =
-        Dir::with(&bundle_of(&[(id("gfx942"), first), (id("gfx1200"), second), (id("gfx1201"), sister)]));
+    let plain = bundle_of(&[(id("gfx942"), first), (id("gfx1200"), second), (id("gfx1201"), sister)]);
+    let dir = HIP.library(&plain, "libamdhip64.so.7", "");
     let rows = checked_rows(&dir, "in", true);
     assert_eq!(rows[0], "--drop gfx942");
 }
@@ -89,8 +98,11 @@ fn code_that_a_later_gpu_relies_on_has_a_row_with_that_gpu() {
     let dir = Dir::with(&[cubins(&[75, 80, 86]), cubins(&[75, 80])].concat());
     assert!(checked_rows(&dir, "in", false).contains(&"--drop sm_80,sm_86".to_string()));
     let printed = dir.run("kernpress inspect in --savings");
-    assert_has(&printed, "no A100; no A10 or RTX 30; no L4, L40 or RTX 40\n");
-    assert_has(&printed, "less tuned code on A10 or RTX 30\n");
+    assert_has(
+        &printed,
+        "loses sm_80 (A100), sm_86 (A10/RTX 30), sm_87 (Jetson Orin), sm_88, sm_89 (L4/RTX 40)\n",
+    );
+    assert_has(&printed, "older code or PTX on sm_86 (A10/RTX 30)");
 }
 
 #[test]
@@ -101,7 +113,7 @@ fn a_library_gives_back_only_whole_pages() {
     dir.write(
         "lib.s",
         ".section .hip_fatbin,\"a\"\n.balign 4096\ncode: .incbin \"code\"\n\
-         .section .hipFatBinSegment,\"aw\"\n.long 0x48495046, 1\n.quad code, 0\n.section .note.GNU-stack\n",
+         .section .hipFatBinSegment,\"aw\"\n.long 0x48495046, 1\n.quad code, 0\n.section .note.GNU-stack\n.ident \"roc-7.0\"\n",
     );
     let has_changed = ["0x1000", "0x100000", "0x400000"].map(|page| {
         dir.run(&format!("cc -shared lib.s -Wl,-z,max-page-size={page},-z,noseparate-code -o lib.so"));
@@ -147,17 +159,59 @@ fn a_budget_gets_the_cheapest_flags_that_meet_it() {
         let fit = serde_json::from_str::<Value>(&printed).unwrap()["fit"].take();
         (!fit.is_null()).then(|| flags(&fit))
     };
-    assert_eq!(fit(size("")).unwrap(), "");
-    assert_eq!(fit(size("") - 1).unwrap(), "--best");
-    let pruned = fit(size("--best") - 1).unwrap();
-    assert!(
-        pruned.contains("--drop gfx") && !pruned.contains("gfx1200") && size(&pruned) < size("--best"),
-        "{pruned}"
-    );
+    let (compressed, best) = (size("--rocm 6.2"), size("--rocm 6.2 --best"));
+    assert_eq!(fit(size("") - 1).unwrap(), "--rocm 6.2");
+    assert_eq!(fit(compressed - 1).unwrap(), "--best --rocm 6.2");
+    let pruned = fit(best - 1).unwrap();
+    assert!(pruned.contains("--drop gfx") && !pruned.contains("gfx1200") && size(&pruned) < best, "{pruned}");
     assert_eq!(fit(10_000), None);
-    assert_has(
-        &dir.exits(1, "kernpress inspect in --savings --max-size 10kB").0,
-        "No flags make it fit in 10.0 kB",
-    );
+    let (printed, _) = dir.exits(1, "kernpress inspect in --savings --max-size 10kB");
+    assert_has(&printed, "No flags make it fit in 10.0 kB. The smallest is ");
+    assert_has(&printed, "The rest is 15.4 kB of host data, ");
     assert_lacks(&dir.run("kernpress inspect in --savings --max-size 1MB"), "fit in");
+}
+
+/// `fit`, or `smallest` if nothing fits.
+fn advice(dir: &Dir, budget: u64) -> (Value, bool) {
+    let (printed, _) = dir.exits(1, &format!("kernpress inspect in --savings --json --max-size {budget}"));
+    let mut inspection = serde_json::from_str::<Value>(&printed).unwrap();
+    let fits = !inspection["fit"].is_null();
+    (inspection[if fits { "fit" } else { "smallest" }].take(), fits)
+}
+
+#[test]
+fn a_budget_loses_no_gpu_while_anything_else_fits() {
+    // The older PTX is all that the T4 and the A100 have, and compresses only with zstd.
+    let text = Vec::from_iter(noise(1, 40_000).iter().map(|byte| b'a' + byte % 16));
+    let cubin = |sm: u32, len| entry_of(CUBIN, sm, 0, &noise(sm.into(), len), 0);
+    let [first, second, third] = [75, 80, 90].map(|sm| entry_of(PTX, sm, 0, &text, 0));
+    let dir = Dir::with(&fatbin(&[cubin(86, 40_000), cubin(120, 30_000), first, second, third]));
+    let worst = |saving: &Value| {
+        ["lost", "fallback"].into_iter().find(|worst| !with_status(saving, worst).is_empty())
+    };
+
+    let (saving, _) = advice(&dir, 150_000);
+    assert_eq!((flags(&saving).as_str(), worst(&saving)), ("--cuda 12.4", None));
+    let (saving, _) = advice(&dir, 60_000);
+    assert_eq!((flags(&saving).as_str(), worst(&saving)), ("--cuda 13.4 --drop sm_86", Some("fallback")));
+
+    let (smallest, fits) = advice(&dir, 1000);
+    let size = smallest["bytes_after"].as_u64().unwrap();
+    assert!(
+        !fits
+            && dir.json(&format!("kernpress shrink in --dry-run {}", flags(&smallest)))["bytes_after"]
+                == size
+    );
+    assert!(advice(&dir, size).1 && !advice(&dir, size - 1).1);
+}
+
+#[test]
+fn a_budget_that_loses_gpus_names_them_and_keeps_the_one_that_fits() {
+    let cubin = |sm: u32, len| entry_of(CUBIN, sm, 0, &noise(sm.into(), len), 0);
+    let dir = Dir::with(&fatbin(&[cubin(70, 20_000), cubin(75, 5000), cubin(90, 20_000)]));
+    assert_eq!(with_status(&advice(&dir, 30_000).0, "lost"), "sm_70");
+    assert_eq!(with_status(&advice(&dir, 6000).0, "lost"), "sm_70 sm_90");
+    let (printed, _) = dir.exits(1, "kernpress inspect in --savings --max-size 6000 --html page.html");
+    assert_has(&printed, "It costs: loses sm_70 (V100), sm_90 (H100/H200)\n");
+    assert_has(&String::from_utf8(dir.read("page.html")).unwrap(), "loses sm_70 (V100), sm_90 (H100/H200)");
 }

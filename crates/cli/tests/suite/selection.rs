@@ -3,31 +3,15 @@
 use crate::fixtures::*;
 use crate::harness::*;
 
-/// A fatbin with an image for each name, such as `sm_80` or `compute_90a`.
-fn fatbin_for(names: &str) -> Vec<u8> {
-    let entry = |name: &str| {
-        let (kind, model) = name.split_once('_').unwrap();
-        let number = model.trim_end_matches(['a', 'f']);
-        let flag: u64 = match &model[number.len()..] {
-            "a" => 0x10_0000,
-            "f" => 0x20_0000,
-            _ => 0,
-        };
-        let entry = stored_entry(if kind == "sm" { CUBIN } else { PTX }, number.parse().unwrap());
-        patched(&entry, 40, &(0x11 | flag).to_le_bytes())
-    };
-    fatbin(&Vec::from_iter(names.split(' ').map(entry)))
-}
-
-/// Shrinks `in`, and checks the result with the same flags. Returns what is left, and the warnings.
+/// Shrinks `in`, and checks the result with the same flags. Returns what is left, and all that was printed.
 #[track_caller]
 fn left(dir: &Dir, flags: &str) -> (String, String) {
     let script =
         format!("rm -rf code; kernpress shrink in -o out {flags}; kernpress verify out --against in {flags}");
-    let (_, warnings) = dir.exits(0, &script);
+    let (printed, warnings) = dir.exits(0, &script);
     let extracted = dir.json("kernpress extract out -o code");
     let ids = extracted["files"].as_array().unwrap().iter().map(|file| file["id"].as_str().unwrap());
-    (Vec::from_iter(ids.map(|id| id.rsplit("--").next().unwrap())).join(" "), warnings)
+    (Vec::from_iter(ids.map(|id| id.rsplit("--").next().unwrap())).join(" "), printed + &warnings)
 }
 
 #[test]
@@ -87,13 +71,13 @@ fn drop_spares_the_code_that_another_gpu_relies_on() {
     for input in [[&full[..], &partial].concat(), wheel(&[("p/a", &full), ("p/b", &partial)])] {
         let (ids, warnings) = left(&Dir::with(&input), "--drop sm_80");
         assert_eq!(ids, "sm_86 sm_80 compute_80");
-        assert_has(&warnings, "some code for sm_80 stays");
+        assert_has(&warnings, "some code that --drop or --ptx names stays");
     }
     let dir = Dir::with(&fatbin_for("sm_90 compute_75 compute_90"));
     assert_eq!(left(&dir, "--keep sm_100 --drop compute_90,compute_75").0, "compute_90");
     // Nothing shows that sm_86 matters here, so it goes, and is named.
     let (_, warnings) = left(&Dir::with(&fatbin_for("sm_80 sm_90")), "--drop sm_80");
-    assert_has(&warnings, "the only code for sm_86, sm_89 has been dropped");
+    assert_has(&warnings, "GPUs lost: sm_80 (A100), sm_86 (A10/RTX 30), sm_87 (Jetson Orin), sm_88, sm_89");
 }
 
 #[test]
@@ -102,7 +86,7 @@ fn the_newest_ptx_is_that_which_serves_what_is_kept() {
         ("sm_90 compute_75 compute_80 compute_90", "", "sm_90 compute_90"),
         ("sm_80 compute_75 compute_80 compute_90", "--keep 8.0", "sm_80 compute_80"),
         ("sm_80 compute_75 compute_80 compute_90", "--keep 8.0,9.0", "sm_80 compute_90"),
-        ("compute_75 compute_80 compute_90", "--keep 8.0,9.0", "compute_80"),
+        ("compute_75 compute_80 compute_90", "--keep 8.0,9.0", "compute_80 compute_90"),
         ("compute_90 compute_90a compute_100a", "", "compute_90"),
     ] {
         assert_eq!(
@@ -111,18 +95,6 @@ fn the_newest_ptx_is_that_which_serves_what_is_kept() {
             "{flags}"
         );
     }
-}
-
-#[test]
-fn a_gpu_that_loses_its_only_code_is_named() {
-    let dir = Dir::with(&fatbin_for("sm_90 sm_100 sm_120 compute_75 compute_120"));
-    let (_, warnings) = left(&dir, "--ptx newest");
-    assert_has(&warnings, "the only code for sm_75, sm_80, sm_86, sm_87, sm_89, sm_110 has been dropped");
-    let (ids, warnings) = left(&dir, "--ptx none");
-    assert_eq!(ids, "sm_90 sm_100 sm_120");
-    assert_has(&warnings, "sm_110, future GPUs has been dropped");
-    assert_has(&left(&dir, "--ptx none --keep 8.6,9.0").1, "the only code for sm_86 has been dropped");
-    assert_lacks(&left(&dir, "--ptx none --keep 9.0").1, "the only code");
 }
 
 #[test]
@@ -168,12 +140,14 @@ fn a_gpu_that_falls_back_on_ptx_needs_the_driver_that_compiles_it() {
     for (version, release) in [([8, 4], "12.4"), ([8, 7], "12.8"), ([9, 1], "13.1")] {
         let ptx = patched(&stored_entry(PTX, 75), 24, &[version[1], 0, version[0], 0]);
         let dir = Dir::with(&fatbin(&[stored_entry(CUBIN, 75), stored_entry(CUBIN, 80), ptx]));
-        assert_lacks(&left(&dir, "").1, "the result needs");
+        assert_has(&left(&dir, "").1, "needs no newer driver");
         for flags in ["--drop sm_75", "--drop sm_75 --cuda 12.0"] {
             assert_has(
-                &dir.exits(0, &format!("kernpress shrink in -o out {flags}")).1,
-                &format!("the result needs a driver for CUDA {release} or later"),
+                &left(&dir, flags.trim_end_matches(" --cuda 12.0")).1,
+                &format!("now needs a driver for CUDA {release} or later on sm_75"),
             );
+            let (_, warnings) = dir.exits(0, &format!("kernpress shrink in -o out {flags}"));
+            assert_eq!(warnings.contains("more than --cuda names"), flags.contains("--cuda"));
             let floors = &dir.json(&format!("kernpress shrink in -o out {flags}"))["floors"];
             assert_eq!(
                 [&floors[0]["gpu"], &floors[0]["after"], &floors[1]["after"]],

@@ -35,7 +35,9 @@ fn each_program_dies_of_the_signal_and_leaves_nothing() {
         "kernpress-bundler -type=bc -compress -compression-level=22 -targets={} -input=in -output=out",
         id("gfx906")
     );
-    for command in ["kernpress shrink in -o out --best", "kernpress pack in -o out --best", &bundler] {
+    for command in
+        ["kernpress shrink --rocm 6.2 in -o out --best", "kernpress pack in -o out --best", &bundler]
+    {
         for (name, number) in SIGNALS {
             let child = start(&dir, command);
             dir.run(&format!("sleep 0.05; kill -{name} {}", child.id()));
@@ -49,7 +51,7 @@ fn each_program_dies_of_the_signal_and_leaves_nothing() {
 #[test]
 fn an_ignored_signal_stays_ignored() {
     let dir = slow_input(2 << 20);
-    let child = start(&dir, "nohup kernpress shrink in -o out --level 19");
+    let child = start(&dir, "nohup kernpress shrink --rocm 6.2 in -o out --level 19");
     dir.run(&format!("kill -HUP {}", child.id()));
     assert!(child.wait_with_output().unwrap().status.success());
 }
@@ -61,7 +63,7 @@ fn an_input_that_changes_is_not_overwritten() {
     for change in ["mv new in", "dd if=new of=in conv=notrunc status=none"] {
         let dir = Dir::with(&slow);
         dir.write("new", &changed);
-        let child = start(&dir, "kernpress shrink --in-place in --level 19");
+        let child = start(&dir, "kernpress shrink --rocm 6.2 --in-place in --level 19");
         dir.run(&format!("kill -STOP {0}; {change}; kill -CONT {0}", child.id()));
         let output = child.wait_with_output().unwrap();
         assert_has(&String::from_utf8_lossy(&output.stderr), "it changed while kernpress was reading it");

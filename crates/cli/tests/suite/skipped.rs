@@ -77,7 +77,7 @@ fn many_skipped_files_take_one_line() {
     let dir = Dir::new();
     (0..40).for_each(|index| dir.write(&format!("tree/{index:02}.dll"), "MZ"));
     let (_, warnings) = dir.exits(0, "kernpress inspect tree");
-    assert_has(&warnings, "09.dll and 30 more: not opened");
+    assert_has(&warnings, "02.dll and 37 more: not opened");
     assert_eq!(warnings.lines().count(), 1);
 }
 

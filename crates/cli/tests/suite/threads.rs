@@ -32,8 +32,11 @@ fn a_folder_of_wheels_runs_on_as_many_threads_as_asked_for() {
         );
     }
     for jobs in [1, 3] {
-        let threads =
-            peak(&dir, &format!("kernpress shrink dist --dry-run --level 13 -j {jobs}"), "Threads:");
+        let threads = peak(
+            &dir,
+            &format!("kernpress shrink --rocm 6.2 dist --dry-run --level 13 -j {jobs}"),
+            "Threads:",
+        );
         // One more sleeps until a signal comes.
         assert_eq!(threads, jobs + 1);
     }
@@ -44,7 +47,7 @@ fn small_files_with_large_bundles_share_one_budget() {
     let dir = Dir::new();
     let small = packed(2, &bundle_of(&[(id("gfx906"), vec![1; 100 << 20])]));
     (0..12).for_each(|index| dir.write(&format!("tree/{index}"), &small));
-    let kilobytes = peak(&dir, "kernpress shrink tree --dry-run --level 1 -j 12", "VmHWM:");
+    let kilobytes = peak(&dir, "kernpress shrink --rocm 6.2 tree --dry-run --level 1 -j 12", "VmHWM:");
     // Three bundles fit the budget, and one more may start ahead of it.
     assert!((100_000..700_000).contains(&kilobytes), "{kilobytes} kB");
 }
@@ -55,14 +58,14 @@ fn a_limit_on_threads_only_slows_a_run_down() {
     let dir = Dir::with(&sample());
     dir.write("code", code("gfx906"));
     dir.run(&format!(
-        "cp {KERNPRESS} {KERNPRESS}-bundler .; kernpress shrink in -o expected --best; chmod -R a+rwX ."
+        "cp {KERNPRESS} {KERNPRESS}-bundler .; kernpress shrink --rocm 6.2 in -o expected --best; chmod -R a+rwX ."
     ));
     for limit in 1..=4 {
         // The limit counts all of a user's threads, and does not bind root.
         let limited = format!(
             "{ROOT_COMMAND}\nroot setpriv --reuid=61235 --regid=61235 --clear-groups prlimit --nproc={limit}"
         );
-        dir.run(&format!("{limited} ./kernpress shrink in -o out --best -j 8; cmp out expected"));
+        dir.run(&format!("{limited} ./kernpress shrink --rocm 6.2 in -o out --best -j 8; cmp out expected"));
         let flags = format!("-type=o -compress -targets={} -input=code -output=bundle", id("gfx906"));
         dir.run(&format!("{limited} ./kernpress-bundler {flags}; kernpress verify bundle"));
     }

@@ -87,7 +87,7 @@ fn cuobjdump_extracts_the_same_images() {
     let mut last = dir.len("plain.so");
     for (flags, form, note) in [
         ("--cuda 12.0", "zstd", "the file needs a driver for CUDA 13.0"),
-        ("", "zstd", "needs no newer runtime"),
+        ("", "zstd", "needs no newer driver or runtime"),
         ("--cuda 13.4", "concatenated zstd", "untried"),
     ] {
         assert_has(&shrink_alike(&dir, "plain.so", flags), note);
@@ -150,7 +150,7 @@ fn unknown_entries_pass_through_and_loose_fatbins_stay() {
         &dir.run(
             "cc -shared x.s -o x.so; kernpress shrink x.so -o y.so --cuda 12.4 --keep 8.6; cmp x.so y.so",
         ),
-        "1 fatbin (64144 bytes) lies in .data",
+        "64.1 kB of GPU code is embedded in data sections",
     );
     assert_has(&dir.run("kernpress inspect x.so"), "stored fatbin in .data");
 }

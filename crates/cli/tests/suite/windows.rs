@@ -64,7 +64,7 @@ fn a_dll_gets_shorter_and_comes_back() {
     let expected = registered(&dir, "in.dll");
     let (printed, warnings) =
         dir.exits(0, "kernpress shrink in.dll -o out.dll; kernpress verify out.dll --against in.dll");
-    assert_has(&printed, "needs ROCm 7.0 or later (as before)");
+    assert_has(&printed, "needs no newer driver or runtime");
     assert_eq!(warnings, "");
     assert!(dir.len("out.dll") * 3 < dir.len("in.dll"));
     assert!(registered(&dir, "out.dll") == expected && is_compressed(&dir));
@@ -99,6 +99,9 @@ fn a_section_that_outgrows_its_addresses_moves() {
         assert!(registered(&dir, "out.dll") == expected && !is_compressed(&dir));
         dir.run("llvm-strip-22 out.dll; kernpress shrink --in-place out.dll");
         assert!(registered(&dir, "out.dll") == expected && is_compressed(&dir));
+        dir.run("echo appended >>in.dll; kernpress expand in.dll -o out.dll");
+        assert!(registered(&dir, "out.dll") == expected && dir.read("out.dll").ends_with(b"appended\n"));
+        assert_eq!((dir.len("out.dll") - dir.len("in.dll")) % (64 << 10), 0);
     }
 }
 
@@ -111,7 +114,7 @@ fn objects_and_static_libraries_still_link() {
         r#"{CLANG} -target x86_64-pc-windows-msvc -g -c "$ROOT/samples/power.hip" -o plain.obj
            x86_64-w64-mingw32-objcopy -O pe-bigobj-x86-64 power.obj big.obj
            llvm-lib-22 /out:in.lib blur.obj power.obj; cp in.lib out.lib; llvm-lib-22 /out:mixed.lib blur.obj amdhip64_7.lib
-           kernpress shrink --in-place out.lib blur.obj power.obj big.obj; kernpress verify out.lib --against in.lib"#
+           kernpress shrink --rocm 6.2 --in-place out.lib blur.obj power.obj big.obj; kernpress verify out.lib --against in.lib"#
     ));
     assert!(dir.len("out.lib") * 2 < dir.len("in.lib") && dir.len("big.obj") * 2 < dir.len("plain.obj"));
     let index = |name: &str| dir.run(&format!("llvm-nm-22 --print-armap {name} | grep ' in '"));
@@ -138,9 +141,13 @@ fn a_program_from_mingw_keeps_its_symbols_and_its_overlay() {
            x86_64-w64-mingw32-gcc "$ROOT/tests/hip/main.c" blur.o power.o amdhip64_7.lib -o in.exe; echo appended >>in.exe"#
     ));
     let expected = registered(&dir, "in.exe");
-    let (_, warnings) =
-        dir.exits(0, "kernpress shrink in.exe -o out.exe; kernpress verify out.exe --against in.exe");
-    assert_has(&warnings, "the 9 bytes after its last section have moved");
+    assert_has(&dir.run("kernpress shrink in.exe -o out.exe; cmp in.exe out.exe"), "unknown bytes appended");
+    let (_, warnings) = dir.exits(
+        0,
+        "kernpress shrink in.exe -o out.exe --keep gfx1100; kernpress verify out.exe --against in.exe --keep gfx1100",
+    );
+    assert_has(&warnings, "9 bytes of unknown appended data moved");
+    assert_eq!(dir.len("in.exe") - dir.len("out.exe"), 64 << 10);
     assert!(
         registered(&dir, "out.exe") == expected
             && is_compressed(&dir)
@@ -163,6 +170,7 @@ fn a_signed_file_is_left_unless_its_signature_may_go() {
         &dir.run("kernpress shrink signed.dll -o out.dll; cmp signed.dll out.dll"),
         "pass --drop-signature",
     );
+    dir.fails("kernpress shrink signed.dll -o new.dll --keep gfx1100", "pass --drop-signature");
     let script = "kernpress shrink signed.dll -o out.dll --drop-signature; kernpress verify out.dll --against signed.dll";
     assert_has(&dir.exits(0, script).1, "its signature has been dropped");
     assert!(registered(&dir, "out.dll") == expected && is_compressed(&dir));
@@ -236,7 +244,10 @@ fn an_imported_runtime_is_a_sign() {
     }
     let dir = build("", "");
     dir.run(&format!("llvm-dlltool-22 -m i386:x86-64 -d amdhip64_7.def -D amdhip64.dll -l amdhip64_7.lib; {LINK} blur.obj power.obj /out:in.dll"));
-    assert_has(&dir.run("kernpress shrink in.dll -o out; cmp in.dll out"), "links the HIP runtime of ROCm 5");
+    assert_has(
+        &dir.run("kernpress shrink in.dll -o out; cmp in.dll out"),
+        "may have to run on ROCm before 6.2",
+    );
 }
 
 #[test]

@@ -21,7 +21,8 @@ impl Display for Size {
         f.pad(&match self.0 {
             ..1000 => format!("{} bytes", self.0),
             1000..999_950 => format!("{:.1} kB", bytes / 1e3),
-            _ => format!("{:.1} MB", bytes / 1e6),
+            999_950..999_950_000 => format!("{:.1} MB", bytes / 1e6),
+            _ => format!("{:.2} GB", bytes / 1e9),
         })
     }
 }

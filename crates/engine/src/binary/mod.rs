@@ -7,8 +7,8 @@ pub mod symbols;
 
 use crate::base::error::{Error, ErrorKind, Result};
 use coff::Coff;
-use kernpress_elf::Elf;
 use kernpress_elf::raw::ET_REL;
+use kernpress_elf::{Appended, Elf};
 use std::ops::Range;
 
 /// A file that has sections.
@@ -32,6 +32,15 @@ impl<'a> Binary<'a> {
         match self {
             Self::Elf(elf) => Ok(elf.check_agreement()?),
             Self::Coff(coff) => coff.check_supported(),
+        }
+    }
+
+    /// The unknown bytes at its end, which its own code may read at a fixed offset.
+    pub fn appended(&self) -> Option<Appended> {
+        match self {
+            Self::Elf(elf) => elf.appended(),
+            Self::Coff(coff) if coff.is_linked() => coff.appended(),
+            Self::Coff(_) => None,
         }
     }
 

@@ -72,7 +72,7 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions) -> Result<Verifie
     {
         survey = Survey::of(original, &options.keep, options.delete_files, &options.work).in_file(against)?;
     }
-    let selection = Selection::new(&options.keep, &options.drop, options.ptx, &survey.targets)?;
+    let selection = Selection::new(&options.keep, &options.drop, options.ptx, &survey.removable)?;
     let targets = survey.targets.clone();
     let mut check = Check { options, selection, survey, verified: Verified::default(), targets };
     let original = original.as_ref().zip(against).map(|(node, path)| Original { node, path });

@@ -36,6 +36,11 @@ const PROCESSORS: [(u8, &str); 55] = [
     (0x54, "gfx11-generic"), (0x59, "gfx12-generic"),
 ];
 
+/// The names of AMD's processors, the generic ones among them.
+pub fn processors() -> impl Iterator<Item = &'static str> {
+    PROCESSORS.iter().map(|&(_, name)| name)
+}
+
 /// Whether the code is for ROCm's runtime, in a version whose header gives all of its target.
 pub fn names_features(header: &Header) -> bool {
     header.ident[EI_OSABI] == HSA_ABI && header.ident[EI_ABIVERSION] >= FEATURES_ABI

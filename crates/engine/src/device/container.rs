@@ -8,6 +8,7 @@ use crate::device::cuda::Fatbin;
 use crate::device::gpu::Gpu;
 use crate::device::hip::Bundle;
 use crate::device::policy::Policy;
+use crate::device::release::Release;
 use crate::device::vendor::Family;
 use kernpress_format::target::Target;
 use std::cell::OnceCell;
@@ -31,6 +32,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// Whether it is that of a fatbin or a bare kernel among a host's data.
+    pub fn is_embedded(&self) -> bool {
+        self.family == Family::AmongData || self.is_embedded_kernel()
+    }
+
     /// Whether it is that of a bare kernel among a host's data.
     pub fn is_embedded_kernel(&self) -> bool {
         self.family == Family::Kernel && !self.section.is_empty()
@@ -163,6 +169,16 @@ pub trait Container: fmt::Debug + Sync {
         vec![None; self.images().len()]
     }
 
+    /// For each image, the oldest runtime that reads it when it is stored as in `packings`, if not every one does.
+    fn minimum_releases(&self, packings: &[Packing]) -> Vec<Option<Release>> {
+        vec![None; packings.len()]
+    }
+
+    /// Whether a flag asks for a form that more runtimes read than the present one.
+    fn needs_older_form(&self, _: &Policy) -> bool {
+        false
+    }
+
     /// Decodes one image, if that can be done without the others.
     fn read_alone(&self, _image: usize, _: &Work) -> Result<Option<Bytes<'_>>> {
         Ok(None)
@@ -245,7 +261,9 @@ pub fn check_served(targets: &BTreeSet<Target>, gpu: &Gpu) -> Result<()> {
     if targets.iter().any(|target| gpu.is_served_by(target)) {
         return Ok(());
     }
-    let names = Vec::from_iter(targets.iter().map(Target::to_string));
+    let mut targets = Vec::from_iter(targets);
+    targets.sort_by_key(|target| target.sort_key());
+    let names = Vec::from_iter(targets.into_iter().map(Target::to_string));
     let names = if names.is_empty() { "no code for a named GPU".into() } else { names.join(", ") };
     fail!(Request, "nothing here serves {gpu}; the file has {names}");
 }

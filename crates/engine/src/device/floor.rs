@@ -1,7 +1,6 @@
 //! The oldest runtime that loads a file, for one vendor and one GPU.
 
 use crate::device::release::Release;
-use std::collections::BTreeMap;
 
 /// The software that loads one vendor's device code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -58,49 +57,4 @@ impl Floor {
     pub fn rises(&self) -> bool {
         self.after > self.before
     }
-}
-
-/// A GPU in a table of floors. They sort by number, so that `sm_100` follows `sm_90`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Device {
-    Unnamed,
-    Amd(String),
-    Nvidia(u16),
-}
-
-impl Device {
-    pub fn name(&self) -> Option<String> {
-        match self {
-            Self::Unnamed => None,
-            Self::Amd(name) => Some(name.clone()),
-            Self::Nvidia(number) => Some(format!("sm_{number}")),
-        }
-    }
-}
-
-/// What a file has for one GPU.
-#[derive(Debug, Clone, Copy)]
-pub struct Support {
-    pub floor: Option<Release>,
-    /// How many containers serve the GPU.
-    pub containers: usize,
-}
-
-/// One file's floor on each GPU that one vendor's code in it serves.
-pub type Floors = BTreeMap<Device, Support>;
-
-/// Sets the floors of an input beside those of its output.
-pub fn side_by_side(runtime: Runtime, before: &Floors, after: &Floors) -> Vec<Floor> {
-    let floor = |(device, before): (&Device, &Support)| {
-        // A GPU that fewer containers serve has lost some of its kernels.
-        let after = after.get(device).filter(|after| after.containers >= before.containers);
-        Floor {
-            runtime,
-            gpu: device.name(),
-            before: before.floor,
-            after: after.and_then(|after| after.floor),
-            dropped: after.is_none(),
-        }
-    };
-    before.iter().map(floor).collect()
 }

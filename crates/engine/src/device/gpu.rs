@@ -102,7 +102,7 @@ impl Gpu {
             Spelling::Both => true,
         };
         let has_suffix = own.nvidia_suffix().is_empty() || own.nvidia_suffix() == target.nvidia_suffix();
-        is_its_code && has_suffix && own.compute_capability() == target.compute_capability()
+        is_its_code && has_suffix && own.nvidia_gpu() == target.nvidia_gpu()
     }
 
     /// The name of the code that it `names`.

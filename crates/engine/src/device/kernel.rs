@@ -3,10 +3,11 @@
 use crate::base::error::{Context, Result};
 use crate::base::sys::map::Bytes;
 use crate::base::work::Work;
-use crate::device::container::{Container, Image, Place, Plain, Stored};
+use crate::device::container::{Container, Image, Packing, Place, Plain, Stored};
 use crate::device::floor::Runtime;
 use crate::device::kind::{Identity, SPIRV_MAGIC, begins_ptx, identify};
 use crate::device::policy::Policy;
+use crate::device::release::Release;
 use crate::device::vendor::{Add, Area, Descriptors, Vendor};
 use crate::device::{cuda, hip};
 use kernpress_elf::Elf;
@@ -123,6 +124,12 @@ impl Container for Kernel<'_> {
 
     fn store(&self, _: &Policy) -> Result<Stored<'_>> {
         Ok(Stored::unchanged(self.code))
+    }
+
+    fn minimum_releases(&self, packings: &[Packing]) -> Vec<Option<Release>> {
+        let wrapping = self.target.as_ref().and_then(|target| hip::Wrapping::new(self.code, target));
+        let wrapped = wrapping.filter(|_| packings == [Packing::Bundle]);
+        vec![wrapped.and_then(|wrapping| wrapping.shape().needs_compressed())]
     }
 
     fn without_debug(&self, image: &[u8]) -> Option<Vec<u8>> {

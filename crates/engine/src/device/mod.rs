@@ -21,7 +21,11 @@ pub mod kind;
 #[cfg(feature = "full")]
 pub mod offload_binary;
 #[cfg(feature = "full")]
+pub mod pick;
+#[cfg(feature = "full")]
 pub mod policy;
+#[cfg(feature = "full")]
+pub mod products;
 #[cfg(feature = "full")]
 pub mod release;
 #[cfg(feature = "full")]
@@ -30,3 +34,5 @@ pub mod selection;
 pub mod sycl;
 #[cfg(feature = "full")]
 pub mod vendor;
+#[cfg(feature = "full")]
+pub mod verdict;

@@ -37,6 +37,15 @@ impl Policy<'_> {
         }
     }
 
+    /// The oldest release that loads the file's host code, as far as the file shows it.
+    pub fn built_for(&self, runtime: Runtime) -> Option<Release> {
+        match runtime {
+            Runtime::Rocm => self.rocm.built_for(),
+            Runtime::Cuda => self.cuda.toolkit,
+            Runtime::Sycl => self.sycl.built_for(),
+        }
+    }
+
     /// Whether a section may grow, to give one vendor's containers the form that was asked for.
     pub fn may_grow(&self, runtime: Runtime) -> bool {
         self.expands || self.requested(runtime).is_some()

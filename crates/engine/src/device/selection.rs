@@ -3,7 +3,8 @@
 use crate::base::error::{Error, ErrorKind, Result, fail};
 use crate::device::file_name::Named;
 use crate::device::gpu::{Gpu, Maker};
-use kernpress_format::target::Target;
+use crate::device::pick;
+use kernpress_format::target::{Fit, Target};
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::str::FromStr;
@@ -15,9 +16,9 @@ pub enum Ptx {
     /// All that serves a GPU which is kept.
     #[default]
     All,
-    /// That of one target in each fatbin: the newest that serves what is kept.
+    /// The newest in each fatbin, and any that a GPU which is named to be kept has no cubin for.
     Newest,
-    /// None of it.
+    /// None, but for what a GPU that is named to be kept has no cubin for.
     None,
 }
 
@@ -45,7 +46,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// `targets` are those of the whole input. They matter only if something is dropped.
+    /// `targets` are those of all the code in the input that can be removed. They matter only if something is dropped.
     pub fn new(keep: &[Gpu], drop: &[Gpu], ptx: Ptx, targets: &BTreeSet<Target>) -> Result<Self> {
         let mut selection = Self { keep: keep.into(), drop: drop.into(), ptx, ..Self::default() };
         if let Some(gpu) = keep.iter().find(|gpu| selection.drops(&gpu.0)) {
@@ -76,14 +77,6 @@ impl Selection {
         self.drop.iter().any(|gpu| gpu.names(target))
     }
 
-    /// Whether the user expects the result to run on one of NVIDIA's GPUs.
-    pub fn wants(&self, gpu: &Target) -> bool {
-        let mut kept = self.kept_gpus(gpu).peekable();
-        let is_kept =
-            kept.peek().is_none() || kept.any(|kept| kept.0.compute_capability() == gpu.compute_capability());
-        is_kept && !self.drops(gpu)
-    }
-
     /// The GPUs in `keep` from the maker of `target`. A maker with none there keeps all of its code.
     fn kept_gpus(&self, target: &Target) -> impl Iterator<Item = &Gpu> {
         let maker = Maker::of(target);
@@ -92,7 +85,22 @@ impl Selection {
 
     /// Whether `keep` and `drop` leave nothing of a file with code for these `targets`.
     pub fn leaves_nothing(&self, targets: &[Target]) -> bool {
-        !targets.is_empty() && self.by_gpu(targets.iter().cloned()).is_empty()
+        !targets.is_empty()
+            && self.by_gpu(targets.iter().cloned()).is_empty()
+            && self.picked_by_kept_gpus(targets).is_empty()
+    }
+
+    /// Whether a container with these `targets` loses an image.
+    pub fn prunes(&self, targets: &[Target]) -> bool {
+        let kept = self.apply(targets.iter().cloned());
+        targets.iter().any(|target| !kept.has(Some(target)))
+    }
+
+    /// The code that the runtime picks for the GPUs in `keep`. No flag takes that away.
+    fn picked_by_kept_gpus(&self, targets: &[Target]) -> Vec<Target> {
+        let features = pick::named_features(targets);
+        let gpus = self.keep.iter().flat_map(|gpu| pick::variants(&gpu.0, &features));
+        gpus.flat_map(|gpu| pick::candidates(targets, &gpu)).cloned().collect()
     }
 
     /// Whether no GPU that stays would open a file that is named for these AMD GPUs.
@@ -124,15 +132,18 @@ impl Selection {
 
     /// Those of one container's `targets` whose images stay. Images with no known target always do.
     pub fn apply(&self, targets: impl IntoIterator<Item = Target>) -> Kept {
+        let targets = Vec::from_iter(targets);
+        let picked = self.picked_by_kept_gpus(&targets);
         let mut kept = self.by_gpu(targets);
         match self.ptx {
             Ptx::All => {}
             Ptx::Newest => {
-                let newest = self.newest_ptx(&kept);
+                let newest = newest_ptx(&kept);
                 kept.retain(|target| !target.is_ptx() || Some(target) == newest.as_ref());
             }
             Ptx::None => kept.retain(|target| !target.is_ptx()),
         }
+        kept.extend(picked);
         Kept(kept)
     }
 
@@ -144,8 +155,9 @@ impl Selection {
         dropped.sort_by_key(|target| (target.is_ptx(), Reverse(target.compute_capability())));
         for target in dropped {
             let is_needed = |gpu: &Target| {
-                let stands_in =
-                    |other: &Target| other.fit(gpu).is_some() && (target.is_ptx() || !other.is_ptx());
+                let stands_in = |other: &Target| {
+                    other.fit(gpu) > Some(Fit::Possible) && (target.is_ptx() || !other.is_ptx())
+                };
                 target.fit(gpu).is_some() && !targets.iter().any(stands_in)
             };
             if self.spared.iter().any(is_needed) {
@@ -153,22 +165,12 @@ impl Selection {
             }
         }
     }
-
-    fn newest_ptx(&self, targets: &BTreeSet<Target>) -> Option<Target> {
-        let has_cubin = |gpu: &Gpu| targets.iter().any(|target| !target.is_ptx() && gpu.is_served_by(target));
-        let dependent = Vec::from_iter(self.keep.iter().filter(|gpu| !has_cubin(gpu)));
-        // First come the kept GPUs that have nothing else, and then the GPUs that are yet to be made.
-        let rank = |target: &&Target| {
-            let served = dependent.iter().filter(|gpu| gpu.is_served_by(target)).count();
-            (served, serves_later_gpus(target), target.compute_capability())
-        };
-        targets.iter().filter(|target| target.is_ptx()).max_by_key(rank).cloned()
-    }
 }
 
-/// Whether the driver can compile this code for every later GPU.
-pub fn serves_later_gpus(target: &Target) -> bool {
-    target.is_ptx() && target.nvidia_suffix().is_empty()
+/// PTX with a suffix runs on no later GPU, so any plain PTX goes before it.
+fn newest_ptx(targets: &BTreeSet<Target>) -> Option<Target> {
+    let rank = |target: &&Target| (target.nvidia_suffix().is_empty(), target.compute_capability());
+    targets.iter().filter(|target| target.is_ptx()).max_by_key(rank).cloned()
 }
 
 /// The targets that stay in one container.

@@ -64,6 +64,8 @@ pub struct Host<'a> {
     pub comments: Vec<&'a [u8]>,
     /// The parts that may hold device code, and are not read.
     pub skipped: Vec<Skipped>,
+    /// How many unknown bytes follow the end of the file, or the ends of its members.
+    pub appended_len: u64,
     image_count: usize,
 }
 
@@ -95,6 +97,7 @@ impl<'a> Host<'a> {
             containers: Vec::new(),
             comments: Vec::new(),
             skipped: Vec::new(),
+            appended_len: 0,
             image_count: 0,
         };
         if FileKind::of(data, Path::new("")) != FileKind::Host {
@@ -125,6 +128,11 @@ impl<'a> Host<'a> {
         } else {
             host.add_members()?;
         }
+        if let Some(appended) = host.binary.as_ref().and_then(Binary::appended)
+            && !host.containers.is_empty()
+        {
+            host.appended_len = appended.bytes(data).len() as u64;
+        }
         Ok(host)
     }
 
@@ -136,6 +144,7 @@ impl<'a> Host<'a> {
             } else if let Some(member) = self.member(name, content)? {
                 self.skipped.extend(member.skipped.iter().map(|skipped| skipped.under(Path::new(&shown))));
                 self.comments.extend(member.comments);
+                self.appended_len += member.appended_len;
                 for container in member.containers {
                     self.add(container)?;
                 }
@@ -255,12 +264,24 @@ impl<'a> Host<'a> {
         all.filter(move |container| container.place().family == family)
     }
 
+    /// The containers of the families that a shrink can store anew.
+    pub fn shrinkable(&self) -> impl Iterator<Item = &dyn Container> {
+        let all = self.containers.iter().map(|container| &**container as &dyn Container);
+        all.filter(|container| container.place().family.can_shrink())
+    }
+
     pub fn bundles(&self) -> impl Iterator<Item = &hip::Bundle<'_>> {
         self.containers.iter().filter_map(|container| container.as_bundle())
     }
 
     pub fn fatbins(&self) -> impl Iterator<Item = &cuda::Fatbin<'_>> {
         self.containers.iter().filter_map(|container| container.as_fatbin())
+    }
+
+    /// The size of the fatbins and kernels that lie among its data.
+    pub fn embedded_bytes(&self) -> u64 {
+        let embedded = self.containers.iter().filter(|container| container.place().is_embedded());
+        embedded.map(|container| container.stored().len() as u64).sum()
     }
 
     /// The fat binaries that a shrink may store anew.
@@ -289,6 +310,14 @@ impl<'a> Host<'a> {
     /// The targets of those, against which a choice of GPUs is checked.
     pub fn own_targets(&self) -> impl Iterator<Item = Target> {
         self.own_containers().into_iter().flat_map(|container| container.targets())
+    }
+
+    /// The targets of the code that pruning or deleting can reach.
+    pub fn removable_targets(&self) -> impl Iterator<Item = Target> {
+        let is_loose = self.is_bare();
+        let all = self.containers.iter();
+        all.filter(move |container| is_loose || container.place().family.can_shrink())
+            .flat_map(|container| container.targets())
     }
 
     pub fn targets(&self) -> BTreeSet<Target> {

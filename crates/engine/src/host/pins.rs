@@ -1,9 +1,9 @@
 //! Every other way in which a file reaches its containers, and so which of them may not move.
 
 use crate::base::error::Result;
-use crate::binary::Binary;
 use crate::binary::coff::raw::DISCARDABLE;
 use crate::binary::coff::{self, Coff};
+use crate::binary::{Binary, ar};
 use crate::device::vendor::Family;
 use crate::host::links::{Links, Placed};
 use crate::host::{Host, Region};
@@ -46,6 +46,26 @@ impl fmt::Display for Pin {
             Self::NoWrapper => write!(f, "no wrapper points at it, so its reader is unknown"),
         }
     }
+}
+
+/// For each container of a file, its pin. One of a family that cannot shrink has none.
+pub fn of_all(host: &Host) -> Result<Vec<Option<Pin>>> {
+    let mut pins = Vec::new();
+    if ar::is_archive(host.data) {
+        for ar::Member { name, content } in ar::members(host.data)? {
+            if let Some(member) = host.member(name, content)? {
+                pins.extend(of_all(&member)?);
+            }
+        }
+    }
+    for region in &host.regions {
+        if region.family.can_shrink() {
+            pins.extend_from_slice(find(host, region)?);
+        } else {
+            pins.resize(region.containers.end, None);
+        }
+    }
+    Ok(pins)
 }
 
 /// For each container of a region that can shrink, why it must stay as it is, if it must.

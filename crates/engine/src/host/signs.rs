@@ -4,7 +4,6 @@
 use crate::base::error::Result;
 use crate::base::work::Work;
 use crate::binary::Binary;
-use crate::device::hip;
 use crate::device::release::Release;
 use crate::host::Host;
 use kernpress_elf::Elf;
@@ -24,7 +23,7 @@ const AUDITWHEEL_HASH: usize = 8;
 
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Signs {
-    pub hip_library: Option<hip::Linked>,
+    pub hip_library: Option<Release>,
     pub rocm_compiler: Option<Release>,
     pub cuda_toolkit: Option<Release>,
     /// The number in the name of `libsycl`.
@@ -69,9 +68,7 @@ impl Signs {
         let Some((stem, version)) = name.split_once(".so.") else { return };
         let Some(release) = Release::leading(version.as_bytes()).map(Release::without_patch) else { return };
         match without_hashes(stem) {
-            "libamdhip64" => {
-                self.hip_library = Some(hip::Linked { release, is_exact: version.contains('.') })
-            }
+            "libamdhip64" => self.hip_library = Some(release),
             "libsycl" | "libsycl-preview" => self.sycl_library = Some(release.major),
             stem if CUDA_LIBRARIES.contains(&stem) => self.note_cuda(release),
             _ => {}
@@ -88,7 +85,7 @@ impl Signs {
         let Some(stem) = name.strip_suffix(".dll").and_then(|stem| stem.split('-').next()) else { return };
         let number_after = |prefix: &str| stem.strip_prefix(prefix)?.split('_').next()?.parse::<u16>().ok();
         if let Some(major) = number_after("amdhip64_").or((stem == "amdhip64").then_some(UNNUMBERED_HIP)) {
-            self.hip_library = Some(hip::Linked { release: Release::new(major, 0), is_exact: false });
+            self.hip_library = Some(Release::new(major, 0));
         } else if let Some(number) = CUDA_DLLS.into_iter().find_map(number_after) {
             // `cudart64_12` has the major version alone, and `cudart64_110` and `cudart64_92` a minor one too.
             self.note_cuda(Release::new(if number < 50 { number } else { number / 10 }, 0));

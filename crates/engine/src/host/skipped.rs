@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 /// How many skipped files of one kind a warning names.
-const MOST_NAMED: usize = 10;
+const MOST_NAMED: usize = 3;
 
 /// A file, or a part of one, that may hold device code and was not opened.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]

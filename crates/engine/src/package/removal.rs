@@ -17,6 +17,8 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, Default)]
 pub struct Survey {
     pub targets: BTreeSet<Target>,
+    /// The targets of the code that can be removed. Code in data sections stays anyway, and so holds nothing else back.
+    pub removable: BTreeSet<Target>,
     /// The files that hold nothing but device code, by their paths in the input, each with all of its targets. There are
     /// none if one is not known.
     loose: BTreeMap<PathBuf, Vec<Target>>,
@@ -36,6 +38,7 @@ impl Survey {
         let mut survey = Self::default();
         let mut see = |leaf: Leaf| {
             survey.targets.extend(leaf.host.own_targets());
+            survey.removable.extend(leaf.host.removable_targets());
             if leaf.host.is_bare() {
                 survey.loose.insert(leaf.name.into(), all_targets(leaf.host));
             }
@@ -54,6 +57,7 @@ impl Survey {
             for named in tables.flat_map(|table| file_name::gpus(&table.name)) {
                 survey.targets.extend(keep.iter().map(|gpu| &gpu.0).filter(|gpu| named.covers(gpu)).cloned());
                 if let Named::One(target) = named {
+                    survey.removable.insert(target.clone());
                     survey.targets.insert(target);
                 }
             }

@@ -47,7 +47,11 @@ fn code_fits_the_gpus_that_run_it() {
         ("sm_80", "sm_86", Some(Fit::Generic)),
         ("sm_86", "sm_80", None),
         ("sm_80", "sm_90", None),
-        ("sm_80", "sm_87", None),
+        ("sm_80", "sm_87", Some(Fit::Possible)),
+        ("sm_87", "sm_89", Some(Fit::Possible)),
+        ("sm_86", "sm_88", Some(Fit::Generic)),
+        ("sm_100", "sm_107", Some(Fit::Generic)),
+        ("sm_70", "sm_72", None),
         ("sm_101", "sm_110", Some(Fit::Native)),
         ("compute_80", "sm_120", Some(Fit::Portable)),
         ("compute_100f", "sm_103", Some(Fit::Portable)),
@@ -69,6 +73,7 @@ fn the_closest_code_is_chosen() {
         choice.best()
     };
     assert_eq!(choose("sm_89", &["compute_89", "sm_80", "sm_86"]), Ok(Some("sm_86")));
+    assert_eq!(choose("sm_87", &["sm_80", "compute_80"]), Ok(Some("compute_80")));
     assert_eq!(choose("sm_90", &["sm_90", "sm_90a"]), Ok(Some("sm_90a")));
     assert_eq!(choose("gfx1400", &["gfx14-generic"]), Ok(None));
     assert_eq!(choose("gfx90a:xnack+", &["gfx90a", "gfx90a:xnack+"]), Ok(Some("gfx90a:xnack+")));

@@ -1,6 +1,6 @@
 //! The text of `--savings` and `--repeats`.
 
-use crate::text::{counted, percent};
+use crate::text::{counted, percent, remainder};
 use kernpress_engine::internal::Size;
 use kernpress_engine::{Inspection, Repeat, Saving};
 
@@ -40,18 +40,30 @@ pub fn savings(inspection: &Inspection, budget: Option<u64>) -> Vec<String> {
     }
     let estimated = if savings[0].estimated { "The sizes are estimates. " } else { "" };
     lines.push(format!("  {estimated}Each row has only its own flags, and they can be combined."));
-    if let Some(budget) = budget.filter(|&budget| inspection.bytes > budget) {
-        lines.push(match &inspection.fit {
-            Some(fit) => {
-                let (budget, size) = (Size(budget), Size(fit.bytes_after));
-                format!(
-                    "  To fit in {budget}, shrink with {}. That gives {size}, and costs: {}",
-                    flags(fit),
-                    fit.cost
-                )
-            }
-            None => format!("  No flags make it fit in {}.", Size(budget)),
-        });
+    if let Some(budget) = budget {
+        lines.extend(fit(inspection, Size(budget)));
+    }
+    lines
+}
+
+/// The flags that meet a budget, or those that come closest.
+fn fit(inspection: &Inspection, budget: Size) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(fit) = &inspection.fit {
+        lines.push(format!(
+            "  To fit in {budget}, shrink with {}. That gives {}.",
+            flags(fit),
+            Size(fit.bytes_after)
+        ));
+        lines.push(format!("  It costs: {}", fit.cost));
+    } else if let Some(smallest) = &inspection.smallest {
+        let size = Size(smallest.bytes_after);
+        lines.push(format!(
+            "  No flags make it fit in {budget}. The smallest is {size}, with {}.",
+            flags(smallest)
+        ));
+        lines.push(format!("  It costs: {}", smallest.cost));
+        lines.push(format!("  The rest is {}.", remainder(inspection, smallest)));
     }
     lines
 }

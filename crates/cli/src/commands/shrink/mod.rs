@@ -1,7 +1,8 @@
 //! The command `shrink`.
 
 mod files;
-mod floors;
+mod report;
+mod verdicts;
 
 pub use files::Files;
 
@@ -18,7 +19,7 @@ pub struct Shrink {
     /// Which size of a package counts
     #[arg(long, value_name = "download|installed", default_value = "download")]
     minimize: Minimize,
-    /// The oldest ROCm that must load the result; below 6.2 nothing is compressed
+    /// The oldest ROCm that must load the result; 6.2 allows compressed HIP code
     #[arg(long, value_name = "X.Y")]
     rocm: Option<Rocm>,
     /// The oldest CUDA driver that must load the result; 12.4 allows zstd, and drops drivers R525 and R535

@@ -12,6 +12,12 @@ const SET_GROUP_ID: u32 = 0o2000;
 /// These sign a file's content, and would make the kernel refuse other content.
 const SIGNATURES: [&[u8]; 2] = [b"security.ima", b"security.evm"];
 
+/// The first byte of such an attribute if it is only a digest or an HMAC, which the kernel makes anew for each file.
+const UNSIGNED_KINDS: [u8; 3] = [1, 2, 4];
+const CAPABILITIES: &str = "security.capability";
+const ACCESS_LIST: &str = "system.posix_acl_access";
+const READABLE_BY_ALL: u32 = 0o004;
+
 /// How much a new file is to be like its source.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Likeness {
@@ -32,13 +38,26 @@ pub enum Loss {
     Extended(String),
 }
 
+impl Loss {
+    /// Completes "its ... cannot be kept".
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Owner(_) => "owner",
+            Self::Group(_) => "group",
+            Self::SetId => "set-ID bits",
+            Self::Extended(name) if name == CAPABILITIES => "capabilities",
+            Self::Extended(_) => "extended attributes",
+        }
+    }
+}
+
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Owner(user) => write!(f, "the result could not be given to user {user}, and is now yours"),
             Self::Group(group) => write!(f, "the result could not be given to group {group}"),
             Self::SetId => write!(f, "the set-ID bits were not carried over to the result"),
-            Self::Extended(name) if name == "security.capability" => {
+            Self::Extended(name) if name == CAPABILITIES => {
                 write!(f, "the file's capabilities were not carried over; run setcap on the result")
             }
             Self::Extended(name) => write!(f, "the extended attribute {name} was not carried over"),
@@ -60,6 +79,31 @@ impl Attributes {
 
     pub fn mode(&self) -> u32 {
         os::rights(&self.metadata).mode
+    }
+
+    /// Whether an IMA or EVM signature vouches for the content.
+    pub fn is_signed(&self) -> bool {
+        self.extended.iter().any(|Extended { name, value }| {
+            let kind = value.as_ref().and_then(|value| value.first());
+            SIGNATURES.contains(&&name[..]) && !kind.is_some_and(|kind| UNSIGNED_KINDS.contains(kind))
+        })
+    }
+
+    /// Whether the file runs with more rights than its user has.
+    pub fn has_privileges(&self) -> bool {
+        self.mode() & (SET_USER_ID | SET_GROUP_ID) != 0
+            || self.extended.iter().any(|own| own.name == CAPABILITIES.as_bytes())
+    }
+
+    /// Whether a `loss` could keep the result from running where the file did. A copy is expected to have another owner.
+    pub fn cannot_spare(&self, loss: &Loss, likeness: Likeness) -> bool {
+        match loss {
+            Loss::Extended(name) if name == CAPABILITIES => true,
+            _ if likeness != Likeness::Successor => false,
+            Loss::SetId => true,
+            Loss::Extended(name) => name == ACCESS_LIST,
+            Loss::Owner(_) | Loss::Group(_) => self.mode() & READABLE_BY_ALL == 0,
+        }
     }
 
     /// How many hard links the file has.
@@ -125,9 +169,11 @@ impl Attributes {
             os::set_mode(file, 0o700)?;
         }
         for Extended { name, value } in &self.extended {
-            let is_stale = !same_content && SIGNATURES.contains(&&name[..]);
+            if !same_content && SIGNATURES.contains(&&name[..]) {
+                continue;
+            }
             let set = |value: &Vec<u8>| os::set_extended(file, name, value);
-            if is_stale || !value.as_ref().is_some_and(set) {
+            if !value.as_ref().is_some_and(set) {
                 losses.push(Loss::Extended(String::from_utf8_lossy(name).into()));
             }
         }

@@ -38,18 +38,14 @@ impl Finished {
         self.0.replaced.as_ref().map(Attributes::names)
     }
 
-    /// Gives the file its name, as a version of the file that has `source`'s attributes.
-    /// `last_check` runs just before that. Returns what could not be carried over.
-    pub(crate) fn commit_as(
-        self,
-        source: &Attributes,
-        likeness: Likeness,
-        last_check: impl FnOnce() -> Result<()>,
-    ) -> Result<Vec<Loss>> {
-        let Output { draft, path, destination, replaced } = self.0;
-        let losses = source.pass_on(draft.file(), likeness, replaced.as_ref()).in_file(&path)?;
-        last_check()?;
-        draft.name(&destination).in_file(&path)?;
-        Ok(losses)
+    /// Makes it a version of the file that has `source`'s attributes. Returns what could not be carried over.
+    pub(crate) fn take_attributes(&self, source: &Attributes, likeness: Likeness) -> Result<Vec<Loss>> {
+        source.pass_on(self.0.file(), likeness, self.0.replaced.as_ref()).in_file(&self.0.path)
+    }
+
+    /// Gives the file its name, with the attributes that it has now.
+    pub(crate) fn commit_as_it_is(self) -> Result<()> {
+        let Output { draft, path, destination, .. } = self.0;
+        draft.name(&destination).in_file(&path)
     }
 }

@@ -3,6 +3,7 @@
 use super::raw::*;
 use super::{Coff, raw_range, read, records};
 use crate::base::error::{Result, fail};
+use kernpress_elf::Appended;
 use kernpress_elf::{Reference, references_in_image, string};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -121,9 +122,9 @@ impl<'a> Coff<'a> {
         Ok(start..end)
     }
 
-    /// How many bytes at the end of the overlay no header accounts for.
-    pub fn unknown_overlay_len(&self) -> usize {
-        let (Ok(overlay), Ok(entries)) = (self.overlay(), self.debug_entries()) else { return 0 };
+    /// The bytes at the end of the overlay that no header accounts for.
+    pub fn appended(&self) -> Option<Appended> {
+        let (Ok(overlay), Ok(entries)) = (self.overlay(), self.debug_entries()) else { return None };
         let mut known = overlay.start;
         if self.symbols.start > 0 {
             // The long names begin with their own length.
@@ -134,8 +135,7 @@ impl<'a> Coff<'a> {
             .iter()
             .map(|(_, entry)| entry.offset as usize + entry.len as usize)
             .fold(known, usize::max);
-        let rest = self.data.get(known..overlay.end).unwrap_or_default();
-        if rest.iter().all(|&byte| byte == 0) { 0 } else { rest.len() }
+        Appended::find(self.data, known as u64..overlay.end as u64)
     }
 }
 

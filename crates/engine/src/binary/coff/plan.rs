@@ -169,6 +169,13 @@ impl Planner<'_> {
         if u64::from(self.section.address) + len as u64 > MAX_IMAGE_LEN {
             fail!(Limit, "{} would take {len} bytes, and Windows loads no image of 2 GB", coff.name(&old));
         }
+        // The section takes more zeros, so that the appended bytes stay aligned and still follow the last section.
+        if let Some(appended) = coff.appended() {
+            let earliest = self.shifted(appended.range.start as usize);
+            let padding = (appended.offset_from(earliest) - earliest) as usize;
+            self.splices[self.content_splice].len += padding;
+            self.section.raw_len += padding as u32;
+        }
         self.splices.push(Splice { old: overlay.end..coff.data.len(), len: 0 });
         Ok(())
     }

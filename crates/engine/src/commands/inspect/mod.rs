@@ -15,7 +15,6 @@ use crate::archive::read;
 use crate::base::error::{Context, Error, Result, lossy};
 use crate::base::work::Work;
 use crate::device::container::Container;
-use crate::device::vendor::Family;
 use crate::host::Host;
 use crate::host::skipped::Skipped;
 use crate::package::{Leaf, Node, Passed};
@@ -110,6 +109,9 @@ pub struct Inspection {
     /// The least costly flags that meet [`InspectOptions::max_size`], unless none do or it is met already.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fit: Option<Saving>,
+    /// If no flags meet that size, those that come closest while one GPU of each vendor stays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub smallest: Option<Saving>,
     /// The hundred repeats that waste the most, if they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeats: Option<Vec<Repeat>>,
@@ -169,7 +171,7 @@ fn run(
             path: leaf.name.into(),
             bytes: leaf.stored,
             containers: forms(leaf.host),
-            embedded_bytes: embedded_bytes(leaf.host),
+            embedded_bytes: leaf.host.embedded_bytes(),
             loose: leaf.host.is_bare(),
             rows,
             kernels,
@@ -187,7 +189,7 @@ fn run(
         whole.savings = Some(Vec::new());
     } else if let Some(model) = model {
         let advice = savings::advise(&model, path, options.max_size)?;
-        (whole.savings, whole.fit) = (Some(advice.savings), advice.fit);
+        (whole.savings, whole.fit, whole.smallest) = (Some(advice.savings), advice.fit, advice.smallest);
     }
     Ok(Inspection { skipped, errors, repeats: repeats.map(Repeats::finish), ..whole })
 }
@@ -201,11 +203,6 @@ fn add_totals(whole: &mut Inspection) {
     for (form, count) in whole.files.iter().flat_map(|file| &file.containers) {
         *whole.containers.entry(form.clone()).or_default() += count;
     }
-}
-
-fn embedded_bytes(host: &Host) -> u64 {
-    let kernels = host.of_family(Family::Kernel).filter(|kernel| kernel.place().is_embedded_kernel());
-    host.of_family(Family::AmongData).chain(kernels).map(|container| container.stored().len() as u64).sum()
 }
 
 fn forms(host: &Host) -> BTreeMap<String, u64> {

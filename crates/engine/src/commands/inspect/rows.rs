@@ -6,6 +6,7 @@ use crate::codec::deflated_share;
 use crate::device::container::{Container, Packing};
 use crate::host::Host;
 use crate::host::parts::Owner;
+use kernpress_format::target::Target;
 use std::collections::BTreeMap;
 
 const OVERHEAD: &str = "headers and padding";
@@ -118,11 +119,12 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// Adds up the rows of each name, and drops the empty ones. Machine code comes before PTX.
+/// Adds up the rows of each name, and drops the empty ones. GPUs sort by number, and machine code comes before PTX.
 pub fn merge(rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
     let mut merged = BTreeMap::new();
     for row in rows.into_iter().filter(|row| row.count + row.stored + row.plain > 0) {
-        let order = (row.kind as u8, row.ptx, row.name.clone());
+        let order =
+            (row.kind as u8, row.ptx, Target::split(&row.name).map(|gpu| gpu.sort_key()), row.name.clone());
         let sum =
             merged.entry(order).or_insert_with(|| Row { ptx: row.ptx, ..Row::new(row.kind, &row.name, 0) });
         sum.count += row.count;

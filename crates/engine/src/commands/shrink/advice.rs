@@ -2,16 +2,18 @@
 
 use super::ShrinkReport;
 use super::findings::Findings;
-use super::notes::{Reason, Warning};
+use super::notes::Note;
+use super::reason::Reason;
 use super::region::Outcome;
 use super::{pruning, runtimes};
+use crate::binary::Binary;
 use crate::device::container::Container;
 use crate::device::cuda::{Cuda, Form};
 use crate::device::floor::{Floor, Runtime};
 use crate::device::hip::Rocm;
 use crate::device::policy::Policy;
-use crate::device::sycl;
 use crate::device::vendor::Family;
+use crate::device::{hip, sycl, verdict};
 use crate::host::Host;
 use kernpress_format::ccob::Version;
 use std::collections::BTreeSet;
@@ -34,41 +36,47 @@ pub fn findings(
     if new.is_none() && reasons.is_empty() {
         reasons.push(why_unchanged(old, policy));
     }
-    let mut warnings = Vec::new();
+    let mut notes = Vec::new();
     if new.is_some() {
-        warnings.extend(reasons.drain(..).map(Warning::PartLeft));
+        notes.extend(reasons.drain(..).filter(Reason::is_notable).map(Note::Left));
     }
 
-    let floors = runtimes::floors(old, after, policy);
+    let changes = runtimes::changes(old, after, policy);
+    let floors = if new.is_some() { verdict::floors(&changes) } else { Vec::new() };
     if old.loose_kernel().is_none() {
-        warnings.extend(pruning::warnings(old, after, &floors, policy.selection));
+        notes.extend(new_needs(old, after, &floors));
+        notes.extend(pruning::spares_code(old, policy.selection).then_some(Note::StillNeeded));
     }
-    warnings.extend(rises(&floors, policy));
-    warnings.extend(mismatched_runtimes(after, policy));
+    notes.extend(rises(&floors, policy));
+    notes.extend(mismatched_runtimes(after, policy));
     if !after.is_linked() && after.of_family(Family::RelocatableCuda).next().is_some() {
         let risen = floors.iter().filter(|floor| floor.runtime == Runtime::Cuda && floor.rises());
-        warnings.extend(risen.filter_map(|floor| floor.after).max().map(Warning::NewerDeviceLinker));
+        notes.extend(risen.filter_map(|floor| floor.after).max().map(Note::NewerDeviceLinker));
     }
     if after.bundles().any(|bundle| bundle.version() == Some(Version::V1)) {
-        warnings.push(Warning::BundleVersion1);
+        notes.push(Note::BundleVersion1);
     }
-    if let Some(coff) = old.coff().filter(|coff| coff.is_linked() && new.is_some()) {
-        if coff.is_signed() {
-            warnings.push(Warning::SignatureDropped);
-        }
-        if let len @ 1.. = coff.unknown_overlay_len() {
-            warnings.push(Warning::OverlayMoved(len));
-        }
+    if new.is_some() && old.coff().is_some_and(|coff| coff.is_linked() && coff.is_signed()) {
+        notes.push(Note::SignatureDropped);
     }
-    if outcome.missed_saving > 0 {
-        warnings.push(Warning::MissedSaving(outcome.missed_saving));
+    if old.appended_len > 0 && appended_end(after) != appended_end(old) {
+        notes.push(Note::AppendedBytesMoved(old.appended_len));
+    }
+    if outcome.missed_saving > 0
+        && let Some(release) = Form::Zstd.needs()
+    {
+        notes.push(Note::MissedSaving {
+            runtime: Runtime::Cuda,
+            release,
+            bytes: outcome.missed_saving as u64,
+        });
     }
     if new.is_some() && after.fatbins().any(|fatbin| fatbin.newest_form() == Form::Concatenated) {
-        warnings.push(Warning::Concatenated);
+        notes.push(Note::Concatenated);
     }
 
     let format_rocm = runtimes::bundles_need(after);
-    let linked_rocm = policy.rocm.linked.map(|linked| linked.release);
+    let linked_rocm = policy.rocm.linked;
     let figures = ShrinkReport {
         bytes_before: old.data.len() as u64,
         bytes_after: after.data.len() as u64,
@@ -78,12 +86,30 @@ pub fn findings(
         format_rocm: format_rocm.map(Rocm),
         oldest_cuda: runtimes::fatbins_need(after).map(Cuda),
         oldest_sycl: runtimes::sycl_images_need(after).map(|_| sycl::COMPRESSION_NAME),
-        floors,
         skipped: old.skipped.clone(),
         loose: old.is_bare(),
         ..ShrinkReport::default()
     };
-    Findings { figures, unchanged: reasons, warnings, ..Findings::default() }
+    Findings { figures, unchanged: reasons, notes, changes, ..Findings::default() }
+}
+
+/// Where a file's appended bytes end. In a static library, they move with their members.
+fn appended_end(host: &Host) -> u64 {
+    let appended = host.binary.as_ref().and_then(Binary::appended);
+    appended.map_or(host.data.len() as u64, |appended| appended.range.end)
+}
+
+/// What HIP needs of a machine for the result, and did not for the input.
+fn new_needs(old: &Host, new: &Host, floors: &[Floor]) -> Vec<Note> {
+    let mut notes = Vec::new();
+    let has_compressed = |host: &Host| host.bundles().any(hip::Bundle::is_compressed);
+    if has_compressed(new) && !has_compressed(old) {
+        notes.push(Note::NeedsTemporaryDirectory);
+    }
+    if floors.iter().any(|floor| floor.runtime == Runtime::Rocm && floor.dropped) {
+        notes.push(Note::HideDroppedGpus);
+    }
+    notes
 }
 
 /// Why some of the containers of the result could not be compressed.
@@ -92,26 +118,14 @@ fn obstacles(host: &Host, policy: &Policy) -> Vec<Reason> {
     let hip: BTreeSet<_> =
         plain.filter_map(|bundle| policy.rocm.version_for(None, bundle.shape()).err()).collect();
     let mut reasons = Vec::from_iter(hip.into_iter().map(Reason::Hip));
-    if host.of_family(Family::Sycl).next().is_some() && !policy.sycl.has_compressed_images && !policy.expands
-    {
+    if host.of_family(Family::Sycl).any(|image| !image.is_compressed()) && !policy.expands {
         reasons.extend(policy.sycl.obstacle().map(Reason::Sycl));
     }
     if host.of_family(Family::OffloadBinary).next().is_some() && !policy.expands {
         reasons.push(Reason::OffloadBinary);
     }
-    let loose = Vec::from_iter(host.of_family(Family::AmongData));
-    for fatbins in loose.chunk_by(|a, b| a.place().section == b.place().section) {
-        reasons.push(Reason::LooseFatbins {
-            count: fatbins.len(),
-            bytes: fatbins.iter().map(|fatbin| fatbin.stored().len()).sum(),
-            section: fatbins[0].place().section.to_string(),
-        });
-    }
-    let embedded =
-        Vec::from_iter(host.of_family(Family::Kernel).filter(|kernel| kernel.place().is_embedded_kernel()));
-    if !embedded.is_empty() && !policy.expands {
-        let bytes = embedded.iter().map(|kernel| kernel.stored().len()).sum();
-        reasons.push(Reason::KernelsAmongData { count: embedded.len(), bytes });
+    if let bytes @ 1.. = host.embedded_bytes() {
+        reasons.push(Reason::InDataSections(bytes));
     }
     reasons
 }
@@ -134,48 +148,49 @@ fn why_unchanged(host: &Host, policy: &Policy) -> Reason {
     }
 }
 
-/// Warns of each runtime whose floor rises further than its flag asked.
-fn rises(floors: &[Floor], policy: &Policy) -> Vec<Warning> {
-    let mut warnings = Vec::new();
+/// Warns of each runtime whose minimum version rises further than its flag says. Without a flag, only pruning can
+/// raise one, and the verdicts say so.
+fn rises(floors: &[Floor], policy: &Policy) -> Vec<Note> {
+    let mut notes = Vec::new();
     for own in floors.chunk_by(|a, b| a.runtime == b.runtime) {
         let runtime = own[0].runtime;
-        let Some(to) = own.iter().filter(|floor| floor.rises()).filter_map(|floor| floor.after).max() else {
-            continue;
-        };
-        if policy.requested(runtime) < Some(to) {
-            warnings.push(Warning::FloorRose { runtime, to });
+        let risen = own.iter().filter(|floor| floor.rises()).filter_map(|floor| floor.after).max();
+        let (Some(to), Some(requested)) = (risen, policy.requested(runtime)) else { continue };
+        if requested < to {
+            notes.push(Note::NewerThanFlag { runtime, to });
         } else if runtime == Runtime::Cuda
-            && let Some(built) = policy.cuda.before.toolkit.filter(|built| built.major < to.major)
+            && let Some(built) = policy.cuda.toolkit.filter(|built| built.major < to.major)
         {
-            warnings.push(Warning::OldToolkit { built, to });
+            notes.push(Note::OldToolkit { built, to });
         }
     }
-    warnings
+    notes
 }
 
 /// Warns where the host code is built for one runtime, and a flag or the device code for another.
-fn mismatched_runtimes(host: &Host, policy: &Policy) -> Vec<Warning> {
-    let mut warnings = Vec::new();
-    for family in Family::ALL {
-        let Some(runtime) = family.vendor().runtime() else { continue };
-        let built = match runtime {
-            Runtime::Rocm => policy.rocm.built_for(),
-            // The reason for which it was frozen says as much.
-            Runtime::Cuda if policy.cuda.frozen => None,
-            Runtime::Cuda => policy.cuda.before.toolkit,
-            Runtime::Sycl => policy.sycl.built_for(),
-        };
+fn mismatched_runtimes(host: &Host, policy: &Policy) -> Vec<Note> {
+    let mut notes = Vec::new();
+    for runtime in
+        BTreeSet::from_iter(host.shrinkable().filter_map(|own| own.place().family.vendor().runtime()))
+    {
+        // The reason for which it was frozen says as much.
+        let built = policy.built_for(runtime).filter(|_| runtime != Runtime::Cuda || !policy.cuda.frozen);
         if let (Some(built), Some(requested)) = (built, policy.requested(runtime))
             && requested < built
-            && host.of_family(family).next().is_some()
         {
-            warnings.push(Warning::BuiltForNewer { runtime, built, requested });
+            notes.push(Note::BuiltForNewer { runtime, built, requested });
         }
     }
-    if let (Some(linked), Some(needed)) = (policy.rocm.linked, runtimes::bundles_need(host))
-        && needed.major > linked.release.major
+    // What is left in too new a form lies in data sections.
+    if let Some(requested) = policy.cuda.requested.filter(|&requested| Some(requested) >= policy.cuda.toolkit)
+        && let Some(needed) = runtimes::fatbins_need_beyond(host, requested)
     {
-        warnings.push(Warning::LinksOlderRocm { linked: linked.release, needed });
+        notes.push(Note::Left(Reason::AlreadyNeeds { runtime: Runtime::Cuda, needed, requested }));
     }
-    warnings
+    if let (Some(linked), Some(needed)) = (policy.rocm.linked, runtimes::bundles_need(host))
+        && needed.major > linked.major
+    {
+        notes.push(Note::LinksOlderRocm { linked, needed });
+    }
+    notes
 }

@@ -2,19 +2,16 @@
 
 use super::findings::Findings;
 use super::job::Job;
-use super::notes::Warning;
+use super::notes::Note;
 use super::summary::Summary;
 use super::{Deleted, ShrinkReport};
 use crate::base::error::Result;
-use crate::device::cuda::known_gpus;
 use crate::device::file_name::{self, Named};
-use crate::device::floor::{Device, Floor, Runtime};
-use crate::device::selection::serves_later_gpus;
+use crate::device::verdict::{Change, table_targets};
 use crate::host::file_kind::Unread;
 use crate::host::skipped::Skipped;
 use crate::package::removal::Removal;
 use crate::package::{Member, Node};
-use kernpress_format::target::Target;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -57,8 +54,8 @@ impl Deletion {
         // An excluded kernel is named when its turn comes.
         let tables = excluded.iter().filter(|name| job.targets_of(name).is_none());
         summary.total.figures.skipped.extend(tables.map(|name| Skipped::new(name, Unread::Excluded)));
-        shared.iter().for_each(|name| summary.warn(name, Warning::NamedForKeptGpu));
-        unknown.iter().for_each(|name| summary.warn(name, Warning::NoKnownTable));
+        shared.iter().for_each(|name| summary.note(name, Note::NamedForKeptGpu));
+        unknown.iter().for_each(|name| summary.note(name, Note::NoKnownTable));
 
         if job.gives_prospects() {
             let prospects = &mut summary.total.prospects;
@@ -73,21 +70,9 @@ impl Deletion {
     }
 }
 
-fn dropped(runtime: Runtime, gpu: Option<String>) -> Floor {
-    Floor { runtime, gpu, before: None, after: None, dropped: true }
-}
-
 fn findings(file: &Member, job: &Job) -> Findings {
     let targets = job.targets_of(&file.name);
-    let floors = match targets {
-        Some(targets) => Vec::from_iter(targets.iter().map(|target| match target.compute_capability() {
-            Some(number) => dropped(Runtime::Cuda, Device::Nvidia(number).name()),
-            None => dropped(Runtime::Rocm, Some(target.to_string())),
-        })),
-        None => Vec::from_iter(
-            file_name::gpus(&file.name).iter().map(|named| dropped(Runtime::Rocm, Some(named.to_string()))),
-        ),
-    };
+    let gpus = targets.map_or_else(|| table_targets(&file.name), Vec::from);
     let device_bytes = if targets.is_some() { file.len } else { 0 };
     let before = ShrinkReport {
         bytes_before: file.len,
@@ -97,27 +82,13 @@ fn findings(file: &Member, job: &Job) -> Findings {
     };
     let left = ShrinkReport { bytes_after: file.len, device_bytes_after: device_bytes, ..before.clone() };
     Findings {
-        figures: ShrinkReport {
-            floors,
-            deleted: vec![Deleted { path: "".into(), bytes: file.len }],
-            ..before
-        },
-        warnings: Vec::from_iter(unnamed_losses(targets.unwrap_or_default(), job)),
-        if_left: Some(Box::new(Findings { figures: left, ..Findings::default() })),
+        figures: ShrinkReport { deleted: vec![Deleted { path: "".into(), bytes: file.len }], ..before },
+        changes: Change::of_whole_file(&gpus, true),
+        if_left: Some(Box::new(Findings {
+            figures: left,
+            changes: Change::of_whole_file(&gpus, false),
+            ..Findings::default()
+        })),
         ..Findings::default()
     }
-}
-
-/// Names the GPUs that ran code for these `targets`, and that `--drop` does not name. With code of their own they
-/// would have kept it.
-fn unnamed_losses(targets: &[Target], job: &Job) -> Option<Warning> {
-    let selection = &job.selection;
-    if selection.keep.iter().any(|gpu| gpu.0.is_nvidia()) {
-        return None;
-    }
-    let is_lost =
-        |gpu: &Target| selection.wants(gpu) && targets.iter().any(|target| target.fit(gpu).is_some());
-    let gpus = Vec::from_iter(known_gpus().filter(is_lost));
-    let later = targets.iter().any(serves_later_gpus);
-    (later || !gpus.is_empty()).then_some(Warning::LostOnlyCode { gpus, later })
 }

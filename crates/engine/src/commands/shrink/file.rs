@@ -2,14 +2,13 @@
 
 use super::findings::Findings;
 use super::job::Job;
-use super::notes::{NoRoom, Reason};
+use super::reason::{NoRoom, Reason};
 use super::region::{Outcome, Rewrite};
-use super::{advice, kernel, runtimes, static_library};
+use super::{advice, estimate, kernel, requests, runtimes, static_library};
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Finished, Output, Start};
 use crate::base::sys::map::Mapped;
 use crate::binary::ar;
-use crate::binary::coff::Coff;
 use crate::device::cuda::Trials;
 use crate::device::floor::Runtime;
 use crate::device::policy::Policy;
@@ -17,14 +16,6 @@ use crate::host::compare::Comparison;
 use crate::host::signs::Signs;
 use crate::host::{Host, Region, pins};
 use crate::package::FAILED_CHECK;
-
-/// Whether a file was named, or found in a package. A flag that one member of a package cannot meet
-/// does not fail the others.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
-    Named,
-    Member,
-}
 
 /// How much of a file is stored anew.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,18 +64,21 @@ enum Attempt {
     NoRoom(NoRoom),
 }
 
-pub fn shrink(host: &Host, standing: Standing, extent: Extent, job: &Job, start: Start) -> Result<Shrunk> {
+pub fn shrink(host: &Host, extent: Extent, job: &Job, start: Start) -> Result<Shrunk> {
     let work = &job.options.work;
     let mut policy = runtimes::policy(host, &Signs::read(host, work)?, job);
     if let Some(loose) = host.loose_kernel() {
-        return kernel::shrink(host, loose, &policy, standing, job, start);
+        return kernel::shrink(host, loose, &policy, job, start);
     }
-    policy.cuda.frozen = extent == Extent::Required;
     let mut reasons = Vec::new();
-    if standing == Standing::Member {
+    if policy.cuda.frozen && host.fatbins().next().is_some() {
+        reasons.push(Reason::LooseFatbin);
+    }
+    policy.cuda.frozen |= extent == Extent::Required;
+    if job.is_member() {
         for (runtime, reason) in [
-            (Runtime::Sycl, runtimes::sycl_beyond_flag(&policy.sycl)),
-            (Runtime::Cuda, runtimes::cuda_beyond_flag(&policy.cuda)),
+            (Runtime::Sycl, runtimes::sycl_beyond_flag(host, &policy.sycl)),
+            (Runtime::Cuda, runtimes::cuda_beyond_flag(host, &policy.cuda)),
         ] {
             if let Some(reason) = reason {
                 policy.freeze(runtime);
@@ -92,17 +86,12 @@ pub fn shrink(host: &Host, standing: Standing, extent: Extent, job: &Job, start:
             }
         }
     }
-    let is_signed = host.coff().is_some_and(Coff::is_signed);
-    let has_work = |region: &Region| runtime_with_work(host, region, &policy).is_some();
-    if is_signed && !job.options.drop_signature && host.regions.iter().any(has_work) {
-        return Ok(Shrunk::left(advice::findings(
-            host,
-            None,
-            &policy,
-            &Outcome::default(),
-            vec![Reason::Signed],
-        )));
+    if host.shrinkable().any(|container| !container.is_idle(&policy))
+        && let Some(reason) = requests::reason_to_leave(host, &policy, job)?
+    {
+        return Ok(Shrunk::left(advice::findings(host, None, &policy, &Outcome::default(), vec![reason])));
     }
+    requests::check_pins(host, &policy, job)?;
 
     policy.trials = Trials::of_file(&host.movable_fatbins(), &policy)?.or(&job.trials);
 
@@ -113,17 +102,18 @@ pub fn shrink(host: &Host, standing: Standing, extent: Extent, job: &Job, start:
             Attempt::Done { written, outcome } => break (written, outcome),
             Attempt::NoRoom(no_room) => no_room,
         };
-        let must_meet_flag = standing == Standing::Named && policy.may_grow(no_room.runtime);
-        if must_meet_flag || !policy.freeze(no_room.runtime) {
+        if policy.may_grow(no_room.runtime) || !policy.freeze(no_room.runtime) {
             fail!(Request, "{no_room}");
         }
         reasons.push(Reason::NoRoom(no_room));
     };
 
     let Some(written) = written else {
-        return Ok(Shrunk::left(advice::findings(host, None, &policy, &outcome, reasons)));
+        let mut findings = advice::findings(host, None, &policy, &outcome, reasons);
+        findings.notes.extend(estimate::rocm_savings(host, &policy)?);
+        return Ok(Shrunk::left(findings));
     };
-    checked(host, written, &policy, &outcome, reasons, standing, job)
+    checked(host, written, &policy, &outcome, reasons, job)
 }
 
 /// Compares the `written` file with `host`, which it was made from.
@@ -133,7 +123,6 @@ pub fn checked(
     policy: &Policy,
     outcome: &Outcome,
     reasons: Vec<Reason>,
-    standing: Standing,
     job: &Job,
 ) -> Result<Shrunk> {
     let work = &job.options.work;
@@ -148,15 +137,14 @@ pub fn checked(
             work,
         }
         .run()?;
-        Ok(advice::findings(host, Some(&new), policy, outcome, reasons))
+        let mut findings = advice::findings(host, Some(&new), policy, outcome, reasons);
+        findings.notes.extend(estimate::rocm_savings(&new, policy)?);
+        Ok(findings)
     };
     let (findings, synced) = work.join(check, || written.output.sync());
     let mut findings = findings.at(FAILED_CHECK)?;
     synced?;
-    if standing == Standing::Member {
-        let if_left = advice::findings(host, None, policy, &Outcome::default(), Vec::new());
-        findings.if_left = Some(Box::new(if_left));
-    }
+    findings.if_left = Some(Box::new(advice::findings(host, None, policy, &Outcome::default(), Vec::new())));
     let is_required = outcome.required && job.calls_for_changes();
     Ok(Shrunk { output: Some(*written.output), findings, is_required })
 }

@@ -2,11 +2,10 @@
 
 use super::ShrinkOptions;
 use super::deletion::Deletion;
-use super::file::Standing;
 use super::findings::Findings;
 use super::job::Job;
-use super::notes::Warning;
-use super::placement::Placement;
+use super::notes::Note;
+use super::placement::{Origin, Placement};
 use super::summary::Summary;
 use crate::base::error::{Context, Error, ErrorKind, Result, fail};
 use crate::base::output::{is_same_file, mirror, temporary};
@@ -54,13 +53,13 @@ pub fn shrink(folder: &Node, input: &Path, output: &Path, job: &Job, work: &Work
         let handled = folder.blame(&files[index], folders.handle(folder, &files[index], job));
         Ok(handled.unwrap_or_else(|error| (Handled::Failed(error), Vec::new())))
     };
-    work.in_order(&weights, handle, |index, (handled, warnings)| {
+    work.in_order(&weights, handle, |index, (handled, notes)| {
         let Member { name, len, .. } = &files[index];
         work.progress.advance(weights[index]);
         summary.total.figures.bytes_before += len;
         summary.total.figures.bytes_after +=
             if let Handled::Shrunk(file) = &handled { file.figures.bytes_after } else { *len };
-        warnings.into_iter().for_each(|warning| summary.warn(name, warning));
+        notes.into_iter().for_each(|note| summary.note(name, note));
         match handled {
             Handled::Shrunk(file) => summary.add(name, *file),
             Handled::Unread(what) => summary.skip_member(&files[index], what, job),
@@ -93,8 +92,8 @@ impl<'a> Folders<'a> {
             listing.iter().filter(|found| found.metadata.is_file() && !left_out.contains(&found.name))
         {
             let (from, to) = (self.input.join(name), self.output.join(name));
-            let warnings = Placement::new(&from, &to, self.options, Standing::Member, 1)?.copy()?;
-            warnings.into_iter().for_each(|warning| summary.warn(name, warning));
+            let notes = Placement::new(&from, &to, self.options, Origin::Member, 1)?.copy()?;
+            notes.into_iter().for_each(|note| summary.note(name, note));
         }
         Ok(())
     }
@@ -107,7 +106,7 @@ impl<'a> Folders<'a> {
         let inner = listing.iter().rev().filter(|found| found.metadata.is_dir());
         for name in inner.map(|found| found.name.as_path()).chain([Path::new(".")]) {
             for loss in mirror::folder_attributes(&self.input.join(name), &self.output.join(name))? {
-                summary.warn(name, Warning::Lost(loss));
+                summary.note(name, Note::Lost(loss));
             }
         }
         Ok(())
@@ -139,7 +138,7 @@ impl<'a> Folders<'a> {
             } else if metadata.is_symlink() {
                 mirror::symbolic_link(&input.join(name), metadata, &to)?;
             } else if !metadata.is_file() {
-                summary.warn(name, Warning::NotRegular);
+                summary.note(name, Note::NotRegular);
             }
         }
         Ok(())
@@ -171,11 +170,11 @@ impl<'a> Folders<'a> {
     }
 
     /// Shrinks or copies one file, and points its other names at the result.
-    fn handle(&self, folder: &Node, file: &Member, job: &Job) -> Result<(Handled, Vec<Warning>)> {
+    fn handle(&self, folder: &Node, file: &Member, job: &Job) -> Result<(Handled, Vec<Note>)> {
         let options = &job.options;
         let from = self.input.join(&file.name);
         let to = self.output.join(&file.name);
-        let placement = Placement::new(&from, &to, options, Standing::Member, file.names.len() as u64)?;
+        let placement = Placement::new(&from, &to, options, Origin::Member, file.names.len() as u64)?;
         let content = if job.excludes_member(file) && !matches!(folder.kind(file), Ok(FileKind::Other)) {
             Ok(Content::Unread(Unread::Excluded))
         } else {
@@ -189,12 +188,12 @@ impl<'a> Folders<'a> {
             Content::Other => Ok(Handled::Other),
         });
         let handled = shrunk.in_file(&from).unwrap_or_else(Handled::Failed);
-        let mut warnings = Vec::new();
+        let mut notes = Vec::new();
         let mut is_replaced = false;
         match &handled {
             Handled::Shrunk(findings) => is_replaced = findings.has_changed() && !options.dry_run,
             // A copy of the folder has the file as it is, even if that is damaged.
-            Handled::Unread(_) | Handled::Other | Handled::Failed(_) => warnings = placement.copy()?,
+            Handled::Unread(_) | Handled::Other | Handled::Failed(_) => notes = placement.copy()?,
         }
         for name in &file.names[1..] {
             let other = self.output.join(name);
@@ -203,6 +202,6 @@ impl<'a> Folders<'a> {
                 mirror::hard_link(&to, &other)?;
             }
         }
-        Ok((handled, warnings))
+        Ok((handled, notes))
     }
 }

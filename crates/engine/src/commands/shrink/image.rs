@@ -4,8 +4,9 @@ use super::file::Extent;
 use super::findings::Findings;
 use super::folder::Folders;
 use super::job::Job;
-use super::notes::Warning;
+use super::notes::Note;
 use super::package::{Handled, Members, Rewritten};
+use super::reason::Reason;
 use super::summary::Summary;
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Attributes, Finished, Likeness, Output, Start, temporary};
@@ -37,9 +38,6 @@ fn shrink_layers(
             write(layer, &new.change, &bytes)?;
             changed.insert(layer.name.clone(), new);
         }
-    }
-    if image.has_referrers && !changed.is_empty() {
-        summary.total.warnings.push(Warning::StaleAttestations);
     }
     Ok((summary, changed))
 }
@@ -136,7 +134,7 @@ pub fn shrink_tarball(image: &Image, members: &Members, start: Start) -> Result<
     let (output, new) = writer.finish()?;
     // This finds every document and layer under its new name.
     Image::from_tar(new, &options.work).at(crate::package::FAILED_CHECK)?;
-    Ok(Rewritten { summary, output: Some(output), was_signed: false })
+    Ok(Rewritten { summary, output: Some(output), was_signed: image.is_signed_for(&changed)? })
 }
 
 /// A file of a layout that waits for its name.
@@ -172,6 +170,19 @@ pub fn shrink_folder(node: &Node, image: &Image, input: &Path, output: &Path, jo
     let (mut summary, changed) = shrink_layers(image, &members, |layer, change, bytes| {
         write(&layer.name, change, bytes, &|part| bytes.release(part))
     })?;
+    if image.is_signed_for(&changed)? {
+        if !options.drop_signature {
+            let is_required = summary.is_required;
+            let mut findings = summary.finish(job.expands);
+            findings.figures.bytes_before = len;
+            let mut findings = findings.refused(Reason::Signed, is_required)?;
+            folders.copy_all_but(&listing, &BTreeSet::new(), &mut notes)?;
+            folders.end(&listing, &mut notes)?;
+            findings.notes.extend(notes.finish(job.expands).notes);
+            return Ok(findings);
+        }
+        summary.total.notes.push(Note::SignatureDropped);
+    }
     let mut replaced = BTreeSet::from_iter(changed.keys().cloned());
     for (name, successors) in image.new_documents(&changed)? {
         let (same, new): (Vec<_>, Vec<_>) =
@@ -190,7 +201,7 @@ pub fn shrink_folder(node: &Node, image: &Image, input: &Path, output: &Path, jo
     }
     folders.end(&listing, &mut summary)?;
     let mut findings = summary.finish(job.expands);
-    findings.warnings.extend(notes.finish(job.expands).warnings);
+    findings.notes.extend(notes.finish(job.expands).notes);
     findings.figures.bytes_before = len;
     findings.figures.bytes_after = (len + added).saturating_sub(removed);
     Ok(findings)
@@ -230,9 +241,10 @@ fn commit(
     for Pending { old_name, name, output } in pending {
         let old = input.join(old_name);
         let attributes = Attributes::of(&old).in_file(&old)?;
-        for loss in output.commit_as(&attributes, Likeness::Mirror { same_content: false }, || Ok(()))? {
-            summary.warn(&name, Warning::Lost(loss));
+        for loss in output.take_attributes(&attributes, Likeness::Mirror { same_content: false })? {
+            summary.note(&name, Note::Lost(loss));
         }
+        output.commit_as_it_is()?;
     }
     for old in replaced.difference(&kept).map(|name| output.join(name)).filter(|old| old.exists()) {
         fs::remove_file(&old).in_file(&old)?;

@@ -1,6 +1,7 @@
 //! The options of a shrink, with what had to be learnt of the whole input before its first file.
 
-use super::{Goal, Minimize, ShrinkOptions, runtimes};
+use super::notes::Note;
+use super::{Goal, Minimize, ShrinkOptions, pruning, runtimes};
 use crate::base::error::{ErrorKind, Result, fail};
 use crate::base::sample::spread;
 use crate::base::work::Work;
@@ -35,8 +36,8 @@ pub struct Job {
     pub trials: Trials,
     /// Whether the file at hand is a member whose deflated size counts.
     pub is_deflated: bool,
-    /// The entries of `--drop` that name no code of the input.
-    pub needless_drops: Vec<String>,
+    /// The warnings on the names in `--keep` and `--drop` that may be typing errors.
+    pub doubtful_names: Vec<Note>,
 }
 
 impl Job {
@@ -50,15 +51,14 @@ impl Job {
             if names_gpus { Survey::of(node, keep, *delete_files, work)? } else { Survey::default() };
         let targets = &survey.targets;
         check_kept(targets, keep)?;
-        let needless = drop.iter().filter(|gpu| !targets.iter().any(|target| gpu.names(target)));
         Ok(Self {
             options: options.clone(),
             expands: goal == Goal::Plain,
             path: PathBuf::new(),
-            selection: Selection::new(keep, drop, *ptx, targets)?,
+            selection: Selection::new(keep, drop, *ptx, &survey.removable)?,
             trials: Trials::default(),
             is_deflated: false,
-            needless_drops: needless.map(|gpu| gpu.code_name()).collect(),
+            doubtful_names: pruning::doubtful_names(targets, keep, drop),
             survey: Arc::new(survey),
         })
     }
@@ -85,7 +85,17 @@ impl Job {
     /// The job for one member.
     pub fn for_member(&self, member: &Member) -> Self {
         let is_deflated = member.is_deflated && self.options.minimize == Minimize::Download;
-        Self { is_deflated, path: self.path.join(&member.name), ..self.clone() }
+        Self { is_deflated, ..self.for_path(&member.name) }
+    }
+
+    /// The job for the file at `path` in the package at hand.
+    pub fn for_path(&self, path: &Path) -> Self {
+        Self { path: self.path.join(path), ..self.clone() }
+    }
+
+    /// Whether the file at hand was found in a package or directory, and not named by the user.
+    pub fn is_member(&self) -> bool {
+        self.path != Path::new("")
     }
 
     /// Whether a flag asks for a change that may be worth a larger download.

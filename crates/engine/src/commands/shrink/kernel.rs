@@ -2,12 +2,13 @@
 //! changes it.
 
 use super::advice;
-use super::file::{Shrunk, Standing, Written, checked};
+use super::file::{Shrunk, Written, checked};
 use super::job::Job;
-use super::notes::{Reason, Warning};
+use super::notes::Note;
 use super::prospects::Prospects;
+use super::reason::Reason;
 use super::region::Outcome;
-use crate::base::error::Result;
+use crate::base::error::{Result, fail};
 use crate::base::output::Start;
 use crate::device::container::Container;
 use crate::device::hip::Wrapping;
@@ -25,7 +26,6 @@ pub fn shrink(
     host: &Host,
     (container, position): Loose,
     policy: &Policy,
-    standing: Standing,
     job: &Job,
     start: Start,
 ) -> Result<Shrunk> {
@@ -40,38 +40,42 @@ pub fn shrink(
     let mut reasons = Vec::new();
     let mut new = Cow::Borrowed(code);
     let is_for_amd = kernel::machine(code) == Some(EM_AMDGPU);
+    if bundle.is_some() && policy.rocm.frozen && !options.wrap_code_objects && stripped.is_none() {
+        return Ok(Shrunk::left(advice::findings(
+            host,
+            None,
+            policy,
+            &Outcome::default(),
+            vec![Reason::OpenedByName],
+        )));
+    }
     if is_for_amd && !job.expands && (options.wrap_code_objects || bundle.is_some()) {
         match wrap(code, target.as_ref(), container, policy)? {
             Ok(wrapped) => new = wrapped.into(),
+            Err(reason) if options.wrap_code_objects && !job.is_member() => fail!(Request, "{reason}"),
             Err(reason) => reasons.push(reason),
         }
     }
     let is_wrapped = matches!(new, Cow::Owned(_));
     let is_required = stripped.is_some() || is_wrapped != bundle.is_some();
 
-    let mut warnings = Vec::new();
-    if options.delete_files {
-        warnings
-            .extend(target.clone().filter(|target| job.selection.drops(target)).map(Warning::StillNeeded));
+    let mut notes = Vec::new();
+    if options.delete_files && target.as_ref().is_some_and(|target| job.selection.drops(target)) {
+        notes.push(Note::StillNeeded);
     }
     let mut shrunk = if is_required || new.len() < host.data.len() {
         if is_wrapped && bundle.is_none() {
-            warnings.push(Warning::Wrapped);
+            notes.extend([Note::Wrapped, Note::NeedsTemporaryDirectory]);
         } else if stripped.is_some() {
-            warnings.push(Warning::LooseFileStripped);
+            notes.push(Note::LooseFileChanged);
         }
         let output = start()?;
         output.write_at(0, &new)?;
         let outcome = Outcome { required: is_required, ..Outcome::default() };
-        Shrunk {
-            is_required,
-            ..checked(host, Written::new(output)?, policy, &outcome, reasons, standing, job)?
-        }
+        Shrunk { is_required, ..checked(host, Written::new(output)?, policy, &outcome, reasons, job)? }
     } else {
-        // The lines of many files are summed, so what stood in a flag's way needs a warning.
-        if standing == Standing::Member {
-            warnings.extend(reasons.iter().cloned().map(Warning::PartLeft));
-        }
+        // No other note says why the flag has passed over this file.
+        notes.extend(reasons.iter().filter(|reason| !reason.is_notable()).cloned().map(Note::Left));
         if reasons.is_empty() && bundle.is_none() && !job.expands {
             reasons.push(Reason::OpenedByName);
         }
@@ -80,7 +84,7 @@ pub fn shrink(
     if job.gives_prospects() && bundle.is_none() {
         shrunk.findings.prospects = Prospects::of_kernel(container, target, &options.work)?;
     }
-    shrunk.findings.warnings.extend(warnings);
+    shrunk.findings.notes.extend(notes);
     options.work.progress.advance(container.plain_len());
     Ok(shrunk)
 }
@@ -95,10 +99,11 @@ fn wrap(
     let Some(wrapping) = target.and_then(|target| Wrapping::new(code, target)) else {
         return Ok(Err(Reason::NotWrappable));
     };
-    let version =
-        match policy.rocm.version_for(old.as_bundle().and_then(|old| old.version()), wrapping.shape()) {
-            Ok(version) => version,
-            Err(obstacle) => return Ok(Err(Reason::Hip(obstacle))),
-        };
+    let present = old.as_bundle().and_then(|old| old.version());
+    let readers = if present.is_some() { policy.rocm } else { policy.rocm.for_wrapping() };
+    let version = match readers.version_for(present, wrapping.shape()) {
+        Ok(version) => version,
+        Err(obstacle) => return Ok(Err(Reason::Hip(obstacle))),
+    };
     Ok(wrapping.compress(version, policy.level, policy.work)?.ok_or(Reason::NotWrappable))
 }

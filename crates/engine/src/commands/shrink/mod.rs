@@ -2,6 +2,7 @@
 
 mod advice;
 mod deletion;
+mod estimate;
 mod file;
 mod findings;
 mod folder;
@@ -13,7 +14,9 @@ mod package;
 mod placement;
 mod prospects;
 mod pruning;
+mod reason;
 mod region;
+mod requests;
 mod runtimes;
 mod static_library;
 mod summary;
@@ -21,7 +24,7 @@ mod tar;
 mod zip;
 
 pub use job::Job;
-pub use runtimes::policy;
+pub use runtimes::{codes, policy, present_packings};
 
 use crate::base::error::{Context, Error, ErrorKind, Result, lossy};
 use crate::base::work::Work;
@@ -32,18 +35,21 @@ use crate::device::gpu::Gpu;
 use crate::device::hip::Rocm;
 use crate::device::selection::Ptx;
 use crate::device::sycl::Sycl;
+use crate::device::verdict::Verdict;
 use crate::host::file_kind::Unread;
 use crate::host::skipped::Skipped;
 use crate::package::image::{Image, Store};
 use crate::package::{Format, Glob, Node};
-use file::Standing;
-use notes::Warning;
-use placement::Placement;
+use notes::Note;
+use placement::{Origin, Placement};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 /// SYCL images below this size gain less than their decoding costs. Intel's compiler uses it too.
 const SYCL_THRESHOLD: usize = 512;
+
+/// What a flag would save is mentioned if that is one byte in this many of the device code.
+const WORTH_MENTIONING: u64 = 1000;
 
 /// Which size of a package counts, where the two disagree.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -80,7 +86,8 @@ pub enum Goal {
 pub struct ShrinkOptions {
     /// How hard to compress.
     pub level: Level,
-    /// Drop the code that serves none of these GPUs. A vendor with no GPU in the list keeps all its code.
+    /// Drop the code that runs on none of these GPUs. They get the same code as before, whatever `drop` and `ptx`
+    /// say. A vendor with no GPU in the list keeps all its code.
     pub keep: Vec<Gpu>,
     /// Drop the code that is built for these GPUs, but where another GPU of the input has nothing else.
     pub drop: Vec<Gpu>,
@@ -90,11 +97,11 @@ pub struct ShrinkOptions {
     pub exclude: Vec<Glob>,
     /// Which size of a package counts.
     pub minimize: Minimize,
-    /// The oldest ROCm that must load the result. Without it, the file's own signs decide.
+    /// The oldest ROCm that must load the result. Without it, no file needs a newer one than it did.
     pub rocm: Option<Rocm>,
     /// The oldest CUDA driver that must load the result. Without it, no GPU needs a newer one than it did.
     pub cuda: Option<Cuda>,
-    /// The oldest SYCL runtime that must load the result. Without it, the file's own signs decide.
+    /// The oldest SYCL runtime that must load the result. Without it, no file needs a newer one than it did.
     pub sycl: Option<Sycl>,
     /// SYCL images smaller than this are left alone. The default is 512.
     pub threshold: usize,
@@ -163,6 +170,8 @@ pub struct ShrinkReport {
     pub device_bytes_after: u64,
     /// Why the output is the same as the input, if it is.
     pub unchanged: Option<String>,
+    /// Whether each GPU still runs the whole input. The reports in `files` have none.
+    pub verdicts: Vec<Verdict>,
     /// The oldest ROCm that loads the output, by its bundles and the runtime library that it links.
     /// It is `None` if neither sets a bound.
     pub oldest_rocm: Option<Rocm>,
@@ -177,7 +186,9 @@ pub struct ShrinkReport {
     pub floors: Vec<Floor>,
     /// The files, or members of a static library, that may hold device code and were not opened.
     pub skipped: Vec<Skipped>,
-    /// Things that the user should know.
+    /// What else the result needs, which code was left as it is, and what other flags would save.
+    pub notes: Vec<String>,
+    /// Things that the user may have to act on.
     pub warnings: Vec<String>,
     /// Whether the file is nothing but device code.
     pub loose: bool,
@@ -205,7 +216,7 @@ pub struct Deleted {
 /// Each result is read back and compared with its input before it takes its name. `output` may be
 /// the input's own. On an error, both paths are as they were. In a folder, this holds for each file: a
 /// bad one goes into [`ShrinkReport::errors`], and the rest go on. Input with nothing to gain is copied
-/// unchanged.
+/// unchanged. A change that an option asks for and that cannot be made is an error.
 pub fn shrink(
     input: impl AsRef<Path>,
     output: impl AsRef<Path>,
@@ -217,7 +228,7 @@ pub fn shrink(
 pub fn run(input: &Path, output: &Path, options: &ShrinkOptions, goal: Goal) -> Result<ShrinkReport> {
     let run = || {
         options.work.progress.check()?;
-        let placement = Placement::new(input, output, options, Standing::Named, 1)?;
+        let placement = Placement::new(input, output, options, Origin::Named, 1)?;
         let node = Node::open(input, &options.work)?;
         let job = Job::new(&node, options, goal)?;
         let mut findings = match &node {
@@ -233,12 +244,16 @@ pub fn run(input: &Path, output: &Path, options: &ShrinkOptions, goal: Goal) -> 
             findings.figures.skipped.iter().filter(|file| file.what == Unread::Excluded.describe());
         let needless =
             options.exclude.iter().filter(|glob| !excluded.clone().any(|file| glob.matches(&file.path)));
-        findings.warnings.extend(needless.map(|glob| Warning::NothingExcluded(glob.to_string())));
-        findings.warnings.extend(job.needless_drops.into_iter().map(Warning::NothingDropped));
-        findings.warnings.extend(findings.prospects.advice().map(Warning::LooseFilesLeft));
+        findings.notes.extend(needless.map(|glob| Note::NothingExcluded(glob.to_string())));
+        findings.notes.extend(job.doubtful_names);
+        findings.notes.extend(findings.prospects.advice().map(Note::LooseFilesLeft));
+        let least = findings.figures.device_bytes_after / WORTH_MENTIONING;
+        findings.notes.retain(|note| !matches!(note, Note::MissedSaving { bytes, .. } if *bytes < least));
         Ok::<_, Error>(findings)
     };
-    let mut report = run().in_file(input)?.into_report();
+    let findings = run().in_file(input)?;
+    let verdicts = findings.verdicts(input, &options.keep);
+    let mut report = ShrinkReport { verdicts, ..findings.into_report() };
     report.warnings.extend(Skipped::warnings(&report.skipped));
     Ok(ShrinkReport { path: input.into(), output: output.into(), dry_run: options.dry_run, ..report })
 }

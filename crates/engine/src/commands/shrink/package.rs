@@ -1,11 +1,12 @@
 //! What all packages have in common: shrinking one member, and deciding whether the result is kept.
 
 use super::deletion::Deletion;
-use super::file::{self, Extent, Shrunk, Standing};
+use super::file::{self, Extent, Shrunk};
 use super::job::Job;
-use super::notes::{Reason, Warning};
+use super::notes::Note;
+use super::reason::Reason;
 use super::summary::Summary;
-use super::{Minimize, image, tar, zip};
+use super::{Minimize, image, requests, tar, zip};
 use crate::base::error::{ErrorKind, Result};
 use crate::base::output::{Finished, Output, Start};
 use crate::host::file_kind::{FileKind, Unread};
@@ -28,9 +29,9 @@ pub enum Handled {
 }
 
 /// Shrinks a file or a package.
-pub fn shrink(node: &Node, standing: Standing, extent: Extent, job: &Job, start: Start) -> Result<Shrunk> {
+pub fn shrink(node: &Node, extent: Extent, job: &Job, start: Start) -> Result<Shrunk> {
     let Node::Package(package) = node else {
-        return file::shrink(&node.host()?, standing, extent, job, start);
+        return file::shrink(&node.host()?, extent, job, start);
     };
     let members = Members::new(node, job)?;
     let rewritten = match &package.format {
@@ -40,12 +41,11 @@ pub fn shrink(node: &Node, standing: Standing, extent: Extent, job: &Job, start:
         Format::Conda(own) => tar::shrink_conda(own, &members, start)?,
         Format::Image(own) => image::shrink_tarball(own, &members, start)?,
     };
-    let is_zip = matches!(package.format, Format::Zip(_));
-    settle(rewritten, node.len()?, if is_zip { Warning::WheelGrew } else { Warning::PackageGrew }, job)
+    settle(rewritten, node.len()?, job)
 }
 
-/// Keeps the new package, or the old one of `len` bytes. `grew` makes the warning on a larger one.
-fn settle(rewritten: Rewritten, len: u64, grew: fn(u64) -> Warning, job: &Job) -> Result<Shrunk> {
+/// Keeps the new package, or the old one of `len` bytes.
+fn settle(rewritten: Rewritten, len: u64, job: &Job) -> Result<Shrunk> {
     let Rewritten { summary, output, was_signed } = rewritten;
     let is_required = summary.is_required;
     let mut findings = summary.finish(job.expands);
@@ -53,22 +53,21 @@ fn settle(rewritten: Rewritten, len: u64, grew: fn(u64) -> Warning, job: &Job) -
     findings.figures.bytes_after = len;
     let Some(output) = output else { return Ok(Shrunk::left(findings)) };
     if was_signed && !job.options.drop_signature {
-        return Ok(Shrunk::left(findings.undone(&|_| Reason::Signed)));
+        return Ok(Shrunk::left(findings.refused(Reason::Signed, is_required)?));
     }
     let download = output.map()?.len() as u64;
     if download >= len && !is_required && job.options.minimize == Minimize::Download {
-        let installed_saving = findings.installed_saving();
-        let mut left = findings.undone(&|installed_saving| Reason::DownloadWouldGrow { installed_saving });
-        left.unchanged = vec![Reason::PackageWouldGrow { download, installed_saving }];
-        return Ok(Shrunk::left(left));
+        return Ok(Shrunk::left(
+            findings.undone(&|installed_saving| Reason::DownloadWouldGrow { installed_saving }),
+        ));
     }
     output.sync()?;
     findings.figures.bytes_after = download;
     if was_signed {
-        findings.warnings.push(Warning::SignatureDropped);
+        findings.notes.push(Note::SignatureDropped);
     }
     if download > len && !job.expands {
-        findings.warnings.push(grew(download - len));
+        findings.notes.push(Note::PackageGrew(download - len));
     }
     Ok(Shrunk { output: Some(output), findings, is_required })
 }
@@ -87,6 +86,9 @@ impl<'a> Members<'a> {
     pub fn new(package: &'a Node, job: &'a Job) -> Result<Self> {
         let may_change = !matches!(package, Node::Package(own) if own.format.has_other_manifest());
         let own = job.within(package)?;
+        if !may_change {
+            requests::check_read_only(package, &own)?;
+        }
         Ok(Self { package, deletion: Deletion::plan(package, &own)?, job: own, outer: job, may_change })
     }
 
@@ -119,7 +121,7 @@ impl<'a> Members<'a> {
         Ok(match content {
             Content::Node(node) => {
                 let job = self.job.for_member(member);
-                let shrunk = match shrink(node, Standing::Member, extent, &job, &Output::scratch) {
+                let shrunk = match shrink(node, extent, &job, &Output::scratch) {
                     Err(error)
                         if error.kind() == ErrorKind::Damaged && node.is_bystander(&job.options.work) =>
                     {

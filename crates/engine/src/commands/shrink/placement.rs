@@ -1,14 +1,22 @@
 //! Takes one file or package from its input path to its output path.
 
-use super::file::{Extent, Shrunk, Standing};
+use super::file::{Extent, Shrunk};
 use super::findings::Findings;
 use super::job::Job;
-use super::notes::Warning;
+use super::notes::Note;
+use super::reason::Reason;
 use super::{ShrinkOptions, package};
 use crate::base::error::{Context, Result};
-use crate::base::output::{Attributes, Finished, Likeness, Output, Stamp, is_same_file};
+use crate::base::output::{Attributes, Finished, Likeness, Loss, Output, Stamp, is_same_file};
 use crate::package::Node;
 use std::path::Path;
+
+/// Whether a file was named by the user, or found in a directory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Named,
+    Member,
+}
 
 /// An input as it was before it was opened, and where its result goes.
 #[derive(Debug)]
@@ -16,7 +24,7 @@ pub struct Placement<'a> {
     input: &'a Path,
     destination: &'a Path,
     options: &'a ShrinkOptions,
-    standing: Standing,
+    origin: Origin,
     /// How many of the input's hard links the caller will point at the result, its own name included.
     names: u64,
     attributes: Attributes,
@@ -29,12 +37,12 @@ impl<'a> Placement<'a> {
         input: &'a Path,
         destination: &'a Path,
         options: &'a ShrinkOptions,
-        standing: Standing,
+        origin: Origin,
         names: u64,
     ) -> Result<Self> {
         let attributes = Attributes::of(input).in_file(input)?;
         let stamp = Stamp::of(&attributes.metadata);
-        Ok(Self { input, destination, options, standing, names, attributes, stamp })
+        Ok(Self { input, destination, options, origin, names, attributes, stamp })
     }
 
     /// Shrinks `node`, which was opened from the input.
@@ -47,45 +55,76 @@ impl<'a> Placement<'a> {
                 Output::create(self.destination, self.attributes.mode())
             }
         };
-        let result = package::shrink(&node, self.standing, Extent::All, job, &start);
+        let result = package::shrink(&node, Extent::All, job, &start);
         // Windows replaces no file that is mapped.
         drop(node);
         // A file that is being rewritten looks damaged, and that is not the cause to name.
         self.stamp.check(self.input)?;
-        let Shrunk { output, mut findings, .. } = result?;
-        let warnings = match output {
-            Some(output) if !options.dry_run => self.commit(output, false)?,
-            _ => self.copy()?,
-        };
-        findings.warnings.extend(warnings);
+        let Shrunk { output, mut findings, is_required } = result?;
+        if let Some(output) = output {
+            let losses = self.pass_attributes(&output, false)?;
+            let Some(reason) = self.obstacle(&losses) else {
+                if self.attributes.is_signed() {
+                    findings.notes.push(Note::SignatureDropped);
+                }
+                if !options.dry_run {
+                    findings.notes.extend(self.commit(output, losses)?);
+                }
+                return Ok(findings);
+            };
+            findings = findings.refused(reason, is_required)?;
+        }
+        findings.notes.extend(self.copy()?);
         Ok(findings)
     }
 
+    /// Why a result that lacks these attributes must not take the input's place.
+    fn obstacle(&self, losses: &[Loss]) -> Option<Reason> {
+        if self.attributes.is_signed() && !self.options.drop_signature {
+            return Some(Reason::Signed);
+        }
+        let needed = losses.iter().find(|loss| self.attributes.cannot_spare(loss, self.likeness(false)));
+        needed.map(|loss| Reason::CannotKeep(loss.noun()))
+    }
+
     /// Makes the output the same as the input.
-    pub fn copy(&self) -> Result<Vec<Warning>> {
+    pub fn copy(&self) -> Result<Vec<Note>> {
         if self.options.dry_run || is_same_file(self.input, self.destination) {
             return Ok(Vec::new());
         }
         let mode = self.attributes.mode();
-        self.commit(Output::copy_of(self.input, self.destination, mode, &self.options.work)?, true)
+        let output = Output::copy_of(self.input, self.destination, mode, &self.options.work)?;
+        let losses = self.pass_attributes(&output, true)?;
+        self.commit(output, losses)
     }
 
-    fn commit(&self, output: Finished, same_content: bool) -> Result<Vec<Warning>> {
-        let likeness = match self.standing {
+    fn likeness(&self, same_content: bool) -> Likeness {
+        match self.origin {
             _ if is_same_file(self.input, self.destination) => Likeness::Successor,
-            Standing::Member => Likeness::Mirror { same_content },
-            Standing::Named => Likeness::Copy { same_content },
-        };
-        let mut warnings = Vec::new();
+            Origin::Member => Likeness::Mirror { same_content },
+            Origin::Named => Likeness::Copy { same_content },
+        }
+    }
+
+    /// Gives `output` the input's attributes, and returns those that it could not get.
+    fn pass_attributes(&self, output: &Finished, same_content: bool) -> Result<Vec<Loss>> {
+        // A dry run's file may lie on another file system, so it is asked only about what would stop a real run.
+        if self.options.dry_run && !self.attributes.has_privileges() {
+            return Ok(Vec::new());
+        }
+        output.take_attributes(&self.attributes, self.likeness(same_content))
+    }
+
+    fn commit(&self, output: Finished, losses: Vec<Loss>) -> Result<Vec<Note>> {
+        let mut notes = Vec::new();
         let other_names = output.replaced_names().unwrap_or(0).saturating_sub(self.names);
         if other_names > 0 {
-            warnings.push(Warning::HardLinks(other_names));
+            notes.push(Note::HardLinks(other_names));
         }
-        let losses = output.commit_as(&self.attributes, likeness, || {
-            self.options.work.progress.check()?;
-            self.stamp.check(self.input)
-        })?;
-        warnings.extend(losses.into_iter().map(Warning::Lost));
-        Ok(warnings)
+        self.options.work.progress.check()?;
+        self.stamp.check(self.input)?;
+        output.commit_as_it_is()?;
+        notes.extend(losses.into_iter().map(Note::Lost));
+        Ok(notes)
     }
 }

@@ -1,6 +1,6 @@
 //! Stores the containers of one region anew, and rewrites the file around them.
 
-use super::notes::Pinned;
+use super::reason::Pinned;
 use crate::base::error::{Result, fail};
 use crate::base::output::{Output, Start};
 use crate::base::sys::map::CHUNK;

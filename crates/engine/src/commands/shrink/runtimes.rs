@@ -1,18 +1,23 @@
 //! Which runtimes a file needs now, and so which ones its result must suit.
 
 use super::job::Job;
-use super::notes::Reason;
-use crate::device::cuda::{self, Form, Needs};
-use crate::device::floor::{self, Device, Floor, Floors, Runtime, Support};
+use super::reason::Reason;
+use crate::device::container::{Container, Packing};
+use crate::device::cuda::{self, Form};
+use crate::device::floor::Runtime;
 use crate::device::policy::Policy;
 use crate::device::release::Release;
 use crate::device::vendor::Family;
+use crate::device::verdict::{Change, Code, runtime_of, sycl_device};
 use crate::device::{hip, sycl};
 use crate::host::Host;
 use crate::host::signs::Signs;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub fn policy<'a>(host: &Host, signs: &Signs, job: &'a Job) -> Policy<'a> {
     let options = &job.options;
+    // Other code opens a bare container in a package by name, and only a flag says which runtime reads it.
+    let is_loose = job.is_member() && host.is_bare() && !job.expands;
     Policy {
         level: options.level,
         selection: &job.selection,
@@ -24,22 +29,21 @@ pub fn policy<'a>(host: &Host, signs: &Signs, job: &'a Job) -> Policy<'a> {
         work: &options.work,
         rocm: hip::Readers {
             requested: options.rocm.map(|rocm| rocm.0),
-            frozen: false,
+            frozen: is_loose && options.rocm.is_none(),
             linked: signs.hip_library,
             compiled: signs.rocm_compiler,
-            present: bundles_need(host),
+            present: host.bundles().filter_map(|bundle| hip::first_reader(bundle.version()?)).max(),
         },
         cuda: cuda::Driver {
             requested: options.cuda.map(|cuda| cuda.0),
-            frozen: false,
-            before: Needs::new(host.fatbins(), signs.cuda_toolkit),
+            frozen: is_loose && options.cuda.is_none(),
+            toolkit: signs.cuda_toolkit.map(Release::first_of_major),
         },
         sycl: sycl::Readers {
             requested: options.sycl.map(|sycl| sycl.0),
             frozen: false,
             library: signs.sycl_library,
             compiled: signs.sycl_compiler,
-            has_compressed_images: sycl_images_need(host).is_some(),
         },
     }
 }
@@ -58,59 +62,73 @@ pub fn sycl_images_need(host: &Host) -> Option<Release> {
     host.of_family(Family::Sycl).any(|image| image.is_compressed()).then_some(sycl::COMPRESSION)
 }
 
+/// The driver that the file needs beyond `requested`, on some GPU that `requested` could drive.
+pub fn fatbins_need_beyond(host: &Host, requested: Release) -> Option<Release> {
+    host.fatbins().filter_map(|fatbin| fatbin.needs_beyond(requested)).max()
+}
+
 /// Why `--cuda` cannot be met, if the toolkit that built the file needs more in any form.
-pub fn cuda_beyond_flag(driver: &cuda::Driver) -> Option<Reason> {
+pub fn cuda_beyond_flag(host: &Host, driver: &cuda::Driver) -> Option<Reason> {
     let requested = driver.requested?;
-    let toolkit = driver.before.toolkit.filter(|&toolkit| toolkit > requested)?;
+    let toolkit = driver.toolkit.filter(|&toolkit| toolkit > requested)?;
     // Such a file may as well have any form that the flag allows. An older one would only make it larger.
     let is_before_zstd = Some(requested) < Form::Zstd.needs();
-    let needed = driver.before.beyond(requested).max(is_before_zstd.then_some(toolkit))?;
+    let needed = fatbins_need_beyond(host, requested).max(is_before_zstd.then_some(toolkit))?;
     Some(Reason::AlreadyNeeds { runtime: Runtime::Cuda, needed, requested })
 }
 
 /// Why decompressing a file's SYCL images would not meet `--sycl`, if it would not.
-pub fn sycl_beyond_flag(readers: &sycl::Readers) -> Option<Reason> {
+pub fn sycl_beyond_flag(host: &Host, readers: &sycl::Readers) -> Option<Reason> {
     let requested = readers.requested?;
     let needed = readers.built_for().filter(|&built| built >= sycl::COMPRESSION)?;
-    let would_decompress = readers.rules_out_compression() && readers.has_compressed_images;
+    let would_decompress = readers.rules_out_compression() && sycl_images_need(host).is_some();
     would_decompress.then_some(Reason::AlreadyNeeds { runtime: Runtime::Sycl, needed, requested })
 }
 
-/// The floors of `old` beside those of `new`.
-pub fn floors(old: &Host, new: &Host, policy: &Policy) -> Vec<Floor> {
-    let before = &policy.cuda.before;
-    let after = Needs::new(new.fatbins(), before.toolkit);
-    let mut cuda = floor::side_by_side(Runtime::Cuda, &before.floors(), &after.floors());
-    // PTX serves every later GPU. Those are listed only where something changes for them.
-    let named = Vec::from_iter(before.named.iter().map(|&gpu| Device::Nvidia(gpu).name()));
-    cuda.retain(|floor| named.contains(&floor.gpu) || floor.before != floor.after || floor.dropped);
-    [
-        floor::side_by_side(Runtime::Rocm, &rocm_floors(old, policy), &rocm_floors(new, policy)),
-        cuda,
-        floor::side_by_side(Runtime::Sycl, &sycl_floors(old, policy), &sycl_floors(new, policy)),
-    ]
-    .concat()
+/// How each image of a container is stored now.
+pub fn present_packings(container: &dyn Container) -> Vec<Packing> {
+    container.holders().into_iter().map(|(packing, _)| packing).collect()
 }
 
-/// A runtime that meets a bundle that it cannot read fails on every GPU, so all have one floor.
-fn rocm_floors(host: &Host, policy: &Policy) -> Floors {
-    let floor = policy.rocm.built_for().max(bundles_need(host));
-    let mut floors = Floors::new();
-    let all = host.of_family(Family::Hip).chain(host.of_family(Family::Kernel));
-    for target in all.flat_map(|container| container.targets()).filter(|target| !target.is_nvidia()) {
-        floors
-            .entry(Device::Amd(target.to_string()))
-            .or_insert(Support { floor, containers: 0 })
-            .containers += 1;
+/// For each container of a file, its images by vendor. Each has the oldest runtime that loads it when the container is
+/// stored as `packings` says.
+pub fn codes(
+    host: &Host,
+    policy: &Policy,
+    packings: &dyn Fn(usize) -> Vec<Packing>,
+) -> Vec<BTreeMap<Runtime, Vec<Code>>> {
+    let mut all = Vec::new();
+    for (index, container) in host.containers.iter().enumerate() {
+        let minimums = container.minimum_releases(&packings(index));
+        let is_sycl = container.place().family == Family::Sycl;
+        let mut own = BTreeMap::<Runtime, Vec<Code>>::new();
+        for (image, minimum) in container.images().into_iter().zip(minimums) {
+            let Some(target) = image.target.or_else(|| is_sycl.then(sycl_device)) else { continue };
+            let runtime = runtime_of(&target);
+            own.entry(runtime)
+                .or_default()
+                .push(Code { target, minimum: minimum.max(policy.built_for(runtime)) });
+        }
+        all.push(own);
     }
-    floors
+    // A HIP runtime that meets a bundle that it cannot read fails on all of the file.
+    let mut amd = Vec::from_iter(all.iter_mut().filter_map(|own| own.get_mut(&Runtime::Rocm)).flatten());
+    let newest = amd.iter().filter_map(|code| code.minimum).max();
+    amd.iter_mut().for_each(|code| code.minimum = newest);
+    all
 }
 
-fn sycl_floors(host: &Host, policy: &Policy) -> Floors {
-    let containers = host.of_family(Family::Sycl).count();
-    if containers == 0 {
-        return Floors::new();
+/// What has become of the containers of `old` in `new`. The two have been compared, so their containers pair up.
+pub fn changes(old: &Host, new: &Host, policy: &Policy) -> BTreeSet<Change> {
+    let [before, after] =
+        [old, new].map(|host| codes(host, policy, &|index| present_packings(&*host.containers[index])));
+    let mut changes = BTreeSet::new();
+    for ((before, mut after), container) in before.into_iter().zip(after).zip(&old.containers) {
+        let is_embedded = container.place().is_embedded();
+        for (runtime, before) in before {
+            let after = after.remove(&runtime).unwrap_or_default();
+            changes.insert(Change { runtime, before, after, is_embedded });
+        }
     }
-    let floor = policy.sycl.built_for().max(sycl_images_need(host));
-    Floors::from([(Device::Unnamed, Support { floor, containers })])
+    changes
 }

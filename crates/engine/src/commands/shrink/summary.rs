@@ -3,67 +3,66 @@
 use super::Deleted;
 use super::findings::Findings;
 use super::job::Job;
-use super::notes::{Reason, Warning};
+use super::notes::{Merged, Note};
+use super::reason::Reason;
+use crate::base::error::{Result, fail};
 use crate::host::file_kind::Unread;
 use crate::host::skipped::Skipped;
 use crate::package::Member;
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
-/// The files that have one warning.
-#[derive(Debug)]
-struct Warned {
-    /// How many different warnings came up before this one.
-    position: usize,
-    first: PathBuf,
-    others: usize,
-}
+use std::mem::discriminant;
+use std::path::Path;
 
 #[derive(Debug, Default)]
 pub struct Summary {
     pub total: Findings,
-    warnings: BTreeMap<Warning, Warned>,
-    missed_saving: usize,
+    notes: Merged,
     /// Whether a flag has called for one of the changes.
     pub is_required: bool,
 }
 
 impl Findings {
+    /// The findings if `reason` forbids the change after all. That is an error if a flag has called for the change.
+    pub fn refused(self, reason: Reason, is_required: bool) -> Result<Self> {
+        if is_required {
+            fail!(Request, "{reason}");
+        }
+        Ok(self.undone(&|_| reason.clone()))
+    }
+
     /// The findings if the change is given up after all. `why` gives the reason from what is lost once installed.
     pub fn undone(self, why: &dyn Fn(u64) -> Reason) -> Self {
         if !self.has_changed() {
             return self;
         }
-        let unchanged = vec![why(self.installed_saving())];
+        let reason = why(self.installed_saving());
         if let Some(mut left) = self.if_left {
-            left.warnings.extend(self.warnings.into_iter().filter(Warning::is_advice));
-            return Self { unchanged, ..*left };
+            left.notes.extend(self.notes.into_iter().filter(Note::is_advice));
+            return Self { unchanged: vec![reason], ..*left };
         }
         let mut summary = Summary::default();
         for file in self.files {
             summary.add(&file.figures.path.clone(), file.undone(why));
         }
         let mut left = summary.finish(false);
+        // The reason is given once, for the whole package.
+        left.notes.retain(
+            |note| !matches!(note.bare(), Note::Left(own) if discriminant(own) == discriminant(&reason)),
+        );
         left.figures.skipped = self.figures.skipped;
         left.figures.bytes_before = self.figures.bytes_before;
         left.figures.bytes_after = self.figures.bytes_before;
         left.figures.installed_bytes_before = self.figures.installed_bytes_before;
         left.figures.installed_bytes_after = self.figures.installed_bytes_before;
-        Self { unchanged, prospects: self.prospects, ..left }
+        Self { unchanged: vec![reason], prospects: self.prospects, ..left }
     }
 }
 
 impl Summary {
     /// Counts a file toward all of the totals but the file sizes.
     pub fn add(&mut self, name: &Path, mut file: Findings) {
-        for warning in &file.warnings {
-            if let Warning::MissedSaving(bytes) = warning {
-                // One warning has the sum, which `finish` fills in.
-                self.missed_saving += bytes;
-                self.warn(name, Warning::MissedSaving(0));
-            } else {
-                self.warn(name, warning.clone());
-            }
+        let reasons = file.unchanged.iter().filter(|reason| reason.is_notable());
+        for note in reasons.cloned().map(Note::Left).chain(file.notes.iter().cloned()) {
+            self.note(name, note);
         }
         self.total.prospects.add(&file.prospects);
         let total = &mut self.total.figures;
@@ -104,25 +103,13 @@ impl Summary {
         self.total.figures.skipped.push(Skipped::new(name, what));
     }
 
-    pub fn warn(&mut self, name: &Path, warning: Warning) {
-        let position = self.warnings.len();
-        self.warnings.entry(warning).and_modify(|warned| warned.others += 1).or_insert_with(|| Warned {
-            position,
-            first: name.into(),
-            others: 0,
-        });
+    pub fn note(&mut self, name: &Path, note: Note) {
+        self.notes.add(name, note);
     }
 
     pub fn finish(self, expands: bool) -> Findings {
         let mut total = self.total;
-        let mut warnings = Vec::from_iter(self.warnings);
-        warnings.sort_by_key(|(_, warned)| warned.position);
-        for (mut warning, Warned { first, others, .. }) in warnings {
-            if let Warning::MissedSaving(bytes) = &mut warning {
-                *bytes = self.missed_saving;
-            }
-            total.warnings.push(Warning::InFiles { first, others, warning: Box::new(warning) });
-        }
+        total.notes.extend(self.notes.into_notes());
         if !total.files.iter().any(Findings::has_changed) {
             total.unchanged.push(if !total.figures.errors.is_empty() {
                 Reason::NoFileCouldShrink
@@ -133,7 +120,7 @@ impl Summary {
             } else if expands {
                 Reason::NoFileIsCompressed
             } else {
-                Reason::NoFileGains
+                Reason::NoFileChanged
             });
         }
         total

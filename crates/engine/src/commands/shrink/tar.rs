@@ -1,8 +1,9 @@
 //! Shrinks the members of a tar file, one after another, and of the packages that keep their files in one.
 
 use super::file::{Extent, Shrunk};
-use super::notes::{Reason, Warning};
+use super::notes::Note;
 use super::package::{Handled, Members, Rewritten};
+use super::reason::Reason;
 use super::summary::Summary;
 use crate::base::error::{Context, Result};
 use crate::base::output::{Finished, Output, Start};
@@ -42,11 +43,18 @@ fn rewrite(
                 other => return Ok((other, None)),
             };
             let mut new = shrunk.output.take().map(|output| output.map()).transpose()?;
-            if let (Content::Node(Node::File(old)), Some(content)) = (&content, &new)
-                && !allows(member, old, content)
-            {
-                *shrunk = Shrunk::left(shrunk.findings.undone(&|_| Reason::PrefixInCode));
+            let Some(bytes) = &new else { return Ok((Handled::Shrunk(shrunk), None)) };
+            let is_signed = tar.entries[member.index].is_signed;
+            let obstacle = match &content {
+                _ if is_signed && !options.drop_signature => Some(Reason::Signed),
+                Content::Node(Node::File(old)) if !allows(member, old, bytes) => Some(Reason::PrefixInCode),
+                _ => None,
+            };
+            if let Some(reason) = obstacle {
+                *shrunk = Shrunk::left(shrunk.findings.refused(reason, shrunk.is_required)?);
                 new = None;
+            } else if is_signed {
+                shrunk.findings.notes.push(Note::SignatureDropped);
             }
             Result::Ok((Handled::Shrunk(shrunk), new))
         };
@@ -61,9 +69,6 @@ fn rewrite(
             writer.remove(index)?;
         }
         writer.replace(member.index, &new, |part| new.release(part))?;
-        if tar.entries[member.index].is_signed {
-            summary.warn(&member.name, Warning::StaleSignature("in its extended attributes".into()));
-        }
     }
     if let Some(writer) = &mut writer {
         removed.try_for_each(|index| writer.remove(index))?;

@@ -2,17 +2,14 @@
 
 use super::Minimize;
 use super::file::{Extent, Shrunk};
-use super::notes::{Reason, Warning};
 use super::package::{Handled, Members, Rewritten};
+use super::reason::Reason;
 use crate::base::error::{Context, Result};
 use crate::base::output::Start;
 use crate::host::file_kind::FileKind;
 use crate::package::zip::{Packed, Record, Zip};
 use crate::package::{Content, Member};
 use std::collections::{BTreeMap, BTreeSet};
-
-/// No installer checks these, so a wheel that has one is changed all the same.
-const WHEEL_SIGNATURES: [&str; 2] = ["RECORD.jws", "RECORD.p7s"];
 
 /// What became of a member, and its new content.
 struct Attempt {
@@ -47,11 +44,6 @@ pub fn shrink(zip: &Zip, members: &Members, start: Start) -> Result<Rewritten> {
             start()?,
             work,
         )?);
-        let stale = zip
-            .members()
-            .iter()
-            .filter(|member| WHEEL_SIGNATURES.iter().any(|name| member.name.ends_with(name)));
-        summary.total.warnings.extend(stale.map(|member| Warning::StaleSignature(member.name.clone())));
     }
     Ok(Rewritten { summary, output, was_signed: !zip.signatures().is_empty() })
 }

@@ -1,12 +1,11 @@
 //! CUDA releases: what the driver of each can read, and which one a file needs on each GPU.
 
-use super::Fatbin;
 use super::toolkit::PTX_TO_CUDA;
-use crate::device::floor::{Device, Floors, Support};
+use crate::device::pick;
 use crate::device::release::{self, Release};
 use kernpress_format::fatbin::{Codec, Entry};
-use kernpress_format::target::{Choice, Target};
-use std::collections::{BTreeMap, BTreeSet};
+use kernpress_format::target::Target;
+use std::collections::BTreeMap;
 
 /// A CUDA release, such as 12.4. A patch number is accepted and ignored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +17,7 @@ release::as_text!(Cuda, "a CUDA version such as 12.4", |_, release| {
 
 /// NVIDIA's GPUs by compute capability, each with the first release that drives it.
 /// Those before CUDA 11 set no bound that matters.
-const GPUS: [(u16, Option<Release>); 22] = [
+const GPUS: [(u16, Option<Release>); 24] = [
     (30, None),
     (35, None),
     (37, None),
@@ -34,22 +33,30 @@ const GPUS: [(u16, Option<Release>); 22] = [
     (80, Some(Release::new(11, 0))),
     (86, Some(Release::new(11, 1))),
     (87, Some(Release::new(11, 4))),
+    (88, Some(Release::new(13, 0))),
     (89, Some(Release::new(11, 8))),
     (90, Some(Release::new(11, 8))),
     (100, Some(Release::new(12, 8))),
     (103, Some(Release::new(12, 9))),
+    (107, Some(Release::new(13, 4))),
     (110, Some(Release::new(12, 8))),
     (120, Some(Release::new(12, 8))),
     (121, Some(Release::new(12, 9))),
 ];
 
-/// NVIDIA's GPUs, oldest first.
-pub fn known_gpus() -> impl Iterator<Item = Target> {
-    GPUS.iter().filter_map(|(number, _)| Target::split(&format!("sm_{number}")))
+/// The last release that drives the GPUs below each compute capability: Kepler's, and that of Maxwell, Pascal and Volta.
+const LAST_DRIVERS: [(u16, Release); 2] = [(50, Release::new(11, 4)), (75, Release::new(13, 0))];
+
+/// The first release on which Jetson Orin is known to run the cubins of `sm_80` and `sm_86`.
+pub const ORIN_SHARES_CUBINS: Release = Release::new(13, 2);
+
+/// The compute capabilities of NVIDIA's GPUs, in order.
+pub fn known_gpus() -> impl Iterator<Item = u16> {
+    GPUS.iter().map(|&(number, _)| number)
 }
 
 /// A GPU that is not listed is taken to be as old as the one before it.
-fn first_driver(gpu: u16) -> Option<Release> {
+pub fn first_driver(gpu: u16) -> Option<Release> {
     let &(_, first) = GPUS.iter().rev().find(|&&(listed, _)| listed <= gpu)?;
     first
 }
@@ -99,110 +106,25 @@ impl Form {
     }
 }
 
-/// The newest form of each target's images in one fat binary.
-pub type Contents = BTreeMap<Target, Form>;
-
-/// The first driver that compiles each target's PTX in one fat binary.
-pub type Compilers = BTreeMap<Target, Option<Release>>;
-
-/// Each GPU of `gpus` that a fat binary serves, with the target whose code the driver picks for it.
-fn picks<'a>(contents: &'a Contents, gpus: &BTreeSet<u16>) -> Vec<(u16, &'a Target)> {
-    let mut picks = Vec::new();
-    for &gpu in gpus {
-        let mut choice = Choice::new(Target { processor: format!("sm_{gpu}"), ..Target::default() });
-        contents.keys().for_each(|target| choice.offer(target.clone(), target));
-        if let Ok(Some(target)) = choice.best() {
-            picks.push((gpu, target));
-        }
-    }
-    picks
-}
-
-/// What a file needs of the driver as it is now.
-#[derive(Debug, Default)]
-pub struct Needs {
-    /// The GPUs that its code names.
-    pub named: BTreeSet<u16>,
-    /// For each GPU that it serves, the newest form that the driver reads there.
-    by_gpu: BTreeMap<u16, Form>,
-    /// For each GPU that has only PTX in some fat binary, the first driver that compiles all of that.
-    compiler: BTreeMap<u16, Option<Release>>,
-    /// For each target of its images, the newest form that any of them has.
-    by_target: Contents,
-    /// For each GPU, how many fat binaries serve it.
-    served: BTreeMap<u16, usize>,
-    /// The first driver of the major release that built it.
-    pub toolkit: Option<Release>,
-}
-
-impl Needs {
-    pub fn new<'a>(fatbins: impl Iterator<Item = &'a Fatbin<'a>>, toolkit: Option<Release>) -> Self {
-        // Most fat binaries of a file have the same targets.
-        let mut distinct = BTreeMap::<(Contents, Compilers), usize>::new();
-        for fatbin in fatbins {
-            *distinct.entry((fatbin.contents(), fatbin.compilers())).or_default() += 1;
-        }
-        let mut needs = Self { toolkit: toolkit.map(Release::first_of_major), ..Self::default() };
-        let targets = distinct.keys().flat_map(|(contents, _)| contents.keys());
-        needs.named = targets.filter_map(Target::compute_capability).collect();
-        let gpus = needs.named.iter().copied().chain(GPUS.map(|(gpu, _)| gpu)).collect();
-        for ((contents, compilers), count) in &distinct {
-            for (gpu, target) in picks(contents, &gpus) {
-                raise(needs.by_gpu.entry(gpu).or_insert(Form::Basic), contents[target]);
-                *needs.served.entry(gpu).or_default() += count;
-                if let Some(&compiler) = compilers.get(target) {
-                    raise(needs.compiler.entry(gpu).or_default(), compiler);
-                }
-            }
-            for (target, &form) in contents {
-                raise(needs.by_target.entry(target.clone()).or_insert(form), form);
-            }
-        }
-        needs
-    }
-
-    /// The oldest driver that loads the file on `gpu`. On that one, the kernels that have a cubin run
-    /// even if the PTX of others is too new, so it is this floor that a new form must not raise.
-    fn loading_floor(&self, gpu: u16) -> Option<Release> {
-        let form = self.by_gpu.get(&gpu).and_then(|form| form.needs());
-        form.max(first_driver(gpu)).max(self.toolkit)
-    }
-
-    pub fn floors(&self) -> Floors {
-        let support = |(&gpu, &containers)| {
-            let floor = self.loading_floor(gpu).max(self.compiler.get(&gpu).copied().flatten());
-            (Device::Nvidia(gpu), Support { floor, containers })
-        };
-        self.served.iter().map(support).collect()
-    }
-
-    /// The release that it needs beyond `requested`, on some GPU that `requested` could drive.
-    pub fn beyond(&self, requested: Release) -> Option<Release> {
-        let drivable = self.by_gpu.iter().filter(|(gpu, _)| first_driver(**gpu) <= Some(requested));
-        drivable.filter_map(|(_, form)| form.needs()).max().filter(|&needed| needed > requested)
-    }
-}
-
-fn raise<T: Ord + Copy>(value: &mut T, other: T) {
-    *value = other.max(*value);
-}
-
 /// The drivers that must load the result.
 #[derive(Debug)]
 pub struct Driver {
     pub requested: Option<Release>,
     /// Whether every image is to keep its present form.
     pub frozen: bool,
-    pub before: Needs,
+    /// The first driver of the major release that built the file.
+    pub toolkit: Option<Release>,
 }
 
 impl Driver {
-    /// The oldest driver that the result must suit on `gpu`.
-    fn oldest(&self, gpu: u16) -> Option<Release> {
-        match self.requested {
-            Some(_) => self.requested.max(first_driver(gpu)),
-            None => self.before.loading_floor(gpu),
-        }
+    /// The newest form that every driver reads on which the result must run on `gpu`.
+    ///
+    /// The file's other images allow nothing. The driver loads each fat binary on first use, so one that it cannot
+    /// read does not keep it from running the rest.
+    fn newest_form(&self, gpu: u16) -> Form {
+        // Only a flag allows concatenated entries, as no driver is known to have loaded one.
+        let implied = first_driver(gpu).max(self.requested.or(self.toolkit)).min(Form::Zstd.needs());
+        Form::newest_for(implied.max(self.requested))
     }
 
     /// Whether the named release is too old for zstd, and for the GPU of `target` too.
@@ -211,23 +133,23 @@ impl Driver {
         self.requested.is_some() && self.requested < Form::Zstd.needs() && first >= Form::Zstd.needs()
     }
 
-    /// The newest form that each target of a fat binary may have.
+    /// The newest form that the images of each of a fat binary's `targets` may be given.
     ///
     /// An image is bound by its own GPU, and by every other that has nothing closer in this fat binary.
-    pub fn limits(&self, contents: &Contents) -> Contents {
-        let limit = |gpu: u16| Form::newest_for(self.oldest(gpu));
-        let mut limits = Contents::new();
-        for target in contents.keys() {
-            let mut own = target.compute_capability().map_or(Form::Basic, limit);
-            if self.requested.is_none() {
-                raise(&mut own, self.before.by_target.get(target).copied().unwrap_or(Form::Basic));
-            }
-            limits.insert(target.clone(), own);
-        }
-        // A named release binds a later GPU no more tightly than an image's own.
-        if self.requested.is_none() {
-            for (gpu, target) in picks(contents, &self.before.by_gpu.keys().copied().collect()) {
-                limits.insert(target.clone(), limits[target].min(limit(gpu)).max(contents[target]));
+    pub fn limits(&self, targets: &[Target]) -> BTreeMap<Target, Form> {
+        let own_limit = |target: &Target| {
+            let Some(gpu) = target.compute_capability() else { return Form::Basic };
+            // A GPU that newer drivers have dropped would be lost with a form that only they read.
+            let last = LAST_DRIVERS.iter().find(|&&(below, _)| gpu < below);
+            self.newest_form(gpu)
+                .min(last.map_or(Form::Concatenated, |&(_, last)| Form::newest_for(Some(last))))
+        };
+        let mut limits =
+            BTreeMap::from_iter(targets.iter().map(|target| (target.clone(), own_limit(target))));
+        let loosest = limits.values().copied().max().unwrap_or(Form::Basic);
+        for gpu in known_gpus().filter(|&gpu| self.newest_form(gpu) < loosest) {
+            for target in pick::candidates(targets, &pick::nvidia(gpu)) {
+                limits.insert(target.clone(), limits[target].min(self.newest_form(gpu)));
             }
         }
         limits

@@ -9,7 +9,7 @@ mod trials;
 mod vendor;
 
 pub use debug::strip_file;
-pub use driver::{Cuda, Driver, Form, Needs, known_gpus};
+pub use driver::{Cuda, Driver, Form, ORIN_SHARES_CUBINS, first_driver, known_gpus};
 pub use trials::Trials;
 pub use vendor::Fatbins;
 
@@ -19,6 +19,7 @@ use crate::base::work::Work;
 use crate::codec;
 use crate::device::container::{Container, Image, Packing, Place, Plain, Stored, share};
 use crate::device::policy::Policy;
+use crate::device::release::Release;
 use kernpress_format::fatbin::{self, Codec, Entry};
 use kernpress_format::target::Target;
 use std::collections::BTreeMap;
@@ -51,26 +52,14 @@ impl<'a> Fatbin<'a> {
         self.entries.iter().map(Form::of).max().unwrap_or(Form::Basic)
     }
 
-    fn contents(&self) -> driver::Contents {
-        let mut contents = driver::Contents::new();
-        for (entry, image) in self.all_images() {
-            if let Some(target) = target(image) {
-                let form = contents.entry(target).or_insert(Form::Basic);
-                *form = Form::of(entry).max(*form);
-            }
-        }
-        contents
-    }
-
-    fn compilers(&self) -> driver::Compilers {
-        let mut compilers = driver::Compilers::new();
-        for (_, image) in self.all_images().filter(|(_, image)| image.is_ptx()) {
-            if let Some(target) = target(image) {
-                let oldest = compilers.entry(target).or_default();
-                *oldest = driver::first_compiler(image.code_version()).max(*oldest);
-            }
-        }
-        compilers
+    /// The release that it needs beyond `requested`, on some GPU that `requested` could drive.
+    pub fn needs_beyond(&self, requested: Release) -> Option<Release> {
+        let is_drivable = |image: &fatbin::Image| {
+            let gpu = target(image).and_then(|target| target.compute_capability());
+            gpu.is_some_and(|gpu| first_driver(gpu) <= Some(requested))
+        };
+        let drivable = self.all_images().filter(|(_, image)| is_drivable(image));
+        drivable.filter_map(|(entry, _)| Form::of(entry).needs()).max().filter(|&needed| needed > requested)
     }
 
     fn decode(&self, entry: &Entry<'a>, work: &Work) -> Result<Bytes<'a>> {
@@ -159,6 +148,23 @@ impl Container for Fatbin<'_> {
         let images =
             entries.flat_map(|(at, entry)| entry.images.iter().map(move |image| (at, image.range.start)));
         images.map(|key| new.get(&key).copied()).collect()
+    }
+
+    fn minimum_releases(&self, packings: &[Packing]) -> Vec<Option<Release>> {
+        let minimum = |((_, image), packing): ((&Entry, &fatbin::Image), &Packing)| {
+            let form = match packing {
+                Packing::Joined => Form::Concatenated,
+                Packing::Zstd => Form::Zstd,
+                Packing::Plain | Packing::Lz4 | Packing::Bundle => Form::Basic,
+            };
+            let compiler = if image.is_ptx() { driver::first_compiler(image.code_version()) } else { None };
+            form.needs().max(compiler)
+        };
+        self.all_images().zip(packings).map(minimum).collect()
+    }
+
+    fn needs_older_form(&self, policy: &Policy) -> bool {
+        plan::Plan::new(self, policy).items.iter().any(plan::Item::needs_older_form)
     }
 
     fn read_alone(&self, image: usize, work: &Work) -> Result<Option<Bytes<'_>>> {

@@ -1,10 +1,11 @@
 //! Which of a fat binary's images stay, and the forms that each may take. Nothing is decoded for this.
 
-use super::driver::{Contents, Form};
+use super::driver::Form;
 use super::{Fatbin, IMAGE_PADDING, target};
 use crate::base::error::Result;
 use crate::base::work::Work;
 use crate::codec::{self, Level};
+use crate::device::container::Container;
 use crate::device::policy::Policy;
 use kernpress_format::fatbin::{Codec, Entry, Image, MAX_IMAGE};
 
@@ -33,7 +34,7 @@ impl Item<'_> {
         self.image.is_opaque() || (!self.entry.is_concatenated && !self.needs_older_form())
     }
 
-    fn needs_older_form(&self) -> bool {
+    pub fn needs_older_form(&self) -> bool {
         Form::of(self.entry) > self.limit || (self.must_be_plain && self.entry.codec != Codec::Stored)
     }
 
@@ -88,13 +89,8 @@ impl<'a> Plan<'a> {
 
 fn kept_items<'a>(fatbin: &'a Fatbin, policy: &Policy) -> Vec<Item<'a>> {
     let driver = &policy.cuda;
-    let mut contents: Contents = fatbin.contents();
-    // Without a named driver, only a fat binary that already has concatenated entries gets them.
-    let may_join = driver.requested.is_some() || contents.values().any(|&form| form == Form::Concatenated);
-    let newest = if may_join { Form::Concatenated } else { Form::Zstd };
-    let kept = policy.selection.apply(contents.keys().cloned());
-    contents.retain(|target, _| kept.has(Some(target)));
-    let limits = driver.limits(&contents);
+    let kept = policy.selection.apply(fatbin.targets());
+    let limits = driver.limits(&Vec::from_iter(kept.iter().cloned()));
 
     let mut items = Vec::new();
     for (position, entry) in fatbin.entries.iter().enumerate() {
@@ -108,7 +104,9 @@ fn kept_items<'a>(fatbin: &'a Fatbin, policy: &Policy) -> Vec<Item<'a>> {
                 // An older form would only make it larger, as the named driver cannot run it in any.
                 let is_out_of_reach = present > Form::Basic && driver.is_out_of_reach(&target);
                 if !driver.frozen && !is_out_of_reach && !policy.expands {
-                    item.limit = limit.min(newest);
+                    // An image loses its present form only if the named driver cannot read that.
+                    let is_readable = driver.requested.is_none() || present.needs() <= driver.requested;
+                    item.limit = if is_readable { limit.max(present) } else { limit };
                     item.keeps_entry = false;
                 }
             }

@@ -7,6 +7,7 @@ use crate::base::work::Work;
 use crate::codec::{self, Level};
 use crate::device::container::{Container, Image, Packing, Place, Plain, Stored, share};
 use crate::device::policy::Policy;
+use crate::device::release::Release;
 use crate::device::vendor::{Area, Family};
 use kernpress_format::bundle::{self, Entry, Table};
 use kernpress_format::ccob::{self, Version};
@@ -129,6 +130,18 @@ impl Container for Bundle<'_> {
     fn new_packings(&self, policy: &Policy) -> Vec<Option<Packing>> {
         let version = policy.rocm.version_for(self.version(), self.shape());
         vec![version.is_ok().then_some(Packing::Bundle); self.table.entries.len()]
+    }
+
+    fn minimum_releases(&self, packings: &[Packing]) -> Vec<Option<Release>> {
+        let compressed = if self.packed.is_some() { self.needs() } else { self.shape().needs_compressed() };
+        packings.iter().map(|&packing| compressed.filter(|_| packing == Packing::Bundle)).collect()
+    }
+
+    fn needs_older_form(&self, policy: &Policy) -> bool {
+        let rocm = &policy.rocm;
+        let is_unreadable = self.needs().is_none_or(|needed| Some(needed) > rocm.oldest())
+            || rocm.version_for(self.version(), self.shape()).is_err();
+        self.packed.is_some() && (policy.expands || (rocm.requested.is_some() && is_unreadable))
     }
 
     fn memory_to_store(&self, level: Level) -> usize {

@@ -22,22 +22,26 @@ const COMPRESSION: Release = Release::new(6, 2);
 const COMPRESSED_GENERICS: Release = Release::new(7, 0);
 /// The first that reads header version 3.
 const VERSION_3: Release = Release::new(7, 1);
+/// The first that looks for SPIR-V in a compressed bundle.
+const COMPRESSED_SPIRV: Release = Release::new(7, 2);
 
 /// What about a bundle decides which releases read it once it is compressed.
 #[derive(Debug, Clone, Copy)]
 pub struct Shape {
     plain_len: usize,
     has_generic: bool,
+    has_spirv: bool,
     /// Whether the ID of a GPU's entry lacks the triple's environment field.
     has_short_id: bool,
 }
 
 impl Shape {
     pub fn new<'a>(entries: impl IntoIterator<Item = &'a Entry>, plain_len: usize) -> Self {
-        let mut shape = Self { plain_len, has_generic: false, has_short_id: false };
+        let mut shape = Self { plain_len, has_generic: false, has_spirv: false, has_short_id: false };
         for entry in entries {
             if let Some(target) = Target::of_entry(&entry.id) {
                 shape.has_generic |= target.is_generic();
+                shape.has_spirv |= target.is_spirv();
                 shape.has_short_id |= entry_id::lacks_environment(&entry.id);
             }
         }
@@ -46,12 +50,29 @@ impl Shape {
 
     /// The oldest release known to read it under a header of `version`. None is known for version 1.
     pub fn needs(self, version: Version) -> Option<Release> {
-        match version {
-            Version::V1 => None,
-            Version::V2 if self.has_generic => Some(COMPRESSED_GENERICS),
-            Version::V2 => Some(COMPRESSION),
-            Version::V3 => Some(VERSION_3),
-        }
+        let header = first_reader(version)?;
+        let content = if self.has_spirv {
+            COMPRESSED_SPIRV
+        } else if self.has_generic {
+            COMPRESSED_GENERICS
+        } else {
+            COMPRESSION
+        };
+        Some(header.max(content))
+    }
+
+    /// The oldest release that reads it once it has been compressed here.
+    pub fn needs_compressed(self) -> Option<Release> {
+        self.needs(widest_read(self.plain_len))
+    }
+}
+
+/// The oldest release that reads a header of `version`, on any GPU.
+pub fn first_reader(version: Version) -> Option<Release> {
+    match version {
+        Version::V1 => None,
+        Version::V2 => Some(COMPRESSION),
+        Version::V3 => Some(VERSION_3),
     }
 }
 
@@ -69,46 +90,33 @@ impl Bundle<'_> {
 /// Why a bundle must be stored plain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
+    /// `--rocm` names this release, which reads no compressed bundle.
     Requested(Release),
-    Links(Release),
-    CompiledBy(Release),
-    GenericTargets,
+    /// Compressed, the bundle would need this release, and the file may have to run on an older one.
+    WouldNeed(Release),
     ShortId,
-    TooLarge,
+    /// Nothing but pruning and stripping may change the bundle.
+    Frozen,
 }
 
 impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let too_old = format!("ROCm before {COMPRESSION} cannot read compressed bundles");
-        let helps = match self {
-            Self::Requested(release) => return write!(f, "ROCm {release} cannot read compressed bundles"),
+        match *self {
+            Self::Requested(release) => write!(f, "ROCm {release} cannot read compressed bundles"),
+            Self::WouldNeed(release) => {
+                let what = match release {
+                    COMPRESSED_SPIRV => "finds no SPIR-V in a compressed bundle",
+                    VERSION_3 => "cannot read a compressed bundle of 4 GiB or more",
+                    COMPRESSED_GENERICS => "confuses the generic targets of a compressed bundle",
+                    _ => "cannot read compressed bundles",
+                };
+                write!(f, "it may have to run on ROCm before {release}, which {what}")
+            }
             Self::ShortId => {
-                return write!(
-                    f,
-                    "an entry ID lacks a field, so newer runtimes would not find it once compressed"
-                );
+                write!(f, "an entry ID lacks a field, so newer runtimes would not find it once compressed")
             }
-            Self::Links(release) => {
-                write!(f, "the file links the HIP runtime of ROCm {release}, and {too_old}")?;
-                COMPRESSION
-            }
-            Self::CompiledBy(release) => {
-                write!(f, "the file was compiled by ROCm {release}, and {too_old}")?;
-                COMPRESSION
-            }
-            Self::GenericTargets => {
-                write!(
-                    f,
-                    "ROCm before {COMPRESSED_GENERICS} confuses the generic targets of a compressed bundle"
-                )?;
-                COMPRESSED_GENERICS
-            }
-            Self::TooLarge => {
-                write!(f, "ROCm before {VERSION_3} cannot read a compressed bundle of 4 GiB or more")?;
-                VERSION_3
-            }
-        };
-        write!(f, "; pass --rocm {helps} if it will only run on {helps} or later")
+            Self::Frozen => write!(f, "its bundles keep their present form"),
+        }
     }
 }
 
@@ -118,72 +126,48 @@ pub struct Readers {
     pub requested: Option<Release>,
     /// Whether a bundle is to change only if it is pruned or stripped.
     pub frozen: bool,
-    /// The runtime that the file links. A name that auditwheel made gives its minor version too.
-    pub linked: Option<Linked>,
+    /// The runtime that the file links. Only a name that auditwheel made gives more than the major version.
+    pub linked: Option<Release>,
     /// The newest release that the file's compilers name.
     pub compiled: Option<Release>,
-    /// The newest release that its bundles need now.
+    /// The newest release that the headers of its bundles need now. An older runtime fails on the whole file.
     pub present: Option<Release>,
-}
-
-/// The version in the name of `libamdhip64`.
-#[derive(Debug, Clone, Copy)]
-pub struct Linked {
-    pub release: Release,
-    /// Whether the name has a minor version. Otherwise any release of the major one may be loaded.
-    pub is_exact: bool,
 }
 
 impl Readers {
     /// The oldest release that loads the file's host code. Releases of one major version share a library name.
     pub fn built_for(&self) -> Option<Release> {
-        self.linked.map(|linked| linked.release).or(self.compiled.map(Release::first_of_major))
+        self.linked.or(self.compiled.map(Release::first_of_major))
     }
 
-    /// Whether compressing a bundle would raise the file's floor.
-    pub fn may_be_before_compression(&self) -> bool {
-        self.built_for().max(self.present) < Some(COMPRESSION)
+    /// The oldest release that must load the result.
+    pub fn oldest(&self) -> Option<Release> {
+        self.requested.or(self.present).max(self.built_for())
+    }
+
+    /// The same readers for `--wrap-code-objects`, which allows compression unless an older ROCm built the code.
+    pub fn for_wrapping(self) -> Self {
+        let is_old = self.compiled.is_some_and(|compiled| compiled < COMPRESSION);
+        Self { requested: self.requested.or((!is_old).then_some(COMPRESSION)), frozen: false, ..self }
     }
 
     /// The header version for a bundle that now has version `current`, or why it must be plain.
     pub fn version_for(&self, current: Option<Version>, shape: Shape) -> Result<Version, Obstacle> {
-        if let (None, Some(version)) = (self.requested, current) {
+        if let Some(version) = current
+            && (self.requested.is_none() || self.frozen)
+        {
             return Ok(version);
         }
-        self.check_compression()?;
-        let oldest = match self.requested {
-            Some(_) => self.requested.max(self.built_for()),
-            None => self.built_for().max(self.present),
-        };
-        let version = widest_read(shape.plain_len);
-        if version == Version::V3 && oldest < Some(VERSION_3) {
-            Err(Obstacle::TooLarge)
-        } else if shape.has_generic && oldest < Some(COMPRESSED_GENERICS) {
-            Err(Obstacle::GenericTargets)
+        if let Some(requested) = self.requested.filter(|&requested| requested < COMPRESSION) {
+            Err(Obstacle::Requested(requested))
         } else if shape.has_short_id && current.is_none() {
             Err(Obstacle::ShortId)
+        } else if self.frozen {
+            Err(Obstacle::Frozen)
+        } else if let Some(needed) = shape.needs_compressed().filter(|&needed| Some(needed) > self.oldest()) {
+            Err(Obstacle::WouldNeed(needed))
         } else {
-            Ok(version)
-        }
-    }
-
-    /// Fails if a flag or a sign of the file speaks of a runtime that reads no compressed bundle.
-    fn check_compression(&self) -> Result<(), Obstacle> {
-        if let Some(requested) = self.requested {
-            return if requested < COMPRESSION { Err(Obstacle::Requested(requested)) } else { Ok(()) };
-        }
-        if let Some(linked) = self.linked {
-            if linked.release >= COMPRESSION {
-                return Ok(());
-            }
-            // `libamdhip64.so.6` may be any ROCm 6, and so leaves the question to the compiler.
-            if linked.is_exact || linked.release.major < COMPRESSION.major {
-                return Err(Obstacle::Links(linked.release));
-            }
-        }
-        match self.compiled {
-            Some(compiled) if compiled < COMPRESSION => Err(Obstacle::CompiledBy(compiled)),
-            Some(_) | None => Ok(()),
+            Ok(widest_read(shape.plain_len))
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::base::work::Work;
 use crate::codec;
 use crate::device::container::{Container, Image, Packing, Place, Plain, Stored};
 use crate::device::policy::Policy;
+use crate::device::release::Release;
 use kernpress_format::Cursor;
 use kernpress_format::bundle::MAX_LEN;
 use kernpress_format::zstd::FrameHeader;
@@ -84,13 +85,21 @@ impl Container for SyclImage<'_> {
         vec![(!self.is_idle(policy) && !policy.sycl.rules_out_compression()).then_some(Packing::Zstd)]
     }
 
+    fn minimum_releases(&self, packings: &[Packing]) -> Vec<Option<Release>> {
+        vec![(packings == [Packing::Zstd]).then_some(COMPRESSION)]
+    }
+
+    fn needs_older_form(&self, policy: &Policy) -> bool {
+        !self.is_idle(policy) && (policy.expands || policy.sycl.rules_out_compression())
+    }
+
     fn is_idle(&self, policy: &Policy) -> bool {
         if policy.sycl.frozen {
             true
         } else if policy.expands || policy.sycl.rules_out_compression() {
             !self.is_compressed()
         } else {
-            policy.sycl.obstacle().is_some() || self.plain_len() < policy.threshold
+            (policy.sycl.obstacle().is_some() && !self.is_compressed()) || self.plain_len() < policy.threshold
         }
     }
 

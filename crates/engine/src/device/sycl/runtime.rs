@@ -65,7 +65,6 @@ pub struct Readers {
     pub library: Option<u16>,
     /// The newest release that the file's compilers name.
     pub compiled: Option<Release>,
-    pub has_compressed_images: bool,
 }
 
 impl Readers {
@@ -79,6 +78,8 @@ impl Readers {
         self.requested.is_some_and(|requested| requested < COMPRESSION)
     }
 
+    /// Why a plain image must stay so. The runtime decodes each image on first use, so a compressed one beside it
+    /// does not show that the file needs a newer release.
     pub fn obstacle(&self) -> Option<Obstacle> {
         if let Some(number) = self.library
             && first_with_library(number).major < COMPRESSION.major
@@ -88,7 +89,7 @@ impl Readers {
         match self.requested {
             Some(requested) if requested < COMPRESSION => Some(Obstacle::Requested(requested)),
             Some(_) => None,
-            None if self.has_compressed_images || self.built_for() >= Some(COMPRESSION) => None,
+            None if self.built_for() >= Some(COMPRESSION) => None,
             None => Some(Obstacle::BuiltFor(self.built_for())),
         }
     }

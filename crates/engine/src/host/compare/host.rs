@@ -8,26 +8,6 @@ use crate::host::links::{self, Links};
 use crate::host::{Host, Region, pins};
 use kernpress_elf::{Elf, Expected, Move, Rewritten};
 
-/// For each container, whether a shrink must leave it as it is.
-pub fn pinned(host: &Host) -> Result<Vec<bool>> {
-    let mut pinned = Vec::new();
-    if ar::is_archive(host.data) {
-        for ar::Member { name, content } in ar::members(host.data)? {
-            if let Some(member) = host.member(name, content)? {
-                pinned.extend(self::pinned(&member)?);
-            }
-        }
-    }
-    for region in &host.regions {
-        if region.family.can_shrink() {
-            pinned.extend(pins::find(host, region)?.iter().map(Option::is_some));
-        } else {
-            pinned.resize(region.containers.end, true);
-        }
-    }
-    Ok(pinned)
-}
-
 /// The bytes of the sections that a shrink rewrites.
 fn shrinkable_len(host: &Host) -> usize {
     host.regions.iter().filter(|region| region.family.can_shrink()).map(|region| region.range.len()).sum()
@@ -58,12 +38,13 @@ struct Paired<'a> {
     links: Links,
 }
 
-impl Comparison<'_> {
+impl<'a> Comparison<'a> {
     pub(super) fn compare_hosts(&self) -> Result<()> {
         let Self { new, old, .. } = *self;
         if self.same_bytes(new.data, old.data) {
             return links::check(new);
         }
+        self.compare_appended()?;
         match (&new.binary, &old.binary) {
             // The files may be named in either order, but only the edits of a shrink and an expansion are known.
             (Some(_), Some(_)) if self.old_path.is_some() && is_reversed(new, old) => {
@@ -80,6 +61,29 @@ impl Comparison<'_> {
             _ if new.is_bare() || old.is_bare() => links::check(new),
             _ => fail!(Mismatch, "only one of the two files is a static library"),
         }
+    }
+
+    /// Appended bytes may have moved, but only by a multiple of their alignment.
+    fn compare_appended(&self) -> Result<()> {
+        // Zeros may have been put before them.
+        let find = |host: &Host<'a>| {
+            let appended = host.binary.as_ref()?.appended()?;
+            let bytes = appended.bytes(host.data);
+            let zeros = bytes.iter().position(|&byte| byte != 0)?;
+            Some((&bytes[zeros..], appended.range.start + zeros as u64, appended.alignment))
+        };
+        let is_kept = match (find(self.new), find(self.old)) {
+            (Some((new, new_offset, new_alignment)), Some((old, old_offset, old_alignment))) => {
+                new_offset.abs_diff(old_offset).is_multiple_of(new_alignment.min(old_alignment))
+                    && self.same_bytes(new, old)
+            }
+            (None, None) => true,
+            (Some(_), None) | (None, Some(_)) => false,
+        };
+        if !is_kept {
+            fail!(Mismatch, "the bytes appended to it are not the original's, or have lost their alignment");
+        }
+        Ok(())
     }
 
     fn compare_members(&self) -> Result<()> {

@@ -6,7 +6,7 @@ mod host;
 use crate::base::error::{Context, Faults, Result, fail};
 use crate::base::work::Work;
 use crate::device::selection::Selection;
-use crate::host::Host;
+use crate::host::{Host, pins};
 use std::path::Path;
 
 /// Everything is derived from the two files, so that a fault in the rewrite cannot hide in both.
@@ -45,7 +45,7 @@ impl Comparison<'_> {
         let pinned = if self.selection.keeps_all() && !self.is_stripped {
             vec![false; old.len()]
         } else {
-            self.blame_old(host::pinned(self.old))?
+            self.blame_old(pins::of_all(self.old))?.iter().map(Option::is_some).collect()
         };
         let mut faults = Faults::default();
         let mut stripped = 0;

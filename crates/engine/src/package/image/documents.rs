@@ -23,6 +23,9 @@ const MAX_NESTING: usize = 16;
 /// Parts of the names of the annotations that give offsets in a layer: those of eStargz and of zstd:chunked.
 const INDEX_ANNOTATIONS: [&str; 2] = ["stargz", "zstd-chunked"];
 
+/// Parts of the media types of the layers that hold a signature or an attestation.
+const SIGNATURE_TYPES: [&str; 5] = ["in-toto", "dsse", "cosign", "sigstore", "notary"];
+
 /// Where the documents are.
 pub trait Source {
     fn document(&self, name: &Path) -> Result<Option<Vec<u8>>>;
@@ -85,8 +88,30 @@ pub struct Findings {
     pub successors: BTreeMap<PathBuf, Vec<Successor>>,
     /// The blobs that are named by what is not followed, such as a build's cache.
     pub other_blobs: BTreeSet<PathBuf>,
-    /// Whether there are signatures or attestations.
-    pub has_referrers: bool,
+    /// Whether a signature or an attestation was for a manifest that has changed, and so has left its index.
+    pub drops_signatures: bool,
+}
+
+/// What a signature or an attestation vouches for.
+enum Subject {
+    /// The manifest or index with this hash.
+    Manifest(String),
+    /// cosign names it only in a tag, or not at all. It is taken to be the image beside it.
+    Unnamed,
+}
+
+impl Subject {
+    fn named_by(digest: &Value) -> Option<Self> {
+        hash_in(digest).ok().map(Self::Manifest)
+    }
+
+    /// It is `None` unless `manifest` is that of a signature or an attestation.
+    fn of(manifest: &Value) -> Option<Self> {
+        let layers = manifest["layers"].as_array().into_iter().flatten();
+        let mut types = layers.filter_map(|layer| layer["mediaType"].as_str());
+        let is_signature = types.any(|kind| SIGNATURE_TYPES.iter().any(|part| kind.contains(part)));
+        Self::named_by(&manifest["subject"]["digest"]).or(is_signature.then_some(Self::Unnamed))
+    }
 }
 
 struct Walk<'a> {
@@ -182,21 +207,39 @@ impl Walk<'_> {
         if nesting > MAX_NESTING {
             fail!(Limit, "its indices nest more than {MAX_NESTING} deep");
         }
+        let mut subjects = Vec::new();
         for descriptor in list_at(index, "/manifests") {
             let hash = hash_in(&descriptor["digest"])?;
+            let mut subject = Subject::named_by(&descriptor["annotations"]["vnd.docker.reference.digest"]);
             if descriptor["mediaType"].as_str().is_some_and(|kind| kind.contains(".tar")) {
                 self.note_other(descriptor);
-                continue;
+            } else {
+                let change = self.edit(&blob(&hash), Some(&hash), |walk, document| {
+                    subject = subject.take().or_else(|| Subject::of(document));
+                    walk.manifests(document, nesting + 1)?;
+                    walk.manifest(document)
+                })?;
+                change.inspect(|change| change.describe(descriptor));
             }
-            self.found.has_referrers |= !descriptor["annotations"]["vnd.docker.reference.digest"].is_null();
-            let change = self.edit(&blob(&hash), Some(&hash), |walk, document| {
-                walk.found.has_referrers |= !document["subject"].is_null();
-                walk.manifests(document, nesting + 1)?;
-                walk.manifest(document)
-            })?;
-            change.inspect(|change| change.describe(descriptor));
+            subjects.push(subject);
+        }
+        if let Some(Value::Array(descriptors)) = index.get_mut("manifests") {
+            let mut are_stale =
+                subjects.iter().map(|subject| subject.as_ref().is_some_and(|own| self.has_changed(own)));
+            descriptors.retain(|_| are_stale.next() != Some(true));
+            self.found.drops_signatures |= descriptors.len() < subjects.len();
         }
         Ok(())
+    }
+
+    fn has_changed(&self, subject: &Subject) -> bool {
+        match subject {
+            Subject::Manifest(hash) => {
+                let mut successors = self.found.successors.get(&blob(hash)).into_iter().flatten();
+                successors.any(|new| new.change.hash != *hash)
+            }
+            Subject::Unnamed => !self.changed.is_empty(),
+        }
     }
 
     /// Follows the manifest of an image. Other artifacts have another kind of configuration.
@@ -212,7 +255,6 @@ impl Walk<'_> {
         let mut layers = Vec::new();
         for descriptor in list_at(manifest, "/layers") {
             let kind = media_type(descriptor);
-            self.found.has_referrers |= !kind.contains(".tar");
             if !kind.contains(".tar")
                 || ["foreign", "nondistributable", "encrypted"].iter().any(|word| kind.contains(word))
             {

@@ -109,7 +109,6 @@ pub struct Image {
     pub layers: Vec<Layer>,
     /// The names of its documents.
     pub documents: BTreeSet<PathBuf>,
-    pub has_referrers: bool,
 }
 
 pub fn sha256(bytes: &Mapped, work: &Work) -> Result<String> {
@@ -200,12 +199,7 @@ impl Image {
             layers[index].listed.push(listed);
         }
         layers.sort_by_key(|layer| layer.position);
-        Ok(Self {
-            store,
-            layers,
-            documents: found.successors.into_keys().collect(),
-            has_referrers: found.has_referrers,
-        })
+        Ok(Self { store, layers, documents: found.successors.into_keys().collect() })
     }
 
     /// The tags of the layout in a folder.
@@ -239,6 +233,11 @@ impl Image {
             fail!(Damaged, "{} does not have the diff ID in its configuration", layer.name.display());
         }
         Ok((tar, stored.0))
+    }
+
+    /// Whether a signature or an attestation would no longer hold with the `changed` layers.
+    pub fn is_signed_for(&self, changed: &BTreeMap<PathBuf, NewLayer>) -> Result<bool> {
+        Ok(documents::walk(&self.store, changed)?.drops_signatures)
     }
 
     /// Each document, as it must be with the `changed` layers. Both are listed by their old names.

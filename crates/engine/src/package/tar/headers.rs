@@ -223,8 +223,18 @@ impl Headers {
 
     /// Whether an extended attribute signs the content.
     pub fn is_signed(&self) -> bool {
-        self.records()
-            .any(|record| record.key.ends_with(b".security.ima") || record.key.ends_with(b".security.evm"))
+        self.records().any(|record| is_signature(record.key))
+    }
+
+    /// Removes the extended attributes that sign the content.
+    pub fn drop_signatures(&mut self) {
+        for Extension { content, .. } in
+            self.extensions.iter_mut().filter(|own| own.header[TYPE_AT] == RECORDS)
+        {
+            let others = records(content).filter(|record| !is_signature(record.key));
+            *content = others.flat_map(|record| content[record.range].to_vec()).collect();
+        }
+        self.extensions.retain(|own| own.header[TYPE_AT] != RECORDS || !own.content.is_empty());
     }
 
     /// Puts `new` in place of `old` in the name and the link. The two are of one length.
@@ -259,4 +269,9 @@ impl Headers {
         bytes.extend(own);
         bytes
     }
+}
+
+/// Whether a PAX record holds an IMA or EVM signature. GNU tar and libarchive each put their own prefix before its name.
+fn is_signature(key: &[u8]) -> bool {
+    key.ends_with(b".security.ima") || key.ends_with(b".security.evm")
 }

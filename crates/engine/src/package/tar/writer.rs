@@ -86,8 +86,10 @@ impl<'a> TarWriter<'a> {
         self.sink.write(&[0; BLOCK][..content.len().next_multiple_of(BLOCK) - content.len()])
     }
 
+    /// Gives an entry new content. Its signature would not match that, and is left out.
     pub fn replace(&mut self, index: usize, content: &[u8], done: impl Fn(&[u8])) -> Result<()> {
-        let headers = self.take(index)?;
+        let mut headers = self.take(index)?;
+        headers.drop_signatures();
         self.put(&headers, content, done)
     }
 

@@ -27,6 +27,8 @@ use zip::{CompressionMethod, ZipArchive};
 /// The signature of a NuGet package, and the extensions of a JAR file's.
 const NUGET_SIGNATURE: &str = ".signature.p7s";
 const JAR_SIGNATURES: &str = "sf rsa dsa ec";
+/// The signatures of a wheel's RECORD, which lie beside it.
+const WHEEL_SIGNATURES: [&str; 2] = ["RECORD.jws", "RECORD.p7s"];
 
 #[doc(hidden)]
 impl From<ZipError> for Error {
@@ -106,11 +108,13 @@ impl Zip {
         self.members.iter().all(|member| member.is_readable)
     }
 
-    /// The members with which a NuGet package or a JAR file is signed. Either is refused once it has changed.
+    /// The members with which a wheel, a NuGet package or a JAR file is signed.
     pub fn signatures(&self) -> BTreeSet<usize> {
         let is_signature = |name: &Path| {
             name == NUGET_SIGNATURE
                 || (name.parent() == Some(Path::new("META-INF")) && has_extension(name, JAR_SIGNATURES))
+                || (name.parent().is_some_and(|parent| has_extension(parent, "dist-info"))
+                    && WHEEL_SIGNATURES.iter().any(|signature| name.ends_with(signature)))
         };
         (0..self.members.len()).filter(|&index| is_signature(Path::new(&self.members[index].name))).collect()
     }

@@ -147,18 +147,18 @@ impl Zip {
         output: Output,
         work: &Work,
     ) -> Result<Finished> {
+        let dropped = &self.signatures() | removed;
         let new_record;
         let mut changed = changed.clone();
         if let Some(index) = record.member {
             let rows =
                 changed.iter().map(|(&index, new)| (self.members[index].name.as_bytes(), new.fields.clone()));
             let text = Output::scratch()?;
-            let gone = removed.iter().map(|&index| self.members[index].name.as_bytes());
+            let gone = dropped.iter().map(|&index| self.members[index].name.as_bytes());
             text.write_at(0, &record.updated(rows.collect(), &gone.collect())?)?;
             new_record = self.pack(index, text.finish().map()?, Level::BEST, work)?;
             changed.insert(index, &new_record);
         }
-        let dropped = &self.signatures() | removed;
         self.write(&changed, &dropped, &output, work)?;
         let output = output.finish();
         self.check_result(&Self::new(output.map()?)?, &changed, &dropped, work)

@@ -7,7 +7,7 @@ use crate::device::gpu::Gpu;
 use crate::device::selection::Ptx;
 use std::collections::BTreeSet;
 
-/// In the order of what they cost the package's users, the cheapest first.
+/// In the order of what they cost the package's users, the cheapest first, where they do the same to each GPU.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Choice {
     Best,

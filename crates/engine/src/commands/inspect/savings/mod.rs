@@ -2,6 +2,7 @@
 
 mod choice;
 mod cost;
+mod fit;
 mod model;
 mod trial;
 
@@ -9,8 +10,12 @@ pub use model::Model;
 
 use crate::base::error::{ErrorKind, Result};
 use crate::commands::shrink::{ShrinkOptions, shrink};
+use crate::device::verdict::{Status, Verdict};
 use choice::{Choice, Choices};
+use fit::Search;
 use model::Sizes;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 /// A choice is listed if it saves one byte in this many beyond the default.
@@ -29,26 +34,42 @@ pub struct Saving {
     pub installed_bytes_after: Option<u64>,
     /// Whether the sizes come from samples. Those of a small input come from shrinking it.
     pub estimated: bool,
-    /// What the package's users lose, such as "no V100".
+    /// Whether each GPU would still run.
+    pub verdicts: Vec<Verdict>,
+    /// The verdicts and the flags' other costs in words, such as "loses sm_70 (V100)".
     pub cost: String,
 }
 
+impl Saving {
+    fn worst_status(&self) -> Status {
+        self.verdicts.iter().map(|verdict| verdict.status).max().unwrap_or_default()
+    }
+
+    /// Whether each vendor that has code keeps some GPU.
+    fn leaves_each_vendor(&self) -> bool {
+        let mut vendors = self.verdicts.chunk_by(|a, b| a.runtime == b.runtime);
+        vendors.all(|own| own.iter().any(|verdict| verdict.status != Status::Lost))
+    }
+}
+
+#[derive(Default)]
 pub struct Advice {
     pub savings: Vec<Saving>,
     pub fit: Option<Saving>,
+    pub smallest: Option<Saving>,
 }
 
 struct Adviser<'a> {
     model: &'a Model,
     path: &'a Path,
+    /// The search for a fit comes back to the same choices many times.
+    known: RefCell<BTreeMap<Choices, Option<Saving>>>,
 }
 
 /// `model` has seen all of the input at `path`.
 pub fn advise(model: &Model, path: &Path, max_size: Option<u64>) -> Result<Advice> {
-    let adviser = Adviser { model, path };
-    let Some(default) = adviser.saving(&Choices::new())? else {
-        return Ok(Advice { savings: Vec::new(), fit: None });
-    };
+    let adviser = Adviser { model, path, known: RefCell::default() };
+    let Some(default) = adviser.saving(&Choices::new())? else { return Ok(Advice::default()) };
     let mut savings = vec![default.clone()];
     let choices = model.choices();
     let gains = |new: &Saving, old: &Saving| {
@@ -59,8 +80,8 @@ pub fn advise(model: &Model, path: &Path, max_size: Option<u64>) -> Result<Advic
     for choice in &choices {
         let alone = Choices::from([choice.clone()]);
         let together = model.with_dependents(choice, &choices);
-        if together.len() > 1 && model.leaves_each_maker(&together) {
-            savings.extend(adviser.saving(&together)?);
+        if together.len() > 1 {
+            savings.extend(adviser.saving(&together)?.filter(Saving::leaves_each_vendor));
         }
         let Some(saving) = adviser.saving(&alone)? else { continue };
         // A value that goes further must also save more.
@@ -72,63 +93,50 @@ pub fn advise(model: &Model, path: &Path, max_size: Option<u64>) -> Result<Advic
     }
     savings.extend(listed.into_iter().map(|(_, saving)| saving));
     savings.sort_by_key(|saving| (saving.bytes_after, saving.installed_bytes_after));
-    let budget = max_size.filter(|&budget| model.before.download > budget);
-    let fit = budget.map(|budget| adviser.fit(&choices, budget)).transpose()?.flatten();
-    Ok(Advice { savings, fit })
+    let mut advice = Advice { savings, ..Advice::default() };
+    if let Some(budget) = max_size.filter(|&budget| model.before.download > budget) {
+        match adviser.search(&choices, &default, budget)? {
+            Search::Fits(saving) => advice.fit = Some(saving),
+            Search::Smallest(saving) => advice.smallest = Some(saving),
+        }
+    }
+    Ok(advice)
 }
 
 impl Adviser<'_> {
     /// It is `None` if `shrink` would refuse the choices, or the input.
     fn saving(&self, choices: &Choices) -> Result<Option<Saving>> {
-        let options =
-            ShrinkOptions { dry_run: true, work: self.model.work.uncounted(), ..choice::options(choices)? };
-        let Ok(selection) = self.model.selection(&options) else { return Ok(None) };
-        let estimated = !self.model.is_small();
-        let sizes = if estimated {
-            self.model.forecast(choices, &options)
-        } else {
-            shrink(self.path, self.path, &options)
-                .map(|report| Sizes { download: report.bytes_after, installed: report.installed_bytes_after })
-        };
-        let Sizes { download, installed } = match sizes {
-            Ok(sizes) => sizes,
+        if let Some(known) = self.known.borrow().get(choices) {
+            return Ok(known.clone());
+        }
+        let saving = match self.price(choices) {
+            Ok(saving) => Some(saving),
             Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Io) => {
                 return Err(error);
             }
-            Err(_) => return Ok(None),
+            Err(_) => None,
         };
-        Ok(Some(Saving {
+        self.known.borrow_mut().insert(choices.clone(), saving.clone());
+        Ok(saving)
+    }
+
+    fn price(&self, choices: &Choices) -> Result<Saving> {
+        let options =
+            ShrinkOptions { dry_run: true, work: self.model.work.uncounted(), ..choice::options(choices)? };
+        let estimated = !self.model.is_small();
+        let (Sizes { download, installed }, verdicts) = if estimated {
+            (self.model.forecast(choices, &options)?, self.model.verdicts(choices, &options, self.path)?)
+        } else {
+            let report = shrink(self.path, self.path, &options)?;
+            (Sizes { download: report.bytes_after, installed: report.installed_bytes_after }, report.verdicts)
+        };
+        Ok(Saving {
             flags: choice::flags(choices),
             bytes_after: download,
             installed_bytes_after: installed,
             estimated,
-            cost: cost::describe(choices, &selection, &self.model.setting()),
-        }))
-    }
-
-    /// Takes the choices from the cheapest until the result fits, and then gives back each that it can do without.
-    fn fit(&self, all: &[Choice], budget: u64) -> Result<Option<Saving>> {
-        let fits = |saving: &Saving| saving.bytes_after <= budget;
-        let mut taken = Choices::new();
-        let mut best = self.saving(&taken)?;
-        for choice in all {
-            if best.as_ref().is_some_and(fits) {
-                break;
-            }
-            taken.insert(choice.clone());
-            match self.saving(&taken)?.filter(|_| self.model.leaves_each_maker(&taken)) {
-                Some(saving) => best = Some(saving),
-                None => drop(taken.remove(choice)),
-            }
-        }
-        let Some(mut best) = best.filter(fits) else { return Ok(None) };
-        for choice in taken.clone().iter().rev() {
-            taken.remove(choice);
-            match self.saving(&taken)?.filter(fits) {
-                Some(saving) => best = saving,
-                None => drop(taken.insert(choice.clone())),
-            }
-        }
-        Ok(Some(best))
+            cost: cost::describe(choices, &verdicts),
+            verdicts,
+        })
     }
 }

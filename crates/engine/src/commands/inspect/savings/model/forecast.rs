@@ -1,15 +1,14 @@
 //! The choices that apply to a model's input, and the sizes that any set of them would give.
 
-use super::{Class, File, Group, Model, Sizes, TIERS};
+use super::{Class, File, Group, Model, Sizes, TIERS, is_deleted, tier};
 use crate::base::error::Result;
-use crate::commands::inspect::savings::choice::{self, Choice, Choices};
-use crate::commands::inspect::savings::cost;
+use crate::commands::inspect::savings::choice::{Choice, Choices};
 use crate::commands::inspect::savings::trial::{Outcome, Recipe};
 use crate::commands::shrink::ShrinkOptions;
 use crate::device::container::Packing;
-use crate::device::file_name;
 use crate::device::floor::Runtime;
-use crate::device::gpu::{Gpu, Maker};
+use crate::device::gpu::Gpu;
+use crate::device::products;
 use crate::device::selection::Selection;
 use kernpress_format::target::{Fit, Target};
 use std::collections::BTreeSet;
@@ -34,12 +33,11 @@ impl Model {
         let groups = self.files.iter().flat_map(|file| file.groups.keys());
         let targets = BTreeSet::from_iter(groups.filter_map(|group| group.target.as_ref()));
         for target in targets.into_iter().filter(|target| !target.is_ptx()) {
-            let name =
-                target.compute_capability().map_or(target.processor.clone(), |number| format!("sm_{number}"));
+            let name = target.nvidia_gpu().map_or(target.processor.clone(), |number| format!("sm_{number}"));
             if let Ok(gpu) = name.parse::<Gpu>() {
                 let has_files = loose.iter().any(|targets| targets.iter().all(|target| gpu.names(target)));
                 let deletes = has_files || (!self.tables.is_empty() && !gpu.0.is_nvidia());
-                all.insert(Choice::Drop { age: cost::age(&name), gpu: name, deletes });
+                all.insert(Choice::Drop { age: products::age(&name), gpu: name, deletes });
             }
         }
         all.into_iter().collect()
@@ -53,7 +51,8 @@ impl Model {
         let mut together = Choices::from([choice.clone()]);
         let Some(own) = target(choice) else { return together };
         let is_own = |code: &Target| code.fit(&own) == Some(Fit::Native);
-        let containers = self.setting().containers;
+        let groups = self.files.iter().flat_map(|file| file.groups.keys());
+        let containers = BTreeSet::from_iter(groups.map(|group| &group.neighbours));
         let depends = |other: &&Choice| {
             let Some(gpu) = target(other) else { return false };
             containers.iter().any(|targets| {
@@ -66,19 +65,6 @@ impl Model {
         together
     }
 
-    /// Whether each maker that has code keeps that of some GPU.
-    pub fn leaves_each_maker(&self, choices: &Choices) -> bool {
-        let dropped = choice::options(choices).map(|options| options.drop).unwrap_or_default();
-        [Maker::Amd, Maker::Nvidia].into_iter().all(|maker| {
-            let mut own = self
-                .targets
-                .iter()
-                .filter(|target| Maker::of(target) == maker && !target.is_ptx())
-                .peekable();
-            own.peek().is_none() || own.any(|target| !dropped.iter().any(|gpu| gpu.names(target)))
-        })
-    }
-
     /// The sizes after a shrink with these `choices`, for which `options` stand.
     pub fn forecast(&self, choices: &Choices, options: &ShrinkOptions) -> Result<Sizes> {
         let selection = self.selection(options)?;
@@ -89,12 +75,10 @@ impl Model {
             download += new_download - file.stored as f64;
             installed += new_len - file.len as f64;
         }
-        for table in self.tables.iter().filter(|_| options.delete_files) {
-            let gpus = file_name::gpus(&table.name);
-            if !gpus.is_empty() && gpus.iter().all(|named| selection.rules_out(named)) {
-                download -= table.stored as f64;
-                installed -= table.len as f64;
-            }
+        for table in self.tables.iter().filter(|table| options.delete_files && is_deleted(table, &selection))
+        {
+            download -= table.stored as f64;
+            installed -= table.len as f64;
         }
         Ok(Sizes { download: download as u64, installed: self.before.installed.map(|_| installed as u64) })
     }
@@ -108,9 +92,7 @@ impl Model {
         selection: &Selection,
     ) -> (f64, f64) {
         let before = (file.stored as f64, file.len as f64);
-        let is_deleted =
-            |group: &Group| group.target.is_some() && selection.leaves_nothing(&group.neighbours);
-        if options.delete_files && file.is_loose && file.groups.keys().all(is_deleted) {
+        if options.delete_files && file.is_deleted_by(selection) {
             return (0.0, 0.0);
         }
         let (mut download, mut len) = before;
@@ -166,12 +148,7 @@ impl Model {
 
 impl Class {
     fn recipe(&self, choices: &Choices) -> Recipe {
-        let floors = match self.runtime {
-            Some(Runtime::Cuda) => [Choice::Cuda12, Choice::Cuda13],
-            Some(Runtime::Sycl) => [Choice::Sycl, Choice::Sycl],
-            Some(Runtime::Rocm) | None => [Choice::Rocm6, Choice::Rocm7],
-        };
-        let tier = floors.iter().rposition(|floor| choices.contains(floor)).map_or(0, |at| at + 1);
+        let tier = tier(self.runtime.unwrap_or(Runtime::Rocm), choices);
         let may_change = self.runtime.is_some() || choices.contains(&Choice::Wrap);
         Recipe {
             packing: self.to[tier].filter(|_| may_change),

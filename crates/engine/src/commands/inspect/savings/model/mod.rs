@@ -1,9 +1,9 @@
 //! Sums an input's images by what would become of them, so that any set of flags can be priced without another pass.
 
 mod forecast;
+mod verdicts;
 
 use super::choice::{self, Choice, Choices};
-use super::cost::Setting;
 use super::trial::{Sample, Trial};
 use crate::base::error::Result;
 use crate::base::sample::spread;
@@ -11,7 +11,7 @@ use crate::base::work::Work;
 use crate::binary::Binary;
 use crate::binary::coff::Coff;
 use crate::commands::inspect::rows::Prices;
-use crate::commands::shrink::{Job, ShrinkOptions, policy};
+use crate::commands::shrink::{Job, ShrinkOptions, codes, policy, present_packings};
 use crate::device::container::{Container, Image, Packing};
 use crate::device::file_name;
 use crate::device::floor::Runtime;
@@ -24,6 +24,8 @@ use crate::package::{Format, Leaf, Member, Node};
 use kernpress_elf::raw::PT_LOAD;
 use kernpress_format::target::Target;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use verdicts::Outlook;
 
 /// An input with at most this much installed is shrunk for each row. That takes a moment, and counts whole pages.
 const SMALL: u64 = 2 << 20;
@@ -47,6 +49,22 @@ fn tier_choices() -> [Choices; TIERS] {
         [Choice::Rocm6, Choice::Sycl, Choice::Cuda12].into(),
         [Choice::Rocm7, Choice::Sycl, Choice::Cuda13].into(),
     ]
+}
+
+/// The tier that some `choices` put one vendor's code in.
+fn tier(runtime: Runtime, choices: &Choices) -> usize {
+    let flags = match runtime {
+        Runtime::Cuda => [Choice::Cuda12, Choice::Cuda13],
+        Runtime::Sycl => [Choice::Sycl, Choice::Sycl],
+        Runtime::Rocm => [Choice::Rocm6, Choice::Rocm7],
+    };
+    flags.iter().rposition(|flag| choices.contains(flag)).map_or(0, |at| at + 1)
+}
+
+/// Whether `--delete-files` takes a table.
+fn is_deleted(table: &Member, selection: &Selection) -> bool {
+    let gpus = file_name::gpus(&table.name);
+    !gpus.is_empty() && gpus.iter().all(|named| selection.rules_out(named))
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -83,6 +101,8 @@ struct Total {
 }
 
 struct File {
+    /// Its path in the input.
+    name: PathBuf,
     len: u64,
     stored: u64,
     is_loose: bool,
@@ -90,6 +110,15 @@ struct File {
     page: u64,
     groups: BTreeMap<Group, Total>,
     trials: BTreeMap<Class, Trial>,
+    outlooks: BTreeSet<Outlook>,
+}
+
+impl File {
+    /// Whether `--delete-files` takes it.
+    fn is_deleted_by(&self, selection: &Selection) -> bool {
+        let goes = |group: &Group| group.target.is_some() && selection.leaves_nothing(&group.neighbours);
+        self.is_loose && !self.groups.is_empty() && self.groups.keys().all(goes)
+    }
 }
 
 /// What can be drawn as a sample: an image, or a bundle.
@@ -109,7 +138,6 @@ pub struct Model {
     files: Vec<File>,
     tables: Vec<Member>,
     targets: BTreeSet<Target>,
-    raises_rocm: bool,
     combines: bool,
     plain_len: u64,
     /// All samples, for the files that have none of their own, and the plain bytes that may yet be sampled.
@@ -123,26 +151,60 @@ fn page(host: &Host) -> u64 {
     elf.segments.iter().filter(|segment| segment.kind == PT_LOAD).map(|load| load.align).fold(1, u64::max)
 }
 
-/// The containers that a shrink leaves whatever its flags.
+/// For each container, whether a shrink leaves it whatever its flags.
 fn fixed(host: &Host) -> Result<Vec<bool>> {
-    let is_signed = host.coff().is_some_and(Coff::is_signed);
-    let is_fixed = |container: &dyn Container| is_signed || !container.place().family.can_shrink();
-    let mut fixed = Vec::from_iter(host.containers.iter().map(|container| is_fixed(&**container)));
-    for region in host.regions.iter().filter(|region| region.family.can_shrink()) {
-        for (index, pin) in region.containers.clone().zip(pins::find(host, region)?) {
-            fixed[index] |= pin.is_some();
+    if host.loose_kernel().is_some() {
+        return Ok(vec![false]);
+    }
+    let containers = host.containers.iter().zip(pins::of_all(host)?);
+    Ok(containers.map(|(container, pin)| pin.is_some() || !container.place().family.can_shrink()).collect())
+}
+
+/// Each container's images now, and in each tier. Only those that are not `fixed` can change.
+fn outlooks(host: &Host, policies: &[Policy], fixed: &[bool]) -> BTreeSet<Outlook> {
+    let present = |index: usize| present_packings(&*host.containers[index]);
+    let in_tier = |policy: &Policy| {
+        codes(host, policy, &|index| {
+            let container = &*host.containers[index];
+            let new = packings(host, container, &container.images(), policy);
+            let pairs = new.into_iter().zip(present(index));
+            pairs.map(|(new, present)| new.filter(|_| !fixed[index]).unwrap_or(present)).collect()
+        })
+    };
+    let mut tiers = Vec::from_iter(policies.iter().map(in_tier));
+    let is_kernel = host.loose_kernel().is_some();
+    let mut outlooks = BTreeSet::new();
+    for (index, own) in codes(host, &policies[0], &present).into_iter().enumerate() {
+        for (runtime, before) in own {
+            outlooks.insert(Outlook {
+                runtime,
+                before,
+                after: std::array::from_fn(|tier| tiers[tier][index].remove(&runtime).unwrap_or_default()),
+                can_be_pruned: !fixed[index] && !is_kernel,
+                is_embedded: host.containers[index].place().is_embedded(),
+                is_bare_kernel: is_kernel && host.bundles().next().is_none(),
+            });
         }
     }
-    Ok(if host.loose_kernel().is_some() { vec![false] } else { fixed })
+    outlooks
 }
 
 /// For each image, what it becomes under `policy`. A bare code object is taken to be wrapped.
-fn packings(container: &dyn Container, images: &[Image], policy: &Policy) -> Vec<Option<Packing>> {
+fn packings(
+    host: &Host,
+    container: &dyn Container,
+    images: &[Image],
+    policy: &Policy,
+) -> Vec<Option<Packing>> {
+    if host.appended_len > 0 {
+        return vec![None; images.len()];
+    }
     if let ([Image { target: Some(target), .. }], None) =
         (images, container.place().family.vendor().runtime())
         && let Some(wrapping) = Wrapping::new(container.stored(), target)
     {
-        return vec![policy.rocm.version_for(None, wrapping.shape()).is_ok().then_some(Packing::Bundle)];
+        let version = policy.rocm.for_wrapping().version_for(None, wrapping.shape());
+        return vec![version.is_ok().then_some(Packing::Bundle)];
     }
     container.new_packings(policy)
 }
@@ -165,7 +227,6 @@ impl Model {
             files: Vec::new(),
             tables: members,
             targets: BTreeSet::new(),
-            raises_rocm: false,
             combines,
             plain_len: 0,
             trials: BTreeMap::new(),
@@ -177,12 +238,6 @@ impl Model {
         self.len.max(self.plain_len) <= SMALL
     }
 
-    pub fn setting(&self) -> Setting<'_> {
-        let containers =
-            self.files.iter().flat_map(|file| file.groups.keys()).map(|group| &group.neighbours[..]);
-        Setting { containers: containers.collect(), raises_rocm: self.raises_rocm }
-    }
-
     pub fn selection(&self, options: &ShrinkOptions) -> Result<Selection> {
         Selection::new(&[], &options.drop, options.ptx, &self.targets)
     }
@@ -191,23 +246,29 @@ impl Model {
     pub fn add(&mut self, leaf: &Leaf, prices: &Prices) -> Result<()> {
         let host = leaf.host;
         let signs = Signs::read(host, &self.work)?;
-        let policies = Vec::from_iter(self.tiers.iter().map(|job| policy(host, &signs, job)));
-        let is_kernel = host.loose_kernel().is_some();
+        let jobs = Vec::from_iter(self.tiers.iter().map(|job| job.for_path(leaf.name)));
+        let policies = Vec::from_iter(jobs.iter().map(|job| policy(host, &signs, job)));
+        let fixed = fixed(host)?;
         let (len, stored) = (host.data.len() as u64, leaf.stored);
         let mut file = File {
+            name: leaf.name.into(),
             len,
             stored,
             is_loose: host.is_bare(),
             page: page(host),
             groups: BTreeMap::new(),
             trials: BTreeMap::new(),
+            outlooks: outlooks(host, &policies, &fixed),
         };
         let mut units = BTreeMap::<Class, Vec<Unit>>::new();
-        let fixed = fixed(host)?;
-        for (index, container) in host.containers.iter().enumerate().filter(|&(index, _)| !fixed[index]) {
+        let is_signed = host.coff().is_some_and(Coff::is_signed);
+        for (index, container) in
+            host.containers.iter().enumerate().filter(|&(index, _)| !fixed[index] && !is_signed)
+        {
             let images = container.images();
             let holders = container.holders();
-            let tiers = Vec::from_iter(policies.iter().map(|policy| packings(&**container, &images, policy)));
+            let tiers =
+                Vec::from_iter(policies.iter().map(|policy| packings(host, &**container, &images, policy)));
             let neighbours = Vec::from_iter(BTreeSet::from_iter(container.targets()));
             let runtime = container.place().family.vendor().runtime();
             let is_bundle = runtime == Some(Runtime::Rocm);
@@ -240,12 +301,9 @@ impl Model {
                     unit.stored += image.stored_share as u64;
                     unit.plain += image.len;
                 });
-                let is_new = is_bundle && from == Packing::Plain && class.to[0].is_some() && !is_kernel;
-                self.raises_rocm |= is_new && policies[0].rocm.may_be_before_compression();
             }
         }
-        drop(policies);
-        self.targets.extend(host.own_targets());
+        self.targets.extend(host.removable_targets());
         self.plain_len += host.weights().iter().sum::<usize>() as u64;
         for (class, units) in units {
             self.sample(host, class, &units, &mut file)?;
