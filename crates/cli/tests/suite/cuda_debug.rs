@@ -76,6 +76,45 @@ fn the_code_stays_the_same_and_still_links() {
     }
 }
 
+/// The words and punctuation of nvcc's PTX, which has no block comments and no blanks or `//` in its strings.
+fn ptx_tokens(text: &str) -> Vec<String> {
+    let code = Vec::from_iter(text.lines().map(|line| line.split("//").next().unwrap())).join(" ");
+    code.replace(',', " , ").split_whitespace().map(String::from).collect()
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn ptx_in_any_layout_loses_the_same_tokens_and_still_assembles() {
+    const GAPS: [&str; 6] = [" ", "\n", "\r\n", "\t/* .loc 1 \" } */ ", " // .file \"\n", "\n\n  "];
+    let dir = Dir::new();
+    dir.write("k.cu", SOURCE);
+    let stripped = |text: &str| {
+        dir.write("in.ptx", text);
+        dir.run(&format!(
+            "{NVCC}kernpress shrink in.ptx -o out.ptx --strip-debug
+             ptxas -arch=sm_80 in.ptx -o in.cubin; ptxas -arch=sm_80 out.ptx -o out.cubin"
+        ));
+        ptx_tokens(&String::from_utf8(dir.read("out.ptx")).unwrap().replace(GAPS[3].trim(), " "))
+    };
+    for debug in ["-lineinfo", "-G"] {
+        let original = dir.run(&format!("{NVCC}nvcc -ptx -arch=sm_80 {debug} k.cu; cat k.ptx"));
+        // nvcc gives each directive its own line, and puts the sections last.
+        let code = original.split("\t.section").next().unwrap().replace(", debug", "");
+        let is_code = |line: &&str| !line.starts_with("\t.loc\t") && !line.starts_with("\t.file");
+        let expected = ptx_tokens(&Vec::from_iter(code.lines().filter(is_code)).join("\n"));
+        assert_eq!(stripped(&original), expected, "{debug}");
+
+        // A loose file is known by a line that begins with its target.
+        let (head, rest) = original.split_at(original.find(".target sm_80").unwrap() + ".target sm_80".len());
+        let tokens = ptx_tokens(rest);
+        for kinds in [1, 3, GAPS.len()] {
+            let gaps = noise(1, tokens.len()).into_iter().map(|choice| GAPS[usize::from(choice) % kinds]);
+            let text = String::from_iter(gaps.zip(&tokens).flat_map(|(gap, token)| [gap, token]));
+            assert_eq!(stripped(&format!("{head}{text}")), expected, "{debug} {kinds}");
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs the peers"]
 fn a_build_without_it_has_nothing_to_strip() {

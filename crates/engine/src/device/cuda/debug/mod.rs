@@ -2,6 +2,7 @@
 
 mod cubin;
 mod ptx;
+mod ptx_tokens;
 
 use super::IMAGE_PADDING;
 use kernpress_elf::Elf;
