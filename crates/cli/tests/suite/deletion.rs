@@ -111,6 +111,36 @@ fn nothing_goes_unless_the_request_is_clear() {
 }
 
 #[test]
+fn what_a_library_opens_on_another_gpu_stays() {
+    let dir = Dir::new();
+    dir.write("tree/all.co", bundle(&["gfx908", "gfx1031", "gfx1100", "gfx1250", "gfx1250-strict"]));
+    dir.write("tree/k_gfx1030.co", bundle(&["gfx1030"]));
+    let [model, debian, kernel, strict, plain, nested] = [
+        "gfx908_ConvAsm1x1U_encoder.ktn.model",
+        "TensileLibrary_lazy_gfx1030.dat",
+        "k_gfx1030.co",
+        "TensileLibrary_lazy_gfx1250-strict.dat",
+        "TensileLibrary_lazy_gfx1250.dat",
+        "gfx1100/t_gfx942.dat",
+    ];
+    let never_deleted = ["gfx908.tn.model", "gfx908_metadata.tn.model", "gfx942/0700_wavefront.yaml"];
+    for name in [model, debian, strict, plain, nested].iter().chain(&never_deleted) {
+        dir.write(&format!("tree/{name}"), name);
+    }
+    for (flags, gone) in [
+        ("--keep gfx1100", &[debian, strict, plain, model, kernel][..]),
+        ("--keep gfx1031", &[strict, plain, nested, model]),
+        ("--keep gfx1250-strict", &[debian, nested, model, kernel]),
+        ("--keep gfx1250", &[debian, nested, model, kernel]),
+        ("--drop gfx908,gfx1030", &[model]),
+        ("--drop gfx1030,gfx1031", &[debian, kernel]),
+    ] {
+        let report = dir.json(&format!("kernpress shrink --dry-run tree --delete-files {flags}"));
+        assert_eq!(deleted(&report), gone, "{flags}");
+    }
+}
+
+#[test]
 #[ignore = "needs the peers"]
 fn whatever_a_kept_gpu_reaches_through_links_stays() {
     let dir = Dir::new();

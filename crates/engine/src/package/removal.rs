@@ -93,7 +93,7 @@ pub struct Removal {
     pub bytes: u64,
     /// The files that would go but for a pattern.
     pub excluded: Vec<PathBuf>,
-    /// The files that would go, but have another name that a GPU which stays may open.
+    /// The files that would go, but that a GPU which stays may open: by another name, or in place of its own.
     pub shared: Vec<PathBuf>,
     /// The files that are named for GPUs that go, but are of no known kind.
     pub unknown: Vec<PathBuf>,
@@ -135,6 +135,17 @@ impl Rule<'_> {
         }
     }
 
+    /// The targets whose loose kernels a library may open on another GPU that stays.
+    fn shared_targets(&self) -> BTreeSet<&Target> {
+        let mut staying =
+            Vec::from_iter(self.selection.keep.iter().map(|gpu| &gpu.0).filter(|gpu| !gpu.is_nvidia()));
+        if staying.is_empty() {
+            staying.extend(self.survey.targets.iter().filter(|target| !self.selection.drops(target)));
+        }
+        let is_shared = |owner: &&Target| staying.iter().any(|gpu| file_name::is_shared_with(owner, gpu));
+        self.survey.targets.iter().filter(is_shared).collect()
+    }
+
     /// What a GPU that stays may reach through the `links`, each of which is given with its end.
     fn wanted<'a>(&'a self, links: &'a [(&PathBuf, PathBuf)]) -> Wanted<'a> {
         let is_needed = |link: &Path| self.is_wanted(link) || self.is_excluded(link);
@@ -164,6 +175,7 @@ impl Rule<'_> {
         let links =
             Vec::from_iter(skeleton.links.keys().filter_map(|name| Some((name, skeleton.resolve(name)?))));
         let wanted = self.wanted(&links);
+        let shared_targets = self.shared_targets();
 
         // A zip file lists its links and folders among its members.
         let folders = BTreeSet::from_iter(&skeleton.folders);
@@ -173,7 +185,8 @@ impl Rule<'_> {
             let targets = self.survey.targets_of(&self.outer.join(&file.name));
             // A kernel that is named for its own processor may still be for another variant of it.
             let is_for_others = |name: &PathBuf| {
-                let is_own = |named: &Named| targets.into_iter().flatten().any(|target| named.covers(target));
+                let is_own =
+                    |named: &Named| targets.into_iter().flatten().any(|target| named.includes(target));
                 self.is_wanted(name) && !file_name::gpus(name).iter().all(is_own)
             };
             if !self.is_needless(file) {
@@ -182,7 +195,9 @@ impl Rule<'_> {
                 }
             } else if file.is_excluded(self.exclude, self.outer) {
                 removal.excluded.push(file.name.clone());
-            } else if file.names.iter().any(|name| is_for_others(name) || wanted.has(name)) {
+            } else if file.names.iter().any(|name| is_for_others(name) || wanted.has(name))
+                || targets.into_iter().flatten().any(|target| shared_targets.contains(target))
+            {
                 removal.shared.push(file.name.clone());
             } else {
                 removal.names.extend(file.names.iter().cloned());
