@@ -1,5 +1,6 @@
 //! Inlining includes and stripping comments, judged by the C preprocessor.
 
+use crate::fixtures::noise;
 use crate::harness::*;
 use crate::properties::seeded;
 use proptest::prelude::*;
@@ -19,7 +20,7 @@ fn prepared(files: &[(&str, &str)]) -> String {
         ("--inline-includes --strip-comments", ""),
     ] {
         dir.run(&format!("kernpress pack main.cl -o x.kpa -I inc {flags}; kernpress extract x.kpa -o out"));
-        for define in ["-DA", "-DB"] {
+        for define in ["-DA", "-DB", "-DG"] {
             let expected = tokens(format!("{define} -Iinc main.cl"));
             assert_eq!(tokens(format!("{define} {search} out/main.cl")), expected, "{flags} {define}");
         }
@@ -49,10 +50,212 @@ fn guards_once_and_cycles() {
         ("inc/o.h", "\u{feff}#pragma once\r\n#include \"../g.h\"\r\nonce"),
         ("p.h", "plain"),
     ]);
-    assert_eq!(
-        text,
-        "#ifndef G\n#define G\nonce\nguarded\n#endif\nplain\nplain\n#if 0\n#include \"no\"\n#endif\n"
-    );
+    // With `-DG`, the first copy of `o.h` is not compiled.
+    assert_eq!(["guarded", "once", "plain"].map(|word| text.matches(word).count()), [1, 2, 2]);
+    assert!(text.ends_with("plain\nplain\n#if 0\n#include \"no\"\n#endif\n"), "{text}");
+}
+
+#[test]
+fn the_compiler_still_knows_where_each_line_came_from() {
+    let main =
+        "/* a\n b */\n#include \"h.h\"\n\n#ifdef A\n#include \"h.h\"\n#endif\n__LINE__ /* c\n */ HERE\n";
+    prepared(&[("main.cl", main), ("h.h", "// d\n#define HERE __LINE__\n\nHERE\n")]);
+    // Only the header, which stripping alone does not read, has the word.
+    prepared(&[("main.cl", "// a\n#include \"h.h\"\nHERE\n"), ("h.h", "#define HERE __LINE__\n")]);
+}
+
+#[test]
+fn links_to_a_header_are_the_same_header() {
+    let dir = Dir::new();
+    dir.write("k.cl", "#include \"a.h\"\n#include \"hard.h\"\n#include \"soft.h\"\n");
+    dir.write("a.h", "#pragma once\na\n");
+    dir.run("ln a.h hard.h; ln -s a.h soft.h");
+    assert_eq!(packed_text(&dir, "k.cl", "--inline-includes"), "a\n");
+}
+
+#[test]
+fn what_only_resembles_a_refused_form_is_accepted() {
+    let header =
+        "#define CAT(a, b) a##b\n#define PRAGMA(x) _Pragma(#x)\nPRAGMA(unroll) CAT(x, y) // once??!\n";
+    let main = "#ifndef __has_include\n#define __has_include(x) 0\n#endif\n#define HAS __has_include(<absent.h>)\n\
+                #if defined(__has_include) && HAS\n#import <absent.h>\n#endif\n#include \"h.h\"\n#include \"h.h\"\nint once;\n";
+    prepared(&[("main.cl", main), ("h.h", header)]);
+}
+
+/// Writes sources from seeded choices. In each form, `@` is a header's letter and `~` a word that is used only there.
+struct Generator {
+    choices: std::vec::IntoIter<u8>,
+    words: usize,
+}
+
+impl Generator {
+    const HEADERS: [&str; 3] = ["a", "b", "c"];
+    /// What goes around a header's text, which is `%s`.
+    const PROTECTIONS: [&str; 9] = [
+        "%s",
+        "#ifndef G_@\n#define G_@\n%s#endif",
+        "#ifndef G_@\n#define G_@\n%s#endif\n",
+        "%:if !defined G_@\n%s%:define G_@ 1\n%:endif\n",
+        "#ifndef G_a\n#define G_a\n#pragma once\n%s#endif\n",
+        "#pragma once\n%s",
+        "%s# pragma on\\\nce too\n",
+        "#ifndef X\n#pragma once\n#endif\n%s",
+        "#ifndef G_@\n#define G_@\n%s#else\n~\n#endif\n",
+    ];
+    const INCLUDES: [&str; 6] = [
+        "#include \"@.h\"",
+        "#include<@.h> // why",
+        "%:include \"@.h\"",
+        "/* a\n */ # /**/ inc\\ \nlude \"./@.h\"",
+        "#include <.//@.h>",
+        "%\\\n:include \"@.h\"",
+    ];
+    const CONDITIONS: [&str; 5] =
+        ["#ifdef X", "#ifndef G_@", "%:if 0", "#if defined(Y)", "#if !defined(G_@) && !defined(X)"];
+    const STATEMENTS: [&str; 12] = [
+        "~",
+        "~ /* a\n#include \"absent.h\"\n*/ ~ // b \\\n ~",
+        "#undef G_@",
+        "%:undef G_@ extra",
+        "#define G_@",
+        "#pragma push_macro(\"G_@\")",
+        "#pragma pop_macro(\"G_@\")",
+        "~ CALL",
+        "( ~ )",
+        "_Pragma(\"unroll\") ~",
+        "R\"(a \\ \n// b)\"",
+        "~ \\ /* stray */\n~",
+    ];
+    /// These call for a precaution or a refusal.
+    const RARE: [&str; 23] = [
+        "_Pragma(\"once\")",
+        "__pragma(once)",
+        "PRAGMA(once)",
+        "PRAGMA(CAT(on, ce))",
+        "_Pragma(\"pop_macro(\\\"G_@\\\")\")",
+        "PRAGMA(CAT(pop_, macro)(\"G_@\"))",
+        "#import \"@.h\"",
+        "#include_next <@.h>",
+        "#embed \"@.h\" limit(1)",
+        "#define HAS __has_include(\"@.h\")\n#if HAS\n~\n#endif",
+        "#define NAME <@.h>\n#if __has_include(NAME)\n~\n#endif",
+        "#define STEM @.h\n#define HAS __has_include(<STEM>)\n#if HAS\n~\n#endif",
+        "#if CAT(__has_, include)(<@.h>)\n~\n#endif",
+        "#if __has_include_next(<@.h>)\n~\n#endif",
+        "#if __has_embed(\"@.h\")\n~\n#endif",
+        "??=include \"@.h\"",
+        "__LINE__",
+        "/* a\n */ CAT(__LI, NE__)",
+        "__FILE__ __LINE__",
+        "#line 70\n__LINE__",
+        "#if __LINE__ > 9\n~\n#elif X\n~\n#endif",
+        "#if 0\n#include <c.h>\n#elif __LINE__ > 9\n~\n#endif",
+        "__INCLUDE_LEVEL__",
+    ];
+    const MACROS: &str = "#define CAT(a, b) a %:%: b\n#define QUOTE(x) #x\n#define PRAGMA(x) _Pragma(QUOTE(x))\n\
+                          #define CALL(x) called x\n#pragma push_macro(\"G_a\")\n#pragma push_macro(\"G_b\")\n";
+
+    fn below(&mut self, limit: usize) -> usize {
+        usize::from(self.choices.next().unwrap()) % limit
+    }
+
+    fn form(&mut self, forms: &[&str], headers: &[&str]) -> String {
+        self.words += 1;
+        let form = forms[self.below(forms.len())];
+        form.replace('@', headers[self.below(headers.len())]).replace('~', &format!("w{}", self.words)) + "\n"
+    }
+
+    /// Lines that mostly include the `later` headers, so that few sources have a cycle.
+    fn block(&mut self, later: &[&str], depth: usize) -> String {
+        let mut text = String::new();
+        for _ in 0..=self.below(5 - depth) {
+            text += &match self.below(32) {
+                0 => self.form(&Self::INCLUDES, &Self::HEADERS),
+                1..3 => self.form(&Self::RARE, &Self::HEADERS),
+                3..14 if !later.is_empty() => self.form(&Self::INCLUDES, later),
+                14..19 if depth < 2 => {
+                    let first = self.form(&Self::CONDITIONS, &Self::HEADERS) + &self.block(later, depth + 1);
+                    match self.below(3) {
+                        0 => format!("{first}#else\n{}#endif\n", self.block(later, depth + 1)),
+                        _ => first + "#endif\n",
+                    }
+                }
+                _ => self.form(&Self::STATEMENTS, &Self::HEADERS),
+            };
+        }
+        text
+    }
+
+    /// Writes `in/CASE.cl`, whose last token is `END`, and its headers, such as `in/a_CASE.h`.
+    fn write(dir: &Dir, case: u64) {
+        let write = |name: String, text: String| {
+            dir.write(&format!("in/{name}"), text.replace(".h", &format!("_{case}.h")))
+        };
+        let mut generator = Self { choices: noise(case + 1, 8192).into_iter(), words: 0 };
+        for (index, header) in Self::HEADERS.into_iter().enumerate() {
+            let body = format!("in_{header}\n{}", generator.block(&Self::HEADERS[index + 1..], 0));
+            write(
+                format!("{header}_{case}.h"),
+                generator.form(&Self::PROTECTIONS, &[header]).replace("%s", &body),
+            );
+        }
+        let body = [0, 1].map(|_| generator.block(&Self::HEADERS, 0)).concat();
+        write(format!("{case}.cl"), format!("{}{body}END\n", Self::MACROS));
+    }
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn generated_sources_give_clang_the_same_tokens_or_are_refused() {
+    const CASES: u64 = 400;
+    let dir = Dir::new();
+    let directory = dir.path("in");
+    let mut accepted = Vec::new();
+    for case in 0..CASES {
+        Generator::write(&dir, case);
+        let mut options = kernpress_engine::PackOptions::default();
+        options.threshold = usize::MAX;
+        options.source.inline_includes = true;
+        options.source.strip_comments = case % 2 == 0;
+        options.source.include_folders = vec![directory.clone()];
+        match kernpress_engine::pack(&[directory.join(format!("{case}.cl"))], dir.path("x.kpa"), &options) {
+            Ok(_) => accepted.push(case),
+            Err(error) => {
+                assert!(error.path().unwrap().starts_with(&directory), "{error}");
+                assert_has(&error.to_string(), ": line ");
+                continue;
+            }
+        }
+        let bytes = dir.read("x.kpa");
+        let archive = kernpress_loader::Archive::open(&bytes).unwrap();
+        dir.write(
+            &format!("out/{case}.cl"),
+            archive.reader().read(&archive.find(&format!("{case}.cl")).unwrap()).unwrap(),
+        );
+    }
+    assert!(accepted.len() as u64 > CASES / 3, "only {} were accepted", accepted.len());
+
+    let top = directory.display().to_string();
+    // clang's front end takes all the files in one run, and starts afresh with each.
+    let tokens = |flags: &str, files: Vec<String>| {
+        let text = dir.run(&format!("clang-22 -cc1 -E -P -w -xc++ {flags} {}", files.join(" ")));
+        // Where a header is reached by two spellings of its path, clang's `__FILE__` may give either.
+        let text = text.replace(".//", "").replace("./", "");
+        // An entry into which nothing was inlined has the name that it is compiled under.
+        let text = text.replace("\"out/", &format!("\"{top}/"));
+        let cases = text.split("END").map(|case| Vec::from_iter(case.split_whitespace()).join(" "));
+        Vec::from_iter(cases)
+    };
+    for flags in ["", "-DX -ftrigraphs", "-DY -DG_b", "-DG_a -fms-extensions"] {
+        let originals = accepted.iter().map(|case| format!("{top}/{case}.cl"));
+        let expected = tokens(&format!("{flags} -I{top}"), originals.collect());
+        let actual = tokens(flags, accepted.iter().map(|case| format!("out/{case}.cl")).collect());
+        assert_eq!([actual.len(), expected.len()], [accepted.len() + 1; 2]);
+        for (index, case) in accepted.iter().enumerate() {
+            let files = || dir.run(&format!("tail -n+1 in/{case}.cl in/?_{case}.h out/{case}.cl"));
+            assert_eq!(actual[index], expected[index], "{flags}\n{}", files());
+        }
+    }
 }
 
 #[test]
@@ -101,8 +304,21 @@ fn faults_name_their_file_and_line() {
         ("#include \"X.CL\"\n", "x.h: line 1: \"X.CL\" includes itself"),
         ("\n#include NAME\n", "x.h: line 2: unsupported: #include NAME"),
         ("\n/* open", "x.h: damaged: line 2"),
-        ("#if __has_include(\"o.h\")\n#endif", "line 1: __has_include"),
-        ("#if 0\n#elif __has_include( <x.h> )\n#endif", "line 2: __has_include"),
+        ("#if __has_include(\"o.h\")\n#endif", "line 1: unsupported: __has_include"),
+        ("#if 0\n#elif __has_include( <x.h> )\n#endif", "line 2: unsupported: __has_include"),
+        ("#define HAS(x) __has_include(<x>)", "x.h: line 1: unsupported: __has_include cannot"),
+        (
+            "#define CAT(a, b) a##b\n#if CAT(__has_, embed)(<x>)\n#endif",
+            "line 2: unsupported: ## may form __has_embed",
+        ),
+        ("#import \"x.h\"", "line 1: unsupported: #import \"x.h\" cannot be inlined"),
+        ("#pragma GCC dependency \"x.h\"", "line 1: unsupported: #pragma GCC dependency"),
+        ("\n#if A\n", "x.h: damaged: line 2: this conditional has no #endif"),
+        ("#endif\n#if A\n", "line 1: #endif has no #if"),
+        ("#if A\n#else\n#else\n#endif\n", "line 3: #else follows an #else"),
+        ("// why??/\na", "line 1: only some compilers read the trigraph"),
+        ("#warning see a/*.h\nb /* c */", "line 1: compilers differ"),
+        ("\nR\"(open\"", "line 2: a raw string never ends"),
         ("a\0b\0", "UTF-16"),
     ] {
         let dir = Dir::new();
@@ -201,7 +417,7 @@ fn text_that_is_not_taken_for_source_is_named() {
 #[ignore = "needs the peers"]
 fn long_zlib_strings_keep_to_the_limits_of_msvc() {
     let dir = Dir::new();
-    dir.write("a.bin", crate::fixtures::noise(1, 120_000));
+    dir.write("a.bin", noise(1, 120_000));
     dir.write(
         "main.cpp",
         "#include <iostream>\n#include <string>\n#ifdef OLD\n#define _MSC_VER 1929\n#endif\n\

@@ -2,8 +2,9 @@
 
 mod preprocessor;
 
+use super::directive::Directive;
 use super::language::Language;
-use super::lexer::{lines, normalise};
+use super::lexer::{BLANKS, Line, lines, normalise};
 use super::{SourceOptions, prepare};
 use crate::base::error::{ErrorKind, Result};
 use std::collections::BTreeSet;
@@ -13,6 +14,8 @@ use std::path::Path;
 /// An input is the texts of these files, with `SEPARATOR` between them. The first is prepared.
 const FILES: [&str; 4] = ["main.cl", "a.h", "b.h", "c.h"];
 const SEPARATOR: u8 = 0x1c;
+/// Each of these is set from outside in turn: one that no seed uses, a setting, and two guards.
+const OUTSIDE_MACROS: [&str; 4] = ["UNUSED", "X", "GA", "GB"];
 /// Includes multiply an input, so a longer one could take seconds.
 const MAX_INPUT: usize = 4096;
 
@@ -76,7 +79,7 @@ fn may_name_outside(data: &[u8]) -> bool {
 
 /// The lines are the whole text, in order, and each knows its number.
 fn check_lines(content: &[u8]) {
-    let text = normalise(content, Language::C);
+    let text = normalise(content);
     assert!(!text.contains(&b'\r'));
     let Ok(lines) = lines(&text, Language::C) else { return };
     let mut joined = Vec::new();
@@ -96,20 +99,30 @@ fn check_stripping(folder: &Path, content: &[u8]) {
         Ok(stripped) => stripped,
         Err(error) => {
             match error.kind() {
-                ErrorKind::Unsupported => assert!(content.contains(&0), "{error}"),
-                ErrorKind::Damaged => assert!(content.contains(&b'/') && content.contains(&b'*'), "{error}"),
+                ErrorKind::Unsupported => {
+                    assert!(content.iter().any(|byte| b"\0?*".contains(byte)), "{error}")
+                }
+                ErrorKind::Damaged => assert!(content.contains(&b'*') || content.contains(&b'R'), "{error}"),
                 _ => panic!("{error}"),
             }
             return;
         }
     };
+    // Line ends stay where `__LINE__` may be used, and so does a comment that has one or follows a backslash.
+    let text = normalise(content);
+    let original = lines(&text, Language::C).expect("it has been stripped");
+    let reads_file = |line| Directive::of(line).is_some_and(|directive| directive.reads_file());
+    let ends_in_backslash =
+        |line: &Line| line.joined.iter().rfind(|byte| !BLANKS.contains(byte)) == Some(&b'\\');
+    let may_keep_some =
+        content.contains(&b'_') || original.iter().any(|line| reads_file(line) || ends_in_backslash(line));
     for line in lines(&stripped, Language::C).expect("no comment is left open") {
-        assert_eq!(line.code, line.text, "a comment is left");
-        assert!(!line.is_blank(), "a blank line is left");
+        assert!(may_keep_some || line.code == line.text, "a comment is left");
+        assert!(may_keep_some || !line.is_blank(), "a blank line is left");
     }
     let visible =
         |text: &[u8]| Vec::from_iter(text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()));
-    let before = visible(&normalise(content, Language::C));
+    let before = visible(&normalise(content));
     let after = visible(&stripped);
     let mut rest = before.iter();
     assert!(after.iter().all(|byte| rest.any(|original| original == byte)), "a byte was added or moved");
@@ -117,13 +130,13 @@ fn check_stripping(folder: &Path, content: &[u8]) {
         assert_eq!(after, before);
     }
     // With no literal for it to stand in, a comment is known without the lexer.
-    if !content.contains(&b'"') && !content.contains(&b'\'') {
+    if !may_keep_some && !content.contains(&b'"') && !content.contains(&b'\'') {
         let joined = String::from_utf8_lossy(&stripped).replace("\\\n", "");
         assert!(!joined.contains("//") && !joined.contains("/*"), "a comment is left");
     }
 }
 
-/// With or without the macro that is set from outside, the same lines are compiled as before.
+/// Whichever macro is set from outside, the same lines are compiled as before.
 fn check_inlining(folder: &Path, texts: &[&[u8]]) -> bool {
     let mut judged = false;
     for strip_comments in [false, true] {
@@ -140,9 +153,9 @@ fn check_inlining(folder: &Path, texts: &[&[u8]]) -> bool {
                 return false;
             }
         };
-        for is_set in [false, true] {
-            let Some(expected) = preprocessor::compile_files(&FILES, texts, is_set) else { continue };
-            assert_eq!(preprocessor::compile_inlined(&inlined, is_set), Some(expected));
+        for outside in OUTSIDE_MACROS {
+            let Some(expected) = preprocessor::compile_files(&FILES, texts, outside) else { continue };
+            assert_eq!(preprocessor::compile_inlined(&inlined, outside), Some(expected));
             judged = true;
         }
     }
@@ -166,7 +179,11 @@ mod tests {
     /// What is inserted at any byte, with `|` between them.
     const FRAGMENTS: &str = "/|*|/*|*/|//|\\|\\\n|\n|\r|\"|'|R\"(|)\"|1| |\0|\n#if 0\n|\n#else\n|\n#endif\n";
     /// What is inserted between lines. These keep a source well formed.
-    const LINES: [&str; 6] = [
+    const LINES: [&str; 10] = [
+        "#undef GA\n",
+        "#ifdef X\n#undef GB\n#endif\n",
+        "#define GB\n",
+        "#ifndef X\n#pragma once\n#endif\n",
         "#include \"a.h\"\n",
         "#include <b.h>\n",
         "#include \"c.h\"\n",

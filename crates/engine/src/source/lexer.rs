@@ -1,28 +1,41 @@
 //! Cuts source into logical lines, knowing comments, literals and line continuations.
 //!
 //! In C, a backslash at the end of a line joins it to the next before anything else is recognised. So a
-//! continuation may stand anywhere, even between the two characters of `/*`. Trigraphs are not read.
+//! continuation may stand anywhere, even between the two characters of `/*`. Trigraphs are refused where they
+//! would matter, since OpenCL C reads them and C++17 does not.
 
+use super::directive::{Directive, FILE_DIRECTIVES};
 use super::language::Language;
+use super::macros::FILE_TESTS;
+use crate::base::error::{Result, fail};
 use crate::base::text::BYTE_ORDER_MARK;
 
-const CONTINUATION: &[u8] = b"\\\n";
+/// White space within a line.
+pub const BLANKS: &[u8] = b" \t\x0b\x0c";
+/// The last characters of the trigraphs for `#`, `\` and `^`. The others change no directive, comment or literal.
+const TRIGRAPH_ENDS: &[u8] = b"=/'";
 /// What else ends a line in WGSL, and so a comment.
 const OTHER_LINE_ENDS: [&str; 5] = ["\x0b", "\x0c", "\u{85}", "\u{2028}", "\u{2029}"];
 /// C++ allows no more characters between the `"` and the `(` of a raw string.
 const MAX_RAW_DELIMITER: usize = 16;
 /// How far back the start of a number is looked for. This keeps the work linear.
 const MAX_NUMBER_LEN: usize = 64;
+/// How far into a line a `<header>` is looked for, for the same reason.
+const MAX_HEADER_COLUMN: usize = 1024;
 
 /// A line as the preprocessor sees it. Continuations and comments may make it span several.
 #[derive(Debug)]
 pub struct Line<'a> {
     /// The number of its first physical line.
     pub number: usize,
+    /// The number of the physical line after its last.
+    pub next_number: usize,
     /// All of it but its last line end.
     pub text: &'a [u8],
     /// The text with a space in place of each comment.
     pub code: Vec<u8>,
+    /// The code without its continuations.
+    pub joined: Vec<u8>,
 }
 
 impl Line<'_> {
@@ -31,15 +44,8 @@ impl Line<'_> {
     }
 }
 
-/// A `/*` with no `*/`.
-#[derive(Debug)]
-pub struct UnendedComment {
-    /// The number of the logical line that it is on.
-    pub line: usize,
-}
-
 /// The text with `\n` for line ends, and with no byte-order mark.
-pub fn normalise(text: &[u8], language: Language) -> Vec<u8> {
+pub fn normalise(text: &[u8]) -> Vec<u8> {
     let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
     let mut unix = Vec::with_capacity(text.len());
     for (at, &byte) in text.iter().enumerate() {
@@ -49,45 +55,67 @@ pub fn normalise(text: &[u8], language: Language) -> Vec<u8> {
             _ => unix.push(byte),
         }
     }
-    if language != Language::C {
-        return unix;
-    }
-    let lines = unix.split(|&byte| byte == b'\n').map(|line| {
-        // Compilers continue a line even if blanks follow its backslash.
-        let trimmed = line.trim_ascii_end();
-        if trimmed.ends_with(b"\\") { trimmed } else { line }
-    });
-    Vec::from_iter(lines).join(&b'\n')
+    unix
 }
 
 /// The logical lines of normalised text.
-pub fn lines(text: &[u8], language: Language) -> Result<Vec<Line<'_>>, UnendedComment> {
+pub fn lines(text: &[u8], language: Language) -> Result<Vec<Line<'_>>> {
     let scanner = Scanner { text, language };
     let mut lines = Vec::new();
     let mut at = 0;
     let mut number = 1;
     while at < text.len() {
         let start = at;
-        let mut code = Vec::new();
+        let (mut code, mut joined) = (Vec::new(), Vec::new());
         while !scanner.ends_line(at) {
-            match scanner.token(at, &code) {
+            match scanner.token(at, &joined) {
                 Token::Code { end } => {
                     code.extend(&text[at..end]);
+                    scanner.join(at, end, &mut joined);
                     at = end;
                 }
                 Token::Comment { end } => {
                     code.push(b' ');
+                    joined.push(b' ');
                     at = end;
                 }
-                Token::UnendedComment => return Err(UnendedComment { line: number }),
+                Token::Unended(what) => fail!(Damaged, "line {number}: {what} never ends"),
             }
         }
-        let line = Line { number, text: &text[start..at], code };
-        number += 1 + memchr::memchr_iter(b'\n', line.text).count();
+        let next_number = number + 1 + memchr::memchr_iter(b'\n', &text[start..at]).count();
+        let line = Line { number, next_number, text: &text[start..at], code, joined };
+        if language == Language::C && has_trigraph(&line) {
+            fail!(
+                Unsupported,
+                "line {number}: only some compilers read the trigraph here; put a space between the ??"
+            );
+        }
+        if language == Language::C && is_warning_with_long_comment(&line) {
+            fail!(
+                Unsupported,
+                "line {number}: compilers differ on whether /* begins a comment in a #warning"
+            );
+        }
         lines.push(line);
+        number = next_number;
         at += 1;
     }
     Ok(lines)
+}
+
+/// Whether a trigraph could change the line's meaning. In a comment, only one that continues the line can.
+fn has_trigraph(line: &Line) -> bool {
+    let continues = |physical: &[u8]| physical.trim_ascii_end().ends_with(b"??/");
+    line.code.windows(3).any(|three| three.starts_with(b"??") && TRIGRAPH_ENDS.contains(&three[2]))
+        || line.text.split(|&byte| byte == b'\n').any(continues)
+}
+
+/// clang takes the rest of a `#warning` as it is, so the lines that such a comment goes on to are code there.
+fn is_warning_with_long_comment(line: &Line) -> bool {
+    let code_lines = 1 + memchr::memchr_iter(b'\n', &line.code).count();
+    code_lines < line.next_number - line.number
+        && Directive::of(line).is_some_and(|directive| directive.name == "warning")
+        && !line.text.trim_ascii_start().starts_with(b"/*")
 }
 
 /// Bytes that are taken together, up to the position `end`.
@@ -99,7 +127,8 @@ enum Token {
     Comment {
         end: usize,
     },
-    UnendedComment,
+    /// It says what has begun.
+    Unended(&'static str),
 }
 
 /// Finds where things end. No position that it returns is past the end of the text.
@@ -119,10 +148,25 @@ impl Scanner<'_> {
 
     fn skip_continuations(&self, at: usize) -> usize {
         let mut at = at.min(self.text.len());
-        while self.language != Language::Wgsl && self.text[at..].starts_with(CONTINUATION) {
-            at += CONTINUATION.len();
+        while self.language != Language::Wgsl && self.byte(at) == Some(b'\\') {
+            // C compilers continue a line even if blanks follow its backslash.
+            let is_skipped = |byte: &&u8| self.language == Language::C && BLANKS.contains(byte);
+            let line_end = at + 1 + self.text[at + 1..].iter().take_while(is_skipped).count();
+            if self.byte(line_end) != Some(b'\n') {
+                break;
+            }
+            at = line_end + 1;
         }
         at
+    }
+
+    /// Appends the text from `start` to `end`, without its continuations.
+    fn join(&self, start: usize, end: usize, joined: &mut Vec<u8>) {
+        let mut at = self.skip_continuations(start);
+        while at < end {
+            joined.push(self.text[at]);
+            at = self.after(at);
+        }
     }
 
     /// The position of the character that follows the one at `at`.
@@ -130,7 +174,7 @@ impl Scanner<'_> {
         self.skip_continuations(at + 1)
     }
 
-    /// The token at `at`, which follows `code` on its line.
+    /// The token at `at`, which follows the joined `code` on its line.
     fn token(&self, at: usize, code: &[u8]) -> Token {
         let end = match self.text[at] {
             b'/' => match self.byte(self.after(at)) {
@@ -139,11 +183,12 @@ impl Scanner<'_> {
                 _ => at + 1,
             },
             b'\\' => self.skip_continuations(at).max(at + 1),
+            b'<' => self.header_name_end(at, code).unwrap_or(at + 1),
             // Only a directive of some preprocessor has a string there.
             b'"' if self.language != Language::C => self.literal_end(at),
             _ if self.language != Language::C => at + 1,
             b'"' if ends_with_raw_prefix(code) => {
-                self.raw_string_end(at).unwrap_or_else(|| self.literal_end(at))
+                return self.raw_string(at).unwrap_or_else(|| Token::Code { end: self.literal_end(at) });
             }
             // A quote inside a number separates digits.
             b'\'' if ends_with_number(code) => at + 1,
@@ -182,7 +227,7 @@ impl Scanner<'_> {
             }
             at = self.after(at);
         }
-        Token::UnendedComment
+        Token::Unended("a comment")
     }
 
     /// The end of the string or character whose quote is at `start`. One that is not closed ends with
@@ -200,8 +245,23 @@ impl Scanner<'_> {
         at
     }
 
-    /// The end of `"delimiter( ... )delimiter"`, if that begins at `start`. One with no end takes the rest.
-    fn raw_string_end(&self, start: usize) -> Option<usize> {
+    /// The end of the `<header>` at `start`, if the `code` before it calls for one. It holds no comments or literals.
+    fn header_name_end(&self, start: usize, code: &[u8]) -> Option<usize> {
+        let room = MAX_HEADER_COLUMN.checked_sub(code.len())?;
+        let code = code.trim_ascii();
+        let directive = code.strip_prefix(b"#").or(code.strip_prefix(b"%:"))?.trim_ascii_start();
+        let operator = directive.strip_suffix(b"(").unwrap_or_default().trim_ascii_end();
+        if !FILE_DIRECTIVES.iter().any(|name| directive == name.as_bytes())
+            && !FILE_TESTS.iter().any(|name| operator.ends_with(name.as_bytes()))
+        {
+            return None;
+        }
+        let mut rest = self.text[start..].iter().take(room).take_while(|&&byte| byte != b'\n');
+        Some(start + rest.position(|&byte| byte == b'>')? + 1)
+    }
+
+    /// `"delimiter( ... )delimiter"`, if that begins at `start`.
+    fn raw_string(&self, start: usize) -> Option<Token> {
         let after_quote = &self.text[start + 1..];
         let delimiter_len = after_quote.iter().take(MAX_RAW_DELIMITER + 1).position(|&byte| byte == b'(')?;
         let delimiter = &after_quote[..delimiter_len];
@@ -210,8 +270,8 @@ impl Scanner<'_> {
         }
         let close = [b")", delimiter, b"\""].concat();
         Some(match memchr::memmem::find(&self.text[start..], &close) {
-            Some(offset) => start + offset + close.len(),
-            None => self.text.len(),
+            Some(offset) => Token::Code { end: start + offset + close.len() },
+            None => Token::Unended("a raw string"),
         })
     }
 }

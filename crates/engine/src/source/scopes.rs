@@ -1,115 +1,118 @@
-//! Follows the open conditionals, to know which headers are sure to have been compiled.
+//! Follows the open conditionals, to know what holds at a line whichever macros are set from outside.
+//!
+//! A header's guard is a condition like any other, as `-D` may define its macro. So what the header defines and
+//! includes is known only inside the guard, and afterwards only the guard's own macro is.
 
 use super::directive::{Directive, Nesting};
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use super::search::FileId;
+use std::collections::BTreeSet;
 
-/// What keeps a header from being compiled again.
-pub enum Protection {
-    PragmaOnce,
-    /// A guard, which an `#undef` of this macro lifts.
-    Macro(String),
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fact {
+    /// This macro is defined.
+    Defined(String),
+    /// The compiler has read this file's `#pragma once`.
+    ReadOnce(FileId),
 }
 
 /// One branch of a conditional.
 #[derive(Default)]
-struct Scope {
-    kind: Kind,
-    /// The protected headers that have been compiled if this branch is.
-    compiled: BTreeMap<PathBuf, Protection>,
-}
-
-#[derive(Default, Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    /// It depends on macros that are set at run time.
-    #[default]
-    Unknown,
-    /// A header's guard. Its lines are compiled here, unless an earlier copy's have been.
-    Guard,
-    /// `#if 0`.
-    Dead,
-}
-
-/// What `Scopes` needs to know of the file that a directive is in.
-#[derive(Clone, Copy)]
-pub struct File {
-    /// How many conditionals were open at its start. It cannot close those.
-    outer_depth: usize,
-    is_guarded: bool,
+struct Branch {
+    /// Whether it is that of an `#if 0`.
+    is_dead: bool,
+    /// The fact that holds whenever this branch is skipped, if it is the first of its conditional.
+    unless: Option<Fact>,
+    /// The facts that became known in it.
+    learned: Vec<Fact>,
 }
 
 #[derive(Default)]
 pub struct Scopes {
-    /// What lies outside every conditional.
-    top: Scope,
+    /// What is sure to hold if the present line is compiled.
+    known: BTreeSet<Fact>,
     /// The open branches, the innermost last.
-    open: Vec<Scope>,
+    open: Vec<Branch>,
+    /// How many of them are dead.
+    dead: usize,
 }
 
 impl Scopes {
-    pub fn enter_file(&self, is_guarded: bool) -> File {
-        File { outer_depth: self.open.len(), is_guarded }
-    }
-
-    /// Closes the conditionals that `file` has left open.
-    pub fn leave_file(&mut self, file: File) {
-        self.open.truncate(file.outer_depth);
-    }
-
-    pub fn follow(&mut self, directive: &Directive, file: File) {
-        let is_in_own_conditional = self.open.len() > file.outer_depth;
+    pub fn follow(&mut self, directive: &Directive) {
         match directive.nesting() {
+            Nesting::Opens if directive.is_if_zero() => {
+                self.dead += 1;
+                self.open.push(Branch { is_dead: true, ..Branch::default() });
+            }
             Nesting::Opens => {
-                let kind = if file.is_guarded && !is_in_own_conditional {
-                    Kind::Guard
-                } else if directive.is_if_zero() {
-                    Kind::Dead
-                } else {
-                    Kind::Unknown
-                };
-                self.open.push(Scope { kind, compiled: BTreeMap::new() });
+                self.open(directive.macro_tested_for_absence().map(|name| Fact::Defined(name.into())))
             }
-            Nesting::Switches if is_in_own_conditional => *self.innermost() = Scope::default(),
-            Nesting::Closes if is_in_own_conditional => {
-                if let Some(Scope { kind: Kind::Guard, compiled }) = self.open.pop() {
-                    self.innermost().compiled.extend(compiled);
-                }
+            Nesting::Switches => {
+                self.end_branch();
+                self.open(None);
             }
-            Nesting::Keeps if directive.name == "undef" => self.lift_guard(&directive.argument),
-            _ => {}
+            Nesting::Closes => self.close(),
+            Nesting::Keeps if self.dead == 0 => self.follow_macro(directive),
+            Nesting::Keeps => {}
         }
     }
 
-    fn lift_guard(&mut self, name: &str) {
-        for scope in self.open.iter_mut().chain([&mut self.top]) {
-            scope
-                .compiled
-                .retain(|_, protection| !matches!(protection, Protection::Macro(own) if own == name));
+    fn follow_macro(&mut self, directive: &Directive) {
+        let name = directive.tokens().next().unwrap_or_default();
+        if directive.name == "define" {
+            self.learn(Fact::Defined(name.into()));
+        }
+        // The macro may have been undefined when it was pushed.
+        let lost = if directive.name == "undef" { Some(name) } else { directive.popped_macro() };
+        if let Some(name) = lost {
+            self.known.remove(&Fact::Defined(name.into()));
         }
     }
 
-    fn innermost(&mut self) -> &mut Scope {
-        self.open.last_mut().unwrap_or(&mut self.top)
+    /// Opens a conditional, whose first branch is compiled `unless` a fact holds.
+    pub fn open(&mut self, unless: Option<Fact>) {
+        self.open.push(Branch { unless, ..Branch::default() });
     }
 
-    pub fn note_compiled(&mut self, header: PathBuf, protection: Protection) {
-        self.innermost().compiled.insert(header, protection);
+    pub fn close(&mut self) {
+        // Either the branch was skipped because the fact held, or it has made the fact true.
+        let unless = self.open.last_mut().and_then(|branch| branch.unless.take());
+        let sure = unless.filter(|fact| self.knows(fact));
+        self.end_branch();
+        if let Some(fact) = sure {
+            self.learn(fact);
+        }
     }
 
-    /// Whether a copy of `header` here is sure to add nothing.
-    pub fn has_compiled(&self, header: &Path) -> bool {
-        self.open.iter().chain([&self.top]).any(|scope| scope.compiled.contains_key(header))
+    fn end_branch(&mut self) {
+        let Some(branch) = self.open.pop() else { return };
+        self.dead -= usize::from(branch.is_dead);
+        for fact in &branch.learned {
+            self.known.remove(fact);
+        }
+    }
+
+    pub fn learn(&mut self, fact: Fact) {
+        if self.known.insert(fact.clone())
+            && let Some(branch) = self.open.last_mut()
+        {
+            branch.learned.push(fact);
+        }
+    }
+
+    pub fn knows(&self, fact: &Fact) -> bool {
+        self.known.contains(fact)
     }
 
     /// Whether a line here may or may not be compiled.
     pub fn is_conditional(&self) -> bool {
-        self.open.iter().any(|scope| scope.kind != Kind::Guard)
+        !self.open.is_empty()
     }
 
-    /// Whether `directive`, which has not been followed yet, lies in an `#if 0`.
-    pub fn is_dead(&self, directive: &Directive) -> bool {
+    /// Whether the next line, which may be a `directive`, lies in an `#if 0`.
+    pub fn is_dead(&self, directive: Option<&Directive>) -> bool {
         // An `#elif` is outside the branch before it.
-        let ended = usize::from(directive.nesting() == Nesting::Switches);
-        self.open.iter().rev().skip(ended).any(|scope| scope.kind == Kind::Dead)
+        let switches = directive.is_some_and(|directive| directive.nesting() == Nesting::Switches);
+        let ends_dead = switches && self.open.last().is_some_and(|branch| branch.is_dead);
+        self.dead > usize::from(ends_dead)
     }
 }

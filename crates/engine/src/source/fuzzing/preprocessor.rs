@@ -1,6 +1,6 @@
 //! A small preprocessor that does evaluate conditions, by which the inliner is judged.
 //!
-//! It gives up on what it does not know, and on what breaks the inliner's assumptions.
+//! It gives up on what it does not know.
 
 use crate::source::directive::Directive;
 use crate::source::language::Language;
@@ -8,40 +8,26 @@ use crate::source::lexer::{Line, lines, normalise};
 use memchr::memmem;
 use std::collections::BTreeSet;
 
-/// The macro that may be set from outside.
-const OUTSIDE: &str = "X";
 const MAX_INCLUDES: usize = 200;
 
 /// The lines that are compiled from the first of the files, or `None` if they cannot be judged.
-pub fn compile_files(names: &[&str], texts: &[&[u8]], is_set: bool) -> Option<Vec<Vec<u8>>> {
-    let texts = Vec::from_iter(texts.iter().map(|text| normalise(text, Language::C)));
-    let mut macros = BTreeSet::from([OUTSIDE.to_owned()]);
+/// The macro `outside` is set before they are read.
+pub fn compile_files(names: &[&str], texts: &[&[u8]], outside: &str) -> Option<Vec<Vec<u8>>> {
+    let texts = Vec::from_iter(texts.iter().map(|text| normalise(text)));
     let mut files = Vec::new();
     for text in &texts {
-        // The first two could run on into the next file, and the last is the inliner's own.
-        if ["\\", "R\"", "KERNPRESS"].iter().any(|word| memmem::find(text, word.as_bytes()).is_some()) {
+        // The first two could run on into the next file, the third is the inliner's own, and the last may call for `#line`.
+        if ["\\", "R\"", "KERNPRESS", "_"].iter().any(|word| memmem::find(text, word.as_bytes()).is_some()) {
             return None;
         }
-        let lines = lines(text, Language::C).ok()?;
-        for (index, line) in lines.iter().enumerate() {
-            let Some(directive) = Directive::of(line) else { continue };
-            // The inliner assumes that a pragma holds for its whole file, and that only a header
-            // itself sets its guard.
-            let is_late_pragma = directive.name == "pragma" && index > 0;
-            let is_redefinition =
-                directive.name == "define" && !macros.insert(identifier(&directive)?.into());
-            if is_late_pragma || is_redefinition {
-                return None;
-            }
-        }
-        files.push(lines);
+        files.push(lines(text, Language::C).ok()?);
     }
-    Preprocessor::new(names, &files, is_set).compile()
+    Preprocessor::new(names, &files, outside).compile()
 }
 
 /// The lines that are compiled from text that can include nothing.
-pub fn compile_inlined(text: &[u8], is_set: bool) -> Option<Vec<Vec<u8>>> {
-    Preprocessor::new(&[], &[lines(text, Language::C).ok()?], is_set).compile()
+pub fn compile_inlined(text: &[u8], outside: &str) -> Option<Vec<Vec<u8>>> {
+    Preprocessor::new(&[], &[lines(text, Language::C).ok()?], outside).compile()
 }
 
 /// The argument of a directive, if it is one word.
@@ -62,8 +48,8 @@ struct Preprocessor<'a> {
 }
 
 impl<'a> Preprocessor<'a> {
-    fn new(names: &'a [&'a str], files: &'a [Vec<Line<'a>>], is_set: bool) -> Self {
-        let defined = if is_set { BTreeSet::from([OUTSIDE.to_owned()]) } else { BTreeSet::new() };
+    fn new(names: &'a [&'a str], files: &'a [Vec<Line<'a>>], outside: &str) -> Self {
+        let defined = BTreeSet::from([outside.to_owned()]);
         Self { names, files, defined, done: BTreeSet::new(), includes: 0, compiled: Vec::new() }
     }
 
@@ -93,7 +79,9 @@ impl<'a> Preprocessor<'a> {
                 "ifndef" => branches.push(!self.defined.contains(identifier(&directive)?)),
                 "else" => *branches.last_mut()? ^= true,
                 "endif" => branches.truncate(branches.len() - 1),
-                "define" | "pragma" | "include" if !is_live => {}
+                "" if directive.argument.is_empty() => {}
+                "define" | "undef" | "pragma" | "include" if !is_live => {}
+                "undef" => self.defined.retain(|name| *name != directive.argument),
                 "define" => self.defined.extend([directive.argument]),
                 "pragma" if directive.argument == "once" => self.done.extend([file]),
                 "include" => self.include(&directive.argument)?,
@@ -124,7 +112,8 @@ fn is_well_formed(lines: &[Line]) -> bool {
             "ifdef" | "ifndef" if identifier(&directive).is_some() => open.push(false),
             "else" if open.pop() == Some(false) => open.push(true),
             "endif" if !open.is_empty() => open.truncate(open.len() - 1),
-            "define" | "pragma" | "include" => {}
+            "define" | "undef" if identifier(&directive).is_some() => {}
+            "" | "pragma" | "include" => {}
             _ => return false,
         }
     }
