@@ -65,6 +65,26 @@ fn the_compiler_still_knows_where_each_line_came_from() {
 }
 
 #[test]
+fn a_macro_takes_no_arguments_from_another_file() {
+    let main = "#define F(x) called\n#include \"name.h\"\n(1) F\n#include \"arguments.h\"\n";
+    let text = prepared(&[("main.cl", main), ("name.h", "F\n"), ("arguments.h", "// a\n(2)\n")]);
+    assert_eq!(text, "#define F(x) called\nF\n#\n(1) F\n#\n(2)\n");
+}
+
+#[test]
+fn glsl_is_refused_where_its_compilers_differ() {
+    let dir = Dir::new();
+    dir.write("once.h", "#pragma once\n");
+    for (text, cause) in [
+        ("#include \"once.h\"\n", "line 2: unsupported: \"once.h\" is included again"),
+        ("__LINE__\n", "line 2: unsupported: __LINE__ would change"),
+    ] {
+        dir.write("a.frag", format!("#include \"once.h\"\n{text}"));
+        dir.fails("kernpress pack a.frag -o x.kpa --inline-includes", cause);
+    }
+}
+
+#[test]
 fn links_to_a_header_are_the_same_header() {
     let dir = Dir::new();
     dir.write("k.cl", "#include \"a.h\"\n#include \"hard.h\"\n#include \"soft.h\"\n");
@@ -170,7 +190,7 @@ impl Generator {
         let mut text = String::new();
         for _ in 0..=self.below(5 - depth) {
             text += &match self.below(32) {
-                0 => self.form(&Self::INCLUDES, &Self::HEADERS),
+                0 if depth == 0 => self.form(&Self::INCLUDES, &Self::HEADERS),
                 1..3 => self.form(&Self::RARE, &Self::HEADERS),
                 3..14 if !later.is_empty() => self.form(&Self::INCLUDES, later),
                 14..19 if depth < 2 => {
@@ -317,6 +337,7 @@ fn faults_name_their_file_and_line() {
         ("#endif\n#if A\n", "line 1: #endif has no #if"),
         ("#if A\n#else\n#else\n#endif\n", "line 3: #else follows an #else"),
         ("// why??/\na", "line 1: only some compilers read the trigraph"),
+        ("#if A\n#elif __LINE__ > 1\n#endif", "line 2: unsupported: __LINE__ may be used by an #elif"),
         ("#warning see a/*.h\nb /* c */", "line 1: compilers differ"),
         ("\nR\"(open\"", "line 2: a raw string never ends"),
         ("a\0b\0", "UTF-16"),

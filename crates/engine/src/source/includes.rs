@@ -39,6 +39,9 @@ pub fn prepare<'a>(
     let Some(language) = language.filter(|_| options.inline_includes || options.strip_comments) else {
         return Ok(content.into());
     };
+    if content.len() > MAX_TEXT {
+        fail!(Limit, "source may have at most 256 MiB");
+    }
     let file = File { path: path.into(), id: FileId::of(path)? };
     // What a source needs is known only at its end, so it may be read again. Precautions are only ever added.
     let mut precautions = Precautions::default();
@@ -55,7 +58,8 @@ pub fn prepare<'a>(
             open_files: Vec::new(),
             guards: BTreeMap::new(),
             written: BTreeSet::new(),
-            text_read: 0,
+            glsl_once: BTreeSet::new(),
+            text_read: content.len(),
         };
         inliner.add_file(&file, content)?;
         let mut needed = inliner.seen.precautions(options, language)?;
@@ -90,6 +94,8 @@ struct Inliner<'a> {
     /// The guard macro of each file that has been read and has one.
     guards: BTreeMap<FileId, String>,
     written: BTreeSet<FileId>,
+    /// The GLSL headers that have `#pragma once` and no guard.
+    glsl_once: BTreeSet<FileId>,
     text_read: usize,
 }
 
@@ -202,6 +208,9 @@ impl Inliner<'_> {
     fn resolve(&mut self, file: &File, directive: &Directive) -> Result<Fate> {
         let Directive { name, argument } = directive;
         if directive.is_pragma_once() {
+            if self.language == Language::Glsl && !self.guards.contains_key(&file.id) {
+                self.glsl_once.insert(file.id.clone());
+            }
             if let Some(stand_in) = self.stand_ins.get(&file.id) {
                 self.output.directive(&format!("#define {stand_in}"));
             }
@@ -243,6 +252,12 @@ impl Inliner<'_> {
 
     /// Inlines `file`, which `argument` names, unless it is sure to add nothing.
     fn include(&mut self, file: &File, argument: &str) -> Result<()> {
+        if self.glsl_once.contains(&file.id) {
+            fail!(
+                Unsupported,
+                "{argument} is included again, and glslc ignores its #pragma once; give it a guard"
+            );
+        }
         // In the file that is being compiled, clang ignores `#pragma once` and GCC obeys it.
         let is_entry = self.open_files.first() == Some(&file.id);
         if self.is_guarded_off(&file.id) || (!is_entry && self.scopes.knows(&Fact::ReadOnce(file.id.clone())))
