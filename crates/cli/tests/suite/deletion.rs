@@ -60,10 +60,13 @@ fn deleted(report: &serde_json::Value) -> Vec<&str> {
 fn a_folder_loses_what_serves_other_gpus_and_nothing_else() {
     let dir = tree();
     let (listed, warnings) =
-        dir.exits(0, &format!("cp -a tree same; kernpress shrink same --dry-run {FLAGS}"));
+        dir.exits(0, &format!("cp -a tree same; kernpress shrink same --dry-run --verbose {FLAGS}"));
     dir.run("diff -r --no-dereference tree same");
     GONE.iter().for_each(|name| assert_has(&listed, &format!("    {name}\n")));
-    assert_has(&listed, "no longer runs on gfx906, gfx908, gfx90a, gfx90a:xnack+, gfx120*");
+    assert_has(
+        &listed,
+        "GPUs lost: gfx906 (MI50/Radeon VII), gfx908 (MI100), gfx90a (MI210/MI250), gfx120*\n",
+    );
     assert_has(&warnings, "gfx90a_tuning.py: not deleted");
     assert_has(&warnings, "gfx1030_36.db: not deleted");
 
@@ -171,15 +174,15 @@ fn cubins_stay_for_every_gpu_that_runs_them() {
         r#"{NVCC}mkdir tree
            for gpu in sm_80 sm_86 sm_90a sm_100f; do nvcc -cubin -arch=$gpu "$ROOT/tests/cuda/kernels.cu" -o tree/$gpu; done"#
     ));
-    for (flags, gone, warning) in [
-        ("--keep sm_89,sm_103", &["sm_90a"][..], ""),
-        ("--keep 9.0", &["sm_100f", "sm_80", "sm_86"], ""),
-        ("--drop sm_80", &[], "some code for sm_80 stays"),
-        ("--drop sm_100", &["sm_100f"], "the only code for sm_103 has been dropped"),
+    for (flags, gone, lost) in [
+        ("--keep sm_89,sm_103", &["sm_90a"][..], "sm_90"),
+        ("--keep 9.0", &["sm_100f", "sm_80", "sm_86"], "sm_80 sm_86 sm_87 sm_88 sm_89 sm_100 sm_103 sm_107"),
+        ("--drop sm_80", &[], ""),
+        ("--drop sm_100", &["sm_100f"], "sm_100 sm_103 sm_107"),
     ] {
         let report = dir.json(&format!("kernpress shrink --dry-run tree --delete-files {flags}"));
         assert_eq!(deleted(&report), gone, "{flags}");
-        assert_has(&report["warnings"].to_string(), warning);
+        assert_eq!(crate::verdicts::with_status(&report, "lost"), lost, "{flags}");
     }
 }
 
@@ -278,7 +281,5 @@ fn a_wheel_keeps_a_true_record_and_a_signed_package_its_files() {
     dir.run("python3 -m zipfile -e out/in.whl ours; python3 -m zipfile -e expected.whl theirs; diff -r ours theirs");
 
     dir.write("in.nupkg", zip(&[files[0], files[1], files[2], (".signature.p7s", b"signed")]));
-    let report = dir.json(&format!("kernpress shrink in.nupkg -o out.nupkg {FLAGS}"));
-    assert!(deleted(&report).is_empty() && dir.read("out.nupkg") == dir.read("in.nupkg"));
-    assert_lacks(&report.to_string(), r#""dropped":true"#);
+    dir.fails(&format!("kernpress shrink in.nupkg -o out.nupkg {FLAGS}"), "pass --drop-signature");
 }

@@ -65,6 +65,15 @@ fn kernels_are_known_by_their_content_in_every_command() {
 }
 
 #[test]
+fn the_target_of_ptx_is_read_by_tokens() {
+    for head in
+        ["/*\n.target sm_50\n*/ .version 8.0\n  .target sm_90\n", ".version 8.0 .target\n sm_90, debug\n"]
+    {
+        assert_eq!(device_rows(&Dir::with(head.as_bytes()).json("kernpress inspect in")), ["1 compute_90"]);
+    }
+}
+
+#[test]
 fn a_damaged_kernel_fails_a_check_and_is_only_copied_by_a_shrink() {
     let dir = Dir::new();
     dir.write("tree/k.co", &code_object("gfx1100")[..5000]);

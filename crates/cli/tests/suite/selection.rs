@@ -81,6 +81,12 @@ fn drop_spares_the_code_that_another_gpu_relies_on() {
 }
 
 #[test]
+fn a_kept_gpu_keeps_the_code_that_it_borrows_where_it_has_none() {
+    let dir = Dir::with(&[bundle(&["gfx1030", "gfx1031"]), bundle(&["gfx1030", "gfx1100"])].concat());
+    assert_eq!(left(&dir, "--keep gfx1031").0, "gfx1031 gfx1030");
+}
+
+#[test]
 fn the_newest_ptx_is_that_which_serves_what_is_kept() {
     for (input, flags, expected) in [
         ("sm_90 compute_75 compute_80 compute_90", "", "sm_90 compute_90"),

@@ -148,10 +148,7 @@ fn a_program_from_mingw_keeps_its_symbols_and_its_overlay() {
     );
     assert_has(&warnings, "9 bytes of unknown appended data moved");
     assert_eq!(dir.len("in.exe") - dir.len("out.exe"), 64 << 10);
-    assert!(
-        registered(&dir, "out.exe") == expected
-            && dir.read("out.exe").ends_with(b"appended\n")
-    );
+    assert!(registered(&dir, "out.exe") == expected && dir.read("out.exe").ends_with(b"appended\n"));
     let symbols = |name: &str| dir.run(&format!("x86_64-w64-mingw32-nm {name} | grep ' [Tt] '"));
     assert_eq!(symbols("out.exe"), symbols("in.exe"));
 }

@@ -6,6 +6,7 @@
 
 use crate::base::text::BYTE_ORDER_MARK;
 use crate::device::amd_target;
+use crate::device::ptx_tokens::Tokens;
 use kernpress_elf::Elf;
 use kernpress_elf::raw::{EM_AMDGPU, EM_CUDA, Header};
 use kernpress_format::bitcode;
@@ -83,25 +84,16 @@ fn target_in_notes(elf: &Elf) -> Option<String> {
 /// Whether `head` begins as a PTX module must: with its version, after any comments. Source code that holds PTX in
 /// a string does not.
 pub fn begins_ptx(head: &[u8]) -> bool {
-    let head = &head[..head.len().min(PTX_HEAD)];
-    let mut rest = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head);
-    loop {
-        rest = rest.trim_ascii_start();
-        let comment_end: &[u8] = match rest {
-            [b'/', b'/', ..] => b"\n",
-            [b'/', b'*', ..] => b"*/",
-            _ => return rest.starts_with(b".version") && ptx_target(head).is_some(),
-        };
-        let Some(at) = memmem::find(rest, comment_end) else { return false };
-        rest = &rest[at + comment_end.len()..];
-    }
+    ptx_target(head).is_some()
 }
 
-/// `.target sm_90` gives `compute_90`. It is never the first line, as `.version` must come before it.
+/// `.target sm_90` gives `compute_90`.
 fn ptx_target(content: &[u8]) -> Option<String> {
-    let mut lines = content[..content.len().min(PTX_HEAD)].split(|&c| c == b'\n').skip(1);
-    let model =
-        lines.find_map(|line| line.strip_prefix(b".target")?.trim_ascii_start().strip_prefix(b"sm_"))?;
+    let head = &content[..content.len().min(PTX_HEAD)];
+    let mut tokens = Tokens::new(head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head));
+    tokens.accept(".version")?;
+    tokens.find(|token| token.text == b".target")?;
+    let model = tokens.next()?.text.strip_prefix(b"sm_")?;
     Some(format!("compute_{}", leading_name(model)))
 }
 

@@ -26,6 +26,7 @@ pub mod pick;
 pub mod policy;
 #[cfg(feature = "full")]
 pub mod products;
+pub mod ptx_tokens;
 #[cfg(feature = "full")]
 pub mod release;
 #[cfg(feature = "full")]

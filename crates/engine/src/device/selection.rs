@@ -1,7 +1,7 @@
 //! Which images stay: the one rule that a shrink follows and its check applies.
 
 use crate::base::error::{Error, ErrorKind, Result, fail};
-use crate::device::file_name::Named;
+use crate::device::file_name::{Named, is_shared_with};
 use crate::device::gpu::{Gpu, Maker};
 use crate::device::pick;
 use kernpress_format::target::{Fit, Target};
@@ -100,7 +100,21 @@ impl Selection {
     fn picked_by_kept_gpus(&self, targets: &[Target]) -> Vec<Target> {
         let features = pick::named_features(targets);
         let gpus = self.keep.iter().flat_map(|gpu| pick::variants(&gpu.0, &features));
-        gpus.flat_map(|gpu| pick::candidates(targets, &gpu)).cloned().collect()
+        let mut picked = Vec::new();
+        for gpu in gpus {
+            let mut own = pick::candidates(targets, &gpu);
+            if own.is_empty() {
+                // A library that opens another processor's files on this GPU may load its bundles there too.
+                own.extend(targets.iter().filter(|target| is_shared_with(target, &gpu)));
+            }
+            picked.extend(own.into_iter().cloned());
+        }
+        picked
+    }
+
+    /// Whether a library may open a loose kernel for `target` on another GPU that stays.
+    pub fn is_borrowed(&self, target: &Target) -> bool {
+        self.spared.iter().any(|gpu| is_shared_with(target, gpu))
     }
 
     /// Whether no GPU that stays would open a file that is named for these AMD GPUs.

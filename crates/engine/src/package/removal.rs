@@ -135,17 +135,6 @@ impl Rule<'_> {
         }
     }
 
-    /// The targets whose loose kernels a library may open on another GPU that stays.
-    fn shared_targets(&self) -> BTreeSet<&Target> {
-        let mut staying =
-            Vec::from_iter(self.selection.keep.iter().map(|gpu| &gpu.0).filter(|gpu| !gpu.is_nvidia()));
-        if staying.is_empty() {
-            staying.extend(self.survey.targets.iter().filter(|target| !self.selection.drops(target)));
-        }
-        let is_shared = |owner: &&Target| staying.iter().any(|gpu| file_name::is_shared_with(owner, gpu));
-        self.survey.targets.iter().filter(is_shared).collect()
-    }
-
     /// What a GPU that stays may reach through the `links`, each of which is given with its end.
     fn wanted<'a>(&'a self, links: &'a [(&PathBuf, PathBuf)]) -> Wanted<'a> {
         let is_needed = |link: &Path| self.is_wanted(link) || self.is_excluded(link);
@@ -175,7 +164,6 @@ impl Rule<'_> {
         let links =
             Vec::from_iter(skeleton.links.keys().filter_map(|name| Some((name, skeleton.resolve(name)?))));
         let wanted = self.wanted(&links);
-        let shared_targets = self.shared_targets();
 
         // A zip file lists its links and folders among its members.
         let folders = BTreeSet::from_iter(&skeleton.folders);
@@ -196,7 +184,7 @@ impl Rule<'_> {
             } else if file.is_excluded(self.exclude, self.outer) {
                 removal.excluded.push(file.name.clone());
             } else if file.names.iter().any(|name| is_for_others(name) || wanted.has(name))
-                || targets.into_iter().flatten().any(|target| shared_targets.contains(target))
+                || targets.into_iter().flatten().any(|target| self.selection.is_borrowed(target))
             {
                 removal.shared.push(file.name.clone());
             } else {

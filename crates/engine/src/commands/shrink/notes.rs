@@ -260,10 +260,7 @@ impl fmt::Display for Note {
                 write!(f, "it has changed, so a loader that checks its hash will refuse it")
             }
             Self::NamedForKeptGpu => {
-                write!(
-                    f,
-                    "not deleted, as it or a link to it is named for a GPU that stays, or the link is excluded"
-                )
+                write!(f, "not deleted, as a GPU that stays may open it, or a link to it is excluded")
             }
             Self::NoKnownTable => {
                 write!(f, "not deleted, as it is named for another GPU but is no kernel or known table")

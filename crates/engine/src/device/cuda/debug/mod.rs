@@ -2,7 +2,6 @@
 
 mod cubin;
 mod ptx;
-mod ptx_tokens;
 
 use super::IMAGE_PADDING;
 use kernpress_elf::Elf;

@@ -4,7 +4,7 @@
 //! They end with no semicolon, so only their grammar says how far they reach. They also refer to one another, so
 //! either all go or none does: PTX with one that does not follow the grammar here is left alone.
 
-use super::ptx_tokens::{Tokens, is_word_byte};
+use crate::device::ptx_tokens::{Tokens, is_word_byte};
 use std::ops::Range;
 
 const DEBUG_SECTION: &[u8] = b".debug_";

@@ -116,7 +116,10 @@ struct File {
 impl File {
     /// Whether `--delete-files` takes it.
     fn is_deleted_by(&self, selection: &Selection) -> bool {
-        let goes = |group: &Group| group.target.is_some() && selection.leaves_nothing(&group.neighbours);
+        let goes = |group: &Group| {
+            group.target.as_ref().is_some_and(|target| !selection.is_borrowed(target))
+                && selection.leaves_nothing(&group.neighbours)
+        };
         self.is_loose && !self.groups.is_empty() && self.groups.keys().all(goes)
     }
 }
