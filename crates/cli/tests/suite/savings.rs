@@ -75,7 +75,7 @@ fn a_large_one_gets_estimates() {
         assert!(!rows.iter().any(|flags| flags.contains("rocm") || flags.contains("strip")), "{rows:?}");
     }
     let printed = dir.run("kernpress inspect tree --savings");
-    ["loses sm_70 (V100)", "now needs a driver for CUDA 12.4", "older code or PTX on sm_80 (A100)"]
+    ["loses sm_70 (V100)", "now needs a driver for CUDA 12.4", "generic or older code on sm_80 (A100)"]
         .iter()
         .for_each(|cost| assert_has(&printed, cost));
 }
@@ -102,7 +102,7 @@ fn code_that_a_later_gpu_relies_on_has_a_row_with_that_gpu() {
         &printed,
         "loses sm_80 (A100), sm_86 (A10/RTX 30), sm_87 (Jetson Orin), sm_88, sm_89 (L4/RTX 40)\n",
     );
-    assert_has(&printed, "older code or PTX on sm_86 (A10/RTX 30)");
+    assert_has(&printed, "generic or older code on sm_86 (A10/RTX 30)");
 }
 
 #[test]
@@ -214,4 +214,17 @@ fn a_budget_that_loses_gpus_names_them_and_keeps_the_one_that_fits() {
     let (printed, _) = dir.exits(1, "kernpress inspect in --savings --max-size 6000 --html page.html");
     assert_has(&printed, "It costs: loses sm_70 (V100), sm_90 (H100/H200)\n");
     assert_has(&String::from_utf8(dir.read("page.html")).unwrap(), "loses sm_70 (V100), sm_90 (H100/H200)");
+}
+
+#[test]
+fn the_rows_of_signed_code_and_of_appended_bytes_hold() {
+    let entry = |sm: u32| entry_of(CUBIN, sm, 0, &compressible(sm.into(), 400_000), 0);
+    let dir = CUDA.library(&fatbin(&[entry(75), entry(80), entry(86)]), NO_SIGN, "");
+    dir.write("in.whl", wheel(&[("p/a.so", &dir.read("in")), ("p-1.dist-info/RECORD.jws", b"{}")]));
+    let rows = checked_rows(&dir, "in.whl", true);
+    assert!(
+        rows.len() > 3 && rows.iter().all(|flags| flags.is_empty() || flags.starts_with("--drop-signature"))
+    );
+    dir.run("echo appended >>in");
+    assert_eq!(checked_rows(&dir, "in", true).len(), 4);
 }

@@ -47,14 +47,18 @@ def blob(value, kind):
     return {"mediaType": kind, "digest": "sha256:" + digest, "size": len(text)}
 index = json.load(open("index.json"))
 image = index["manifests"][0]
-kind = {"buildkit": "vnd.in-toto+json", "referrer": "spdx+json", "cosign": "vnd.dev.cosign.simplesigning.v1+json"}[sys.argv[1]]
+kind = {"buildkit": "vnd.in-toto+json", "referrer": "spdx+json", "cosign": "vnd.dev.cosign.simplesigning.v1+json"}[sys.argv[1].split("-")[0]]
 manifest = {"schemaVersion": 2, "config": blob({}, "application/vnd.oci.image.config.v1+json"), "layers": [blob([], "application/" + kind)]}
-if sys.argv[1] == "referrer":
+if sys.argv[1].startswith("referrer"):
     manifest["subject"] = image
 descriptor = blob(manifest, image["mediaType"])
 if sys.argv[1] == "buildkit":
     descriptor["annotations"] = {"vnd.docker.reference.digest": image["digest"]}
-index["manifests"].append(descriptor)
+if sys.argv[1] == "cosign-for-another":
+    descriptor["annotations"] = {"org.opencontainers.image.ref.name": "sha256-" + "0" * 64 + ".sig"}
+if sys.argv[1] == "referrer-in-an-index":
+    descriptor = blob({"schemaVersion": 2, "manifests": [descriptor]}, "application/vnd.oci.image.index.v1+json")
+index["manifests"].insert(0, descriptor)
 json.dump(index, open("index.json", "w"))
 "#;
 
@@ -67,10 +71,18 @@ fn the_attestations_of_an_image() {
         let index = serde_json::from_slice::<serde_json::Value>(&dir.read(name)).unwrap();
         index["manifests"].as_array().unwrap().len()
     };
-    for kind in ["buildkit", "referrer", "cosign"] {
+    let sign = |kind: &str| {
         dir.run(&format!(
             "rm -rf signed; cp -a in signed; cd signed; python3 ../attest.py {kind}; tar cf ../signed.tar *"
         ));
+    };
+    sign("cosign-for-another");
+    dir.run("kernpress shrink signed -o other --keep gfx942");
+    assert_eq!(manifests("other/index.json"), manifests("signed/index.json"));
+    sign("referrer-in-an-index");
+    is_respected(&dir, "signed", "");
+    for kind in ["buildkit", "referrer", "cosign"] {
+        sign(kind);
         is_respected(&dir, "signed.tar", "");
         is_respected(&dir, "signed", "");
         assert_eq!(manifests("out/index.json"), manifests("in/index.json"), "{kind}");

@@ -39,6 +39,7 @@ fn each_nvidia_gpu_is_judged_by_the_image_that_it_picks() {
         ("sm_120 compute_90 compute_120", "--drop compute_120", "future", ""),
         // Orin's cubins may not run on any other GPU.
         ("sm_86 sm_87", "--drop sm_86", "", "sm_86 sm_88 sm_89"),
+        ("sm_86 sm_87", "--drop sm_87", "sm_87", ""),
     ] {
         for command in ["shrink", "expand"] {
             let report =
@@ -63,6 +64,34 @@ fn each_amd_gpu_is_judged_by_the_image_that_it_picks() {
         let report = Dir::with(&bundle(images)).json(&format!("kernpress shrink in -o out {flags}"));
         let seen = ["unchanged", "fallback", "lost"].map(|status| with_status(&report, status));
         assert_eq!(seen, [unchanged, fallback, lost], "{images:?} {flags}");
+    }
+}
+
+#[test]
+fn an_amd_gpu_that_is_left_with_generic_code_needs_rocm_6_4() {
+    let dir = Dir::with(&bundle(&["gfx1100", "gfx11-generic"]));
+    let (printed, warnings) = dir.exits(0, "kernpress shrink in -o out --drop gfx1100 --rocm 6.2");
+    assert_has(&printed, "now needs ROCm 6.4 or later");
+    assert_has(&warnings, "needs ROCm 6.4, which is more than --rocm names");
+}
+
+#[test]
+fn one_member_of_a_static_library_allows_nothing_for_another() {
+    let plain = bundle(&["gfx906"]);
+    let built_with_13 = fatbin(&[entry_of(PTX, 80, 0, &[b".version 9.0\n", &image()[..]].concat(), 0)]);
+    for (vendor, newer, comment, other) in [
+        (HIP, plain.clone(), ".ident \"roc-7.0.2\"", plain.clone()),
+        (HIP, packed(2, &plain), "", plain.clone()),
+        (CUDA, built_with_13, "", cubins(&[80])),
+    ] {
+        let dir = Dir::new();
+        vendor.source(&dir, &newer, 1, comment);
+        dir.run("cc -c lib.s -o newer.o");
+        vendor.source(&dir, &other, 1, "");
+        dir.run("cc -c lib.s -o other.o; ar rc in newer.o other.o; kernpress shrink in -o out; ar p out other.o >member");
+        assert_lacks(&dir.run("kernpress inspect member"), "zstd");
+        let report = dir.json("kernpress shrink in -o out --rocm 6.2 --cuda 12.4");
+        assert!(report["verdicts"][0]["raised_to"].is_string(), "{report}");
     }
 }
 
@@ -190,6 +219,8 @@ fn a_bare_container_in_a_package_changes_only_for_a_flag() {
 fn a_named_file_that_cannot_be_pruned_at_all_is_an_error() {
     let dir = CUDA.library(&cubins(&[80, 90]), NO_SIGN, ".data\n.quad c0, c1");
     dir.fails("kernpress shrink in -o out --keep sm_90", "fatbin 0 at 0x2000 cannot be pruned");
+    let dir = Dir::with(&embedding(&cubins(&[80, 90])));
+    dir.fails("kernpress shrink in -o out --keep sm_90", "none of its GPU code can be pruned");
 }
 
 const IMAGES: [&str; 12] = [

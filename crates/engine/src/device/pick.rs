@@ -13,15 +13,18 @@ const FEATURES: [&str; 2] = ["sramecc", "xnack"];
 pub fn candidates<'a>(targets: impl IntoIterator<Item = &'a Target>, gpu: &Target) -> Vec<&'a Target> {
     let fitting = targets.into_iter().filter_map(|target| Some((target.fit(gpu)?, target)));
     let (doubtful, sure): (Vec<_>, Vec<_>) = fitting.partition(|(fit, _)| *fit == Fit::Possible);
-    let mut picked = closest(&sure);
+    let mut picked = closest(&sure, gpu);
     if sure.iter().all(|(fit, _)| *fit != Fit::Native) {
-        picked.extend(closest(&doubtful));
+        picked.extend(closest(&doubtful, gpu));
     }
     picked
 }
 
-fn closest<'a>(fitting: &[(Fit, &'a Target)]) -> Vec<&'a Target> {
-    let rank = |(fit, target): &(Fit, &Target)| (*fit, target.nvidia_gpu());
+fn closest<'a>(fitting: &[(Fit, &'a Target)], gpu: &Target) -> Vec<&'a Target> {
+    // Jetson Thor's own code may have its earlier, lower number.
+    let rank = |(fit, target): &(Fit, &Target)| {
+        (*fit, target.nvidia_gpu() == gpu.nvidia_gpu(), target.compute_capability())
+    };
     let best = fitting.iter().map(rank).max();
     fitting.iter().filter(|item| Some(rank(item)) == best).map(|&(_, target)| target).collect()
 }

@@ -60,8 +60,8 @@ pub struct Host<'a> {
     /// A static library has none: its members each have their own.
     pub regions: Vec<Region>,
     pub containers: Vec<Box<dyn Container + 'a>>,
-    /// The `.comment` section of the file, or of each member.
-    pub comments: Vec<&'a [u8]>,
+    /// The `.comment` section of an ELF file.
+    pub comment: &'a [u8],
     /// The parts that may hold device code, and are not read.
     pub skipped: Vec<Skipped>,
     /// How many unknown bytes follow the end of the file, or the ends of its members.
@@ -95,7 +95,7 @@ impl<'a> Host<'a> {
             binary: None,
             regions: Vec::new(),
             containers: Vec::new(),
-            comments: Vec::new(),
+            comment: &[],
             skipped: Vec::new(),
             appended_len: 0,
             image_count: 0,
@@ -108,12 +108,12 @@ impl<'a> Host<'a> {
         if let Some(family) = Family::of_bare_file(data) {
             host.add_region(family, None, None, 0..data.len(), "")?;
             if let (Family::Kernel, true, Ok(elf)) = (family, member.is_empty(), Elf::parse(data)) {
-                host.comments.push(elf.content_of(".comment"));
+                host.comment = elf.content_of(".comment");
             }
         } else if data.starts_with(Elf::MAGIC) {
             let elf = if member.is_empty() { Elf::parse(data)? } else { Elf::parse(data).at(member)? };
             host.add_sections(&elf)?;
-            host.comments.push(elf.content_of(".comment"));
+            host.comment = elf.content_of(".comment");
             if hip::is_split_by_kpack(&elf) {
                 host.skipped.push(Skipped::new("", Unread::SplitByKpack));
             }
@@ -143,7 +143,6 @@ impl<'a> Host<'a> {
                 self.skipped.push(Skipped::new(shown, what));
             } else if let Some(member) = self.member(name, content)? {
                 self.skipped.extend(member.skipped.iter().map(|skipped| skipped.under(Path::new(&shown))));
-                self.comments.extend(member.comments);
                 self.appended_len += member.appended_len;
                 for container in member.containers {
                     self.add(container)?;

@@ -3,7 +3,9 @@
 
 use crate::base::error::Result;
 use crate::base::work::Work;
-use crate::binary::Binary;
+use crate::binary::{Binary, ar};
+use crate::device::container::Container;
+use crate::device::hip;
 use crate::device::release::Release;
 use crate::host::Host;
 use kernpress_elf::Elf;
@@ -25,6 +27,8 @@ const AUDITWHEEL_HASH: usize = 8;
 pub struct Signs {
     pub hip_library: Option<Release>,
     pub rocm_compiler: Option<Release>,
+    /// The newest release that the headers of its compressed bundles need.
+    pub rocm_headers: Option<Release>,
     pub cuda_toolkit: Option<Release>,
     /// The number in the name of `libsycl`.
     pub sycl_library: Option<u16>,
@@ -33,15 +37,17 @@ pub struct Signs {
 
 impl Signs {
     pub fn read(host: &Host, work: &Work) -> Result<Self> {
-        let mut signs = Self::default();
+        if ar::is_archive(host.data) {
+            return Self::of_static_library(host, work);
+        }
+        let rocm_headers = host.bundles().filter_map(|bundle| hip::first_reader(bundle.version()?)).max();
+        let mut signs = Self { rocm_headers, ..Self::default() };
         for name in host.binary.as_ref().map(Binary::library_names).transpose()?.unwrap_or_default() {
             signs.note_library(name);
             signs.note_dll(name);
         }
-        for comment in &host.comments {
-            signs.rocm_compiler = signs.rocm_compiler.max(newest(comment, ROCM_COMPILER));
-            signs.sycl_compiler = signs.sycl_compiler.max(newest(comment, INTEL_COMPILER));
-        }
+        signs.rocm_compiler = newest(host.comment, ROCM_COMPILER);
+        signs.sycl_compiler = newest(host.comment, INTEL_COMPILER);
         for bundle in host.bundles().filter(|bundle| bundle.packed.is_none()) {
             let first = bundle.table.entries.iter().find(|entry| !entry.range.is_empty());
             if let Some(Ok(code)) = first.map(|entry| Elf::parse(&bundle.stored[entry.range.clone()])) {
@@ -61,6 +67,25 @@ impl Signs {
             signs.cuda_toolkit = toolkits.min();
         }
         Ok(signs)
+    }
+
+    /// A program may link any one member alone, so the oldest counts, and one that shows nothing counts as the oldest.
+    fn of_static_library(library: &Host, work: &Work) -> Result<Self> {
+        let (mut hip, mut cuda) = (Vec::new(), Vec::new());
+        for ar::Member { name, content } in ar::members(library.data)? {
+            let Some(member) = library.member(name, content)? else { continue };
+            let signs = Self::read(&member, work)?;
+            hip.extend(member.bundles().next().map(|_| signs));
+            cuda.extend(member.fatbins().any(|fatbin| !fatbin.targets().is_empty()).then_some(signs));
+        }
+        let oldest =
+            |all: &[Self], field: fn(&Self) -> Option<Release>| all.iter().map(field).min().flatten();
+        Ok(Self {
+            rocm_compiler: oldest(&hip, |signs| signs.rocm_compiler),
+            rocm_headers: oldest(&hip, |signs| signs.rocm_headers),
+            cuda_toolkit: oldest(&cuda, |signs| signs.cuda_toolkit),
+            ..Self::default()
+        })
     }
 
     fn note_library(&mut self, path: &[u8]) {

@@ -106,6 +106,23 @@ impl Format {
         }
     }
 
+    /// The members that a signature covers. An empty path stands for all of them.
+    pub fn signed_paths(&self) -> Vec<PathBuf> {
+        let is_signed = match self {
+            Self::Zip(zip) => !zip.signatures().is_empty(),
+            Self::Debian(package) => package.is_signed,
+            Self::Image(image) => image.has_signatures,
+            Self::Tar(_) | Self::Conda(_) => false,
+        };
+        match self.holder() {
+            _ if is_signed => vec![PathBuf::new()],
+            Holder::Tar(tar) => {
+                tar.entries.iter().filter(|entry| entry.is_signed).map(|entry| entry.name.clone()).collect()
+            }
+            Holder::Zip(_) | Holder::Image(_) => Vec::new(),
+        }
+    }
+
     /// Checks every member against the package's manifest. Opening has checked a tar file, and checks a layer.
     pub fn check(&self, work: &Work) -> Result<()> {
         match self {

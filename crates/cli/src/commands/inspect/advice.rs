@@ -5,14 +5,21 @@ use kernpress_engine::internal::Size;
 use kernpress_engine::{Inspection, Repeat, Saving};
 
 const LISTED_REPEATS: usize = 10;
+/// Without `--verbose`, this many of the largest savings are listed beside the default.
+const LISTED_SAVINGS: usize = 8;
 const LISTED_FILES: usize = 3;
 
 fn flags(saving: &Saving) -> String {
     if saving.flags.is_empty() { "(no flags)".into() } else { saving.flags.join(" ") }
 }
 
-pub fn savings(inspection: &Inspection, budget: Option<u64>) -> Vec<String> {
-    let savings = inspection.savings.as_deref().unwrap_or_default();
+pub fn savings(inspection: &Inspection, budget: Option<u64>, verbose: bool) -> Vec<String> {
+    let all = inspection.savings.as_deref().unwrap_or_default();
+    let listed = all
+        .iter()
+        .enumerate()
+        .filter(|(at, saving)| verbose || *at < LISTED_SAVINGS || saving.flags.is_empty());
+    let savings = Vec::from_iter(listed.map(|(_, saving)| saving));
     if savings.is_empty() {
         return vec![String::new(), "  shrink does not take this input".into()];
     }
@@ -24,7 +31,7 @@ pub fn savings(inspection: &Inspection, budget: Option<u64>) -> Vec<String> {
     };
     let size = if is_package { "download" } else { "size" };
     let mut lines = vec![String::new(), line("shrink with", size, "saves", "installed", "costs")];
-    for saving in savings {
+    for saving in &savings {
         let saved = format!(
             "{:.0}%",
             percent(inspection.bytes, inspection.bytes) - percent(saving.bytes_after, inspection.bytes)
@@ -37,6 +44,9 @@ pub fn savings(inspection: &Inspection, budget: Option<u64>) -> Vec<String> {
             &installed,
             &saving.cost,
         ));
+    }
+    if all.len() > savings.len() {
+        lines.push(format!("  and {} (--verbose)", counted(all.len() - savings.len(), "smaller saving")));
     }
     let estimated = if savings[0].estimated { "The sizes are estimates. " } else { "" };
     lines.push(format!("  {estimated}Each row has only its own flags, and they can be combined."));

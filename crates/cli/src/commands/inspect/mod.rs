@@ -34,7 +34,7 @@ pub struct Inspect {
     /// Also write one page with the savings, the repeats and a treemap
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// List every target and every file
+    /// List every target, every file and every saving
     #[arg(short, long)]
     verbose: bool,
 }
@@ -91,7 +91,7 @@ impl Inspect {
             lines.extend(advice::repeats(inspection));
         }
         if self.savings {
-            lines.extend(advice::savings(inspection, self.max_size));
+            lines.extend(advice::savings(inspection, self.max_size, self.verbose));
         }
         lines
     }

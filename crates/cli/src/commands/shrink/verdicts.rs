@@ -15,7 +15,7 @@ pub fn summary(report: &ShrinkReport) -> Vec<String> {
         (Status::Unchanged, "GPUs unchanged", ""),
         (
             Status::Fallback,
-            "GPUs that fall back to older code or PTX",
+            "GPUs that fall back to generic or older code",
             "; kernels written for them may be missing",
         ),
         (Status::Lost, "GPUs lost", ""),

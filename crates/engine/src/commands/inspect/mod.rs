@@ -20,7 +20,7 @@ use crate::host::skipped::Skipped;
 use crate::package::{Leaf, Node, Passed};
 use repeats::Repeats;
 use rows::{Rows, merge};
-use savings::Model;
+use savings::{Model, Signatures};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -155,7 +155,8 @@ fn run(
     let mut model =
         options.savings.then(|| Model::new(node, options.max_size.is_some(), work)).transpose()?;
     let mut repeats = options.repeats.then(Repeats::default);
-    let Passed { skipped, errors } = node.for_each_sound(work, &mut |leaf| {
+    let signatures = Signatures::new(path);
+    let mut see_file = |leaf: Leaf| {
         if leaf.name != "" && leaf.host.containers.is_empty() {
             return Ok(());
         }
@@ -164,7 +165,7 @@ fn run(
         let prices = if is_packed { own.prices(leaf.stored) } else { BTreeMap::new() };
         let rows = if is_packed { own.priced(leaf.stored, &prices) } else { own.list };
         let kernels = if options.kernels { kernels::list(leaf.host, work)? } else { Vec::new() };
-        model.iter_mut().try_for_each(|model| model.add(&leaf, &prices))?;
+        model.iter_mut().try_for_each(|model| model.add(&leaf, &prices, signatures.cover(&leaf)))?;
         repeats.iter_mut().try_for_each(|repeats| repeats.add(&leaf, work))?;
         see(&leaf)?;
         whole.files.push(Inspection {
@@ -178,7 +179,12 @@ fn run(
             ..Inspection::default()
         });
         Ok(())
-    })?;
+    };
+    let Passed { skipped, errors } =
+        node.for_each_sound_and_package(work, &mut see_file, &mut |package, name| {
+            signatures.add_package(package, name);
+            Ok(())
+        })?;
     if let Node::File(_) = node {
         whole = whole.files.remove(0);
     } else {

@@ -13,7 +13,7 @@ use crate::device::floor::{Floor, Runtime};
 use crate::device::hip::Rocm;
 use crate::device::policy::Policy;
 use crate::device::vendor::Family;
-use crate::device::{hip, sycl, verdict};
+use crate::device::{sycl, verdict};
 use crate::host::Host;
 use kernpress_format::ccob::Version;
 use std::collections::BTreeSet;
@@ -33,6 +33,13 @@ pub fn findings(
     let after = new.unwrap_or(old);
     reasons.extend(outcome.pinned.clone().map(Reason::Pinned));
     reasons.extend(obstacles(after, policy));
+    // The flag that would lift another obstacle would still leave such a file alone.
+    if new.is_none()
+        && old.appended_len > 0
+        && reasons.iter().any(|reason| matches!(reason, Reason::Hip(_) | Reason::Sycl(_)))
+    {
+        reasons = vec![Reason::AppendedBytes];
+    }
     if new.is_none() && reasons.is_empty() {
         reasons.push(why_unchanged(old, policy));
     }
@@ -102,8 +109,12 @@ fn appended_end(host: &Host) -> u64 {
 /// What HIP needs of a machine for the result, and did not for the input.
 fn new_needs(old: &Host, new: &Host, floors: &[Floor]) -> Vec<Note> {
     let mut notes = Vec::new();
-    let has_compressed = |host: &Host| host.bundles().any(hip::Bundle::is_compressed);
-    if has_compressed(new) && !has_compressed(old) {
+    // The members of a static library each count as a file.
+    let with_compressed = |host: &Host| {
+        let compressed = host.bundles().filter(|bundle| bundle.is_compressed());
+        BTreeSet::from_iter(compressed.map(|bundle| bundle.place.member.clone()))
+    };
+    if !with_compressed(new).is_subset(&with_compressed(old)) {
         notes.push(Note::NeedsTemporaryDirectory);
     }
     if floors.iter().any(|floor| floor.runtime == Runtime::Rocm && floor.dropped) {

@@ -51,11 +51,18 @@ impl Job {
             if names_gpus { Survey::of(node, keep, *delete_files, work)? } else { Survey::default() };
         let targets = &survey.targets;
         check_kept(targets, keep)?;
+        let selection = Selection::new(keep, drop, *ptx, &survey.removable)?;
+        if survey.removable.is_empty() && selection.prunes(&Vec::from_iter(targets.iter().cloned())) {
+            fail!(
+                Request,
+                "none of its GPU code can be pruned, as all of it is in data sections or OffloadBinary images"
+            );
+        }
         Ok(Self {
             options: options.clone(),
             expands: goal == Goal::Plain,
             path: PathBuf::new(),
-            selection: Selection::new(keep, drop, *ptx, &survey.removable)?,
+            selection,
             trials: Trials::default(),
             is_deflated: false,
             doubtful_names: pruning::doubtful_names(targets, keep, drop),

@@ -58,6 +58,7 @@ pub enum Note {
     },
     OnlyGenericCode(Target),
     OnlyPtx(Target),
+    OnlyOrinCode(Target),
     /// `--drop` or `--ptx` names some code, but another GPU relies on it.
     StillNeeded,
     NothingDropped(String),
@@ -242,6 +243,12 @@ impl fmt::Display for Note {
             ),
             Self::OnlyPtx(gpu) => {
                 write!(f, "only PTX runs on {gpu}, which the driver compiles on first use; check the name")
+            }
+            Self::OnlyOrinCode(gpu) => {
+                write!(
+                    f,
+                    "the only code near {gpu} is Jetson Orin's, which may not run on it; check the name"
+                )
             }
             Self::StillNeeded => {
                 write!(f, "some code that --drop or --ptx names stays, as a GPU that is not dropped needs it")

@@ -4,7 +4,7 @@ use super::notes::Note;
 use crate::device::gpu::{Gpu, Maker};
 use crate::device::selection::{Ptx, Selection};
 use crate::host::Host;
-use kernpress_format::target::{Fit, Target};
+use kernpress_format::target::{Fit, ORIN, Target};
 use std::collections::BTreeSet;
 
 /// Warns of each GPU to keep that has no machine code anywhere in the input, and of each to drop that has no code.
@@ -22,6 +22,12 @@ pub fn doubtful_names(targets: &BTreeSet<Target>, keep: &[Gpu], drop: &[Gpu]) ->
             // A cubin for an earlier GPU of the same generation is machine code too.
             Maker::Nvidia if fitting.iter().all(|target| target.is_ptx()) => {
                 notes.push(Note::OnlyPtx(gpu.clone()))
+            }
+            Maker::Nvidia
+                if gpu.nvidia_gpu() != Some(ORIN)
+                    && fitting.iter().all(|target| target.fit(gpu) == Some(Fit::Possible)) =>
+            {
+                notes.push(Note::OnlyOrinCode(gpu.clone()));
             }
             Maker::Amd | Maker::Nvidia => {}
         }

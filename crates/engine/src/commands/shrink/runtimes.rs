@@ -32,7 +32,7 @@ pub fn policy<'a>(host: &Host, signs: &Signs, job: &'a Job) -> Policy<'a> {
             frozen: is_loose && options.rocm.is_none(),
             linked: signs.hip_library,
             compiled: signs.rocm_compiler,
-            present: host.bundles().filter_map(|bundle| hip::first_reader(bundle.version()?)).max(),
+            present: signs.rocm_headers,
         },
         cuda: cuda::Driver {
             requested: options.cuda.map(|cuda| cuda.0),
@@ -111,10 +111,18 @@ pub fn codes(
         }
         all.push(own);
     }
-    // A HIP runtime that meets a bundle that it cannot read fails on all of the file.
-    let mut amd = Vec::from_iter(all.iter_mut().filter_map(|own| own.get_mut(&Runtime::Rocm)).flatten());
-    let newest = amd.iter().filter_map(|code| code.minimum).max();
-    amd.iter_mut().for_each(|code| code.minimum = newest);
+    // A HIP runtime that meets a bundle that it cannot read fails on all of the file, or of a static library's member.
+    let mut by_member = BTreeMap::<&str, Vec<&mut Code>>::new();
+    for (container, own) in host.containers.iter().zip(&mut all) {
+        by_member
+            .entry(&container.place().member)
+            .or_default()
+            .extend(own.get_mut(&Runtime::Rocm).into_iter().flatten());
+    }
+    for mut codes in by_member.into_values() {
+        let newest = codes.iter().filter_map(|code| code.minimum).max();
+        codes.iter_mut().for_each(|code| code.minimum = newest);
+    }
     all
 }
 

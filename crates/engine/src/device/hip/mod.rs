@@ -18,7 +18,7 @@ pub use debug::strip_debug;
 pub use decode::Packed;
 pub use encode::{assemble, compress, compress_checked, widest_read};
 pub use hash::hash;
-pub use rocm::{Obstacle, Readers, Rocm, Shape, first_reader};
+pub use rocm::{FALLBACKS, Obstacle, Readers, Rocm, Shape, first_reader};
 pub use vendor::{ALIGNMENT, Bundles, has_unlinked_entries};
 pub use wrap::{Wrapping, entry_id};
 pub use wrappers::is_split_by_kpack;

@@ -18,6 +18,8 @@ release::as_text!(Rocm, "a ROCm version such as 6.2", |_, release| {
 
 /// The first release that reads compressed bundles.
 const COMPRESSION: Release = Release::new(6, 2);
+/// The first that loads generic code or SPIR-V on a GPU that has no code of its own.
+pub const FALLBACKS: Release = Release::new(6, 4);
 /// The first whose unbundler tells generic targets apart. LLVM 19's gives the same code for each.
 const COMPRESSED_GENERICS: Release = Release::new(7, 0);
 /// The first that reads header version 3.

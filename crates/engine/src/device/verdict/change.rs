@@ -4,7 +4,7 @@ use super::Status;
 use crate::device::cuda::{ORIN_SHARES_CUBINS, first_driver};
 use crate::device::floor::Runtime;
 use crate::device::release::Release;
-use crate::device::{file_name, pick};
+use crate::device::{file_name, hip, pick};
 use kernpress_format::target::{Fit, ORIN, Target};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -85,7 +85,11 @@ struct Picked<'a> {
 
 impl<'a> Picked<'a> {
     fn new(images: &'a [Code], gpu: &Target) -> Option<Self> {
-        let targets = pick::candidates(images.iter().map(|code| &code.target), gpu);
+        let mut targets = pick::candidates(images.iter().map(|code| &code.target), gpu);
+        if gpu.is_nvidia() && !is_orin(gpu) {
+            // Orin's cubins are kept for other GPUs in case they run there, but no driver is known to pick them.
+            targets.retain(|target| target.fit(gpu) != Some(Fit::Possible));
+        }
         if targets.is_empty() {
             return None;
         }
@@ -95,6 +99,9 @@ impl<'a> Picked<'a> {
         minimum = minimum.max(gpu.compute_capability().and_then(first_driver));
         if is_doubtful && is_orin(gpu) {
             minimum = minimum.max(Some(ORIN_SHARES_CUBINS));
+        }
+        if targets.iter().all(|target| target.is_generic() || target.is_spirv()) {
+            minimum = minimum.max(Some(hip::FALLBACKS));
         }
         Some(Self { targets, is_doubtful, minimum })
     }

@@ -19,7 +19,7 @@ pub enum Status {
     /// Wherever it had code, it gets the same code.
     #[default]
     Unchanged,
-    /// Somewhere it now gets an older GPU's code, or PTX. Kernels that were written for it may be missing there.
+    /// Somewhere it now gets an older GPU's code, PTX, or AMD's generic code. Kernels that were written for it may be missing there.
     Fallback,
     /// Somewhere it had code and now has none, or it has lost code with an `a` or `f` suffix.
     Lost,

@@ -41,7 +41,8 @@ pub fn describe_minimums(verdicts: &[Verdict]) -> Vec<String> {
         if own.all(holds) { String::new() } else { format!(" on {}", name_gpus(gpus, false)) }
     };
     let raised = raised.iter().map(|(&(runtime, release), gpus)| {
-        let on = on(runtime, gpus, &|verdict| verdict.minimum_after >= Some(release));
+        let is_alone = raised.keys().filter(|(other, _)| *other == runtime).count() == 1;
+        let on = on(runtime, gpus, &|verdict| is_alone && verdict.minimum_after >= Some(release));
         format!("now needs {} or later{on}", runtime.describe(release))
     });
     let lowered = lowered.iter().map(|(&(runtime, release), gpus)| {

@@ -88,6 +88,8 @@ pub struct Findings {
     pub successors: BTreeMap<PathBuf, Vec<Successor>>,
     /// The blobs that are named by what is not followed, such as a build's cache.
     pub other_blobs: BTreeSet<PathBuf>,
+    /// Whether there is any signature or attestation.
+    pub has_signatures: bool,
     /// Whether a signature or an attestation was for a manifest that has changed, and so has left its index.
     pub drops_signatures: bool,
 }
@@ -96,13 +98,20 @@ pub struct Findings {
 enum Subject {
     /// The manifest or index with this hash.
     Manifest(String),
-    /// cosign names it only in a tag, or not at all. It is taken to be the image beside it.
+    /// Nothing names it, so it is taken to be the image beside the signature.
     Unnamed,
 }
 
 impl Subject {
     fn named_by(digest: &Value) -> Option<Self> {
         hash_in(digest).ok().map(Self::Manifest)
+    }
+
+    /// cosign tags a signature `sha256-HASH.sig`.
+    fn in_tag(descriptor: &Value) -> Option<Self> {
+        let tag = descriptor["annotations"]["org.opencontainers.image.ref.name"].as_str()?;
+        let (hash, _) = tag.rsplit_once("sha256-")?.1.split_once('.')?;
+        Self::named_by(&format!("{ALGORITHM}{hash}").into())
     }
 
     /// It is `None` unless `manifest` is that of a signature or an attestation.
@@ -117,13 +126,30 @@ impl Subject {
 struct Walk<'a> {
     source: &'a dyn Source,
     changed: &'a BTreeMap<PathBuf, NewLayer>,
+    /// The hashes of the manifests that are known to change.
+    stale: BTreeSet<String>,
     found: Findings,
     documents: usize,
 }
 
 /// `changed` has the new layers by their old names.
 pub fn walk(source: &dyn Source, changed: &BTreeMap<PathBuf, NewLayer>) -> Result<Findings> {
-    let mut walk = Walk { source, changed, found: Findings::default(), documents: 0 };
+    let first = walk_once(source, changed, BTreeSet::new())?;
+    if !first.has_signatures || changed.is_empty() {
+        return Ok(first);
+    }
+    // A signature may be listed before the manifest that it is for.
+    let changes = first.successors.values().flatten().map(|new| &new.change);
+    let stale = changes.filter(|change| change.hash != change.old_hash).map(|change| change.old_hash.clone());
+    walk_once(source, changed, stale.collect())
+}
+
+fn walk_once(
+    source: &dyn Source,
+    changed: &BTreeMap<PathBuf, NewLayer>,
+    stale: BTreeSet<String>,
+) -> Result<Findings> {
+    let mut walk = Walk { source, changed, stale, found: Findings::default(), documents: 0 };
     walk.edit(Path::new(INDEX), None, |walk, index| walk.manifests(index, 0))?;
     walk.edit(Path::new(DOCKER_MANIFEST), None, |walk, images| {
         list(images).try_for_each(|image| walk.docker_image(image))
@@ -221,6 +247,10 @@ impl Walk<'_> {
                 })?;
                 change.inspect(|change| change.describe(descriptor));
             }
+            if let Some(Subject::Unnamed) = subject {
+                subject = Subject::in_tag(descriptor).or(subject);
+            }
+            self.found.has_signatures |= subject.is_some();
             subjects.push(subject);
         }
         if let Some(Value::Array(descriptors)) = index.get_mut("manifests") {
@@ -234,10 +264,7 @@ impl Walk<'_> {
 
     fn has_changed(&self, subject: &Subject) -> bool {
         match subject {
-            Subject::Manifest(hash) => {
-                let mut successors = self.found.successors.get(&blob(hash)).into_iter().flatten();
-                successors.any(|new| new.change.hash != *hash)
-            }
+            Subject::Manifest(hash) => self.stale.contains(hash),
             Subject::Unnamed => !self.changed.is_empty(),
         }
     }

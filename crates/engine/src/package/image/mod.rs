@@ -109,6 +109,7 @@ pub struct Image {
     pub layers: Vec<Layer>,
     /// The names of its documents.
     pub documents: BTreeSet<PathBuf>,
+    pub has_signatures: bool,
 }
 
 pub fn sha256(bytes: &Mapped, work: &Work) -> Result<String> {
@@ -179,6 +180,7 @@ impl Image {
 
     fn new(store: Store) -> Result<Self> {
         let found = documents::walk(&store, &BTreeMap::new())?;
+        let has_signatures = found.has_signatures;
         let mut layers: Vec<Layer> = Vec::new();
         let mut by_name = BTreeMap::new();
         for listed in found.layers {
@@ -199,7 +201,7 @@ impl Image {
             layers[index].listed.push(listed);
         }
         layers.sort_by_key(|layer| layer.position);
-        Ok(Self { store, layers, documents: found.successors.into_keys().collect() })
+        Ok(Self { store, layers, documents: found.successors.into_keys().collect(), has_signatures })
     }
 
     /// The tags of the layout in a folder.

@@ -10,6 +10,8 @@ use std::collections::BTreeSet;
 /// In the order of what they cost the package's users, the cheapest first, where they do the same to each GPU.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Choice {
+    /// Where code is signed, every other choice needs this one.
+    DropSignature,
     Best,
     StripDebug,
     NewestPtx,
@@ -32,7 +34,8 @@ pub type Choices = BTreeSet<Choice>;
 
 impl Choice {
     /// All but the GPUs.
-    pub const GENERAL: [Self; 10] = [
+    pub const GENERAL: [Self; 11] = [
+        Self::DropSignature,
         Self::Best,
         Self::StripDebug,
         Self::NewestPtx,
@@ -58,6 +61,7 @@ impl Choice {
     /// Its flag, and the value of that.
     fn flag(&self) -> (&'static str, Option<&str>) {
         match self {
+            Self::DropSignature => ("--drop-signature", None),
             Self::Best => ("--best", None),
             Self::StripDebug => ("--strip-debug", None),
             Self::Wrap => ("--wrap-code-objects", None),
@@ -99,6 +103,7 @@ pub fn options(choices: &Choices) -> Result<ShrinkOptions> {
     for choice in choices {
         let value = choice.flag().1.unwrap_or_default();
         match choice {
+            Choice::DropSignature => options.drop_signature = true,
             Choice::Best => options.level = Level::BEST,
             Choice::StripDebug => options.strip_debug = true,
             Choice::Wrap => options.wrap_code_objects = true,

@@ -25,7 +25,7 @@ impl Harm {
 /// The worst comes first.
 pub fn describe(choices: &Choices, verdicts: &[Verdict]) -> String {
     let mut costs = Vec::new();
-    for (status, words) in [(Status::Lost, "loses"), (Status::Fallback, "older code or PTX on")] {
+    for (status, words) in [(Status::Lost, "loses"), (Status::Fallback, "generic or older code on")] {
         let gpus = Vec::from_iter(verdicts.iter().filter(|verdict| verdict.status == status));
         if !gpus.is_empty() {
             costs.push(format!("{words} {}", name_gpus(&gpus, true)));
@@ -35,6 +35,7 @@ pub fn describe(choices: &Choices, verdicts: &[Verdict]) -> String {
     for choice in choices {
         costs.extend(
             match choice {
+                Choice::DropSignature => Some("its signature"),
                 Choice::Best => Some("a slower shrink"),
                 Choice::StripDebug => Some("no source lines in a GPU debugger or profiler"),
                 Choice::Cuda13 => Some("untried on a GPU"),

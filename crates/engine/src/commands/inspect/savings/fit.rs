@@ -81,7 +81,7 @@ impl Adviser<'_> {
     fn give_back(&self, mut taken: Candidate, budget: u64) -> Result<Saving> {
         let mut order = Vec::new();
         for choice in &taken.choices {
-            let alone = self.saving(&Choices::from([choice.clone()]))?;
+            let alone = self.saving(&self.alone(choice))?;
             order.push((alone.map(|saving| saving.worst_status()), choice.clone()));
         }
         order.sort();

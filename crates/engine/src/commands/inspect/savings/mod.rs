@@ -4,11 +4,13 @@ mod choice;
 mod cost;
 mod fit;
 mod model;
+mod signatures;
 mod trial;
 
 pub use model::Model;
+pub use signatures::Signatures;
 
-use crate::base::error::{ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result, fail};
 use crate::commands::shrink::{ShrinkOptions, shrink};
 use crate::device::verdict::{Status, Verdict};
 use choice::{Choice, Choices};
@@ -78,9 +80,9 @@ pub fn advise(model: &Model, path: &Path, max_size: Option<u64>) -> Result<Advic
     };
     let mut listed = Vec::<(Choice, Saving)>::new();
     for choice in &choices {
-        let alone = Choices::from([choice.clone()]);
-        let together = model.with_dependents(choice, &choices);
-        if together.len() > 1 {
+        let alone = adviser.alone(choice);
+        let together = &model.with_dependents(choice, &choices) | &alone;
+        if together.len() > alone.len() {
             savings.extend(adviser.saving(&together)?.filter(Saving::leaves_each_vendor));
         }
         let Some(saving) = adviser.saving(&alone)? else { continue };
@@ -104,6 +106,13 @@ pub fn advise(model: &Model, path: &Path, max_size: Option<u64>) -> Result<Advic
 }
 
 impl Adviser<'_> {
+    /// One choice, with the flag that any change to signed code needs.
+    fn alone(&self, choice: &Choice) -> Choices {
+        Choices::from_iter(
+            self.model.has_signed_code().then_some(Choice::DropSignature).into_iter().chain([choice.clone()]),
+        )
+    }
+
     /// It is `None` if `shrink` would refuse the choices, or the input.
     fn saving(&self, choices: &Choices) -> Result<Option<Saving>> {
         if let Some(known) = self.known.borrow().get(choices) {
@@ -123,11 +132,18 @@ impl Adviser<'_> {
     fn price(&self, choices: &Choices) -> Result<Saving> {
         let options =
             ShrinkOptions { dry_run: true, work: self.model.work.uncounted(), ..choice::options(choices)? };
+        if self.model.has_signed_code() && !choices.is_empty() && !options.drop_signature {
+            fail!(Request, "it is signed");
+        }
         let estimated = !self.model.is_small();
         let (Sizes { download, installed }, verdicts) = if estimated {
             (self.model.forecast(choices, &options)?, self.model.verdicts(choices, &options, self.path)?)
         } else {
             let report = shrink(self.path, self.path, &options)?;
+            if let Some(refusal) = report.errors.into_iter().find(|error| error.kind() == ErrorKind::Request)
+            {
+                return Err(refusal);
+            }
             (Sizes { download: report.bytes_after, installed: report.installed_bytes_after }, report.verdicts)
         };
         Ok(Saving {

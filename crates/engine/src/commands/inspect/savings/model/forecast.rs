@@ -24,6 +24,7 @@ impl Model {
             Choice::Cuda12 | Choice::Cuda13 | Choice::NewestPtx | Choice::NoPtx => has(Runtime::Cuda),
             Choice::Sycl => has(Runtime::Sycl),
             Choice::Wrap => wraps,
+            Choice::DropSignature => self.has_signed_code(),
             Choice::Best | Choice::StripDebug | Choice::Drop { .. } => !classes.is_empty(),
         };
         let mut all = Choices::from_iter(Choice::GENERAL.into_iter().filter(applies));
@@ -95,6 +96,9 @@ impl Model {
         if options.delete_files && file.is_deleted_by(selection) {
             return (0.0, 0.0);
         }
+        if file.is_signed && !options.drop_signature {
+            return before;
+        }
         let (mut download, mut len) = before;
         // The same if only what the flags call for is done.
         let mut pruned = before;
@@ -131,6 +135,9 @@ impl Model {
         }
         // As in a shrink, all of the work is kept if it beats the input, and otherwise only what a flag calls for.
         let is_pruned = pruned != before;
+        if file.has_appended_bytes && !is_pruned && !is_required {
+            return before;
+        }
         if download >= before.0 && !is_required {
             (download, len) = pruned;
         }

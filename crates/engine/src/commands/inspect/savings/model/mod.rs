@@ -9,7 +9,6 @@ use crate::base::error::Result;
 use crate::base::sample::spread;
 use crate::base::work::Work;
 use crate::binary::Binary;
-use crate::binary::coff::Coff;
 use crate::commands::inspect::rows::Prices;
 use crate::commands::shrink::{Job, ShrinkOptions, codes, policy, present_packings};
 use crate::device::container::{Container, Image, Packing};
@@ -106,6 +105,8 @@ struct File {
     len: u64,
     stored: u64,
     is_loose: bool,
+    is_signed: bool,
+    has_appended_bytes: bool,
     /// It gets shorter only by multiples of this.
     page: u64,
     groups: BTreeMap<Group, Total>,
@@ -148,10 +149,12 @@ pub struct Model {
     credits: BTreeMap<Class, f64>,
 }
 
-/// What follows a section in a linked ELF file must keep its offset within the largest alignment.
+/// What follows a section in a linked ELF file must keep its offset within the largest alignment. So must
+/// appended bytes, within theirs.
 fn page(host: &Host) -> u64 {
-    let Some(Binary::Elf(elf)) = &host.binary else { return 1 };
-    elf.segments.iter().filter(|segment| segment.kind == PT_LOAD).map(|load| load.align).fold(1, u64::max)
+    let least = host.binary.as_ref().and_then(Binary::appended).map_or(1, |appended| appended.alignment);
+    let Some(Binary::Elf(elf)) = &host.binary else { return least };
+    elf.segments.iter().filter(|segment| segment.kind == PT_LOAD).map(|load| load.align).fold(least, u64::max)
 }
 
 /// For each container, whether a shrink leaves it whatever its flags.
@@ -169,7 +172,7 @@ fn outlooks(host: &Host, policies: &[Policy], fixed: &[bool]) -> BTreeSet<Outloo
     let in_tier = |policy: &Policy| {
         codes(host, policy, &|index| {
             let container = &*host.containers[index];
-            let new = packings(host, container, &container.images(), policy);
+            let new = packings(container, &container.images(), policy);
             let pairs = new.into_iter().zip(present(index));
             pairs.map(|(new, present)| new.filter(|_| !fixed[index]).unwrap_or(present)).collect()
         })
@@ -193,15 +196,7 @@ fn outlooks(host: &Host, policies: &[Policy], fixed: &[bool]) -> BTreeSet<Outloo
 }
 
 /// For each image, what it becomes under `policy`. A bare code object is taken to be wrapped.
-fn packings(
-    host: &Host,
-    container: &dyn Container,
-    images: &[Image],
-    policy: &Policy,
-) -> Vec<Option<Packing>> {
-    if host.appended_len > 0 {
-        return vec![None; images.len()];
-    }
+fn packings(container: &dyn Container, images: &[Image], policy: &Policy) -> Vec<Option<Packing>> {
     if let ([Image { target: Some(target), .. }], None) =
         (images, container.place().family.vendor().runtime())
         && let Some(wrapping) = Wrapping::new(container.stored(), target)
@@ -241,12 +236,16 @@ impl Model {
         self.len.max(self.plain_len) <= SMALL
     }
 
+    pub fn has_signed_code(&self) -> bool {
+        self.files.iter().any(|file| file.is_signed && !file.groups.is_empty())
+    }
+
     pub fn selection(&self, options: &ShrinkOptions) -> Result<Selection> {
         Selection::new(&[], &options.drop, options.ptx, &self.targets)
     }
 
     /// Takes in one file, whose rows have these `prices`.
-    pub fn add(&mut self, leaf: &Leaf, prices: &Prices) -> Result<()> {
+    pub fn add(&mut self, leaf: &Leaf, prices: &Prices, is_signed: bool) -> Result<()> {
         let host = leaf.host;
         let signs = Signs::read(host, &self.work)?;
         let jobs = Vec::from_iter(self.tiers.iter().map(|job| job.for_path(leaf.name)));
@@ -258,20 +257,18 @@ impl Model {
             len,
             stored,
             is_loose: host.is_bare(),
+            is_signed,
+            has_appended_bytes: host.appended_len > 0,
             page: page(host),
             groups: BTreeMap::new(),
             trials: BTreeMap::new(),
             outlooks: outlooks(host, &policies, &fixed),
         };
         let mut units = BTreeMap::<Class, Vec<Unit>>::new();
-        let is_signed = host.coff().is_some_and(Coff::is_signed);
-        for (index, container) in
-            host.containers.iter().enumerate().filter(|&(index, _)| !fixed[index] && !is_signed)
-        {
+        for (index, container) in host.containers.iter().enumerate().filter(|&(index, _)| !fixed[index]) {
             let images = container.images();
             let holders = container.holders();
-            let tiers =
-                Vec::from_iter(policies.iter().map(|policy| packings(host, &**container, &images, policy)));
+            let tiers = Vec::from_iter(policies.iter().map(|policy| packings(&**container, &images, policy)));
             let neighbours = Vec::from_iter(BTreeSet::from_iter(container.targets()));
             let runtime = container.place().family.vendor().runtime();
             let is_bundle = runtime == Some(Runtime::Rocm);
