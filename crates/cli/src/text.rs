@@ -20,9 +20,9 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }
 
-/// Such as "2.0 MB -> 500.0 kB (25.0%)".
+/// Such as "2,000 -> 500 bytes (25.0%)".
 pub fn change(before: u64, after: u64) -> String {
-    format!("{} -> {} ({:.1}%)", Size(before), Size(after), percent(after, before))
+    format!("{} -> {} bytes ({:.1}%)", HumanCount(before), HumanCount(after), percent(after, before))
 }
 
 /// What is said of an input in which no container was found. `is_complete` says that all of it was read.

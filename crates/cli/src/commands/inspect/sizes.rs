@@ -7,7 +7,7 @@ use kernpress_engine::{Inspection, Row, RowKind};
 use std::cmp::Reverse;
 
 /// Without `--verbose`, only the largest of each are listed, so that the report fits a screen.
-const MOST_TARGETS: usize = 10;
+const MOST_TARGETS: usize = 9;
 const MOST_FILES: usize = 3;
 const MOST_FORMS: usize = 4;
 

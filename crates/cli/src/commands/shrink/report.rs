@@ -2,7 +2,7 @@
 
 use super::verdicts;
 use crate::folders;
-use crate::text::{change, counted};
+use crate::text::{counted, percent};
 use kernpress_engine::ShrinkReport;
 use kernpress_engine::internal::Size;
 use std::cmp::Reverse;
@@ -33,6 +33,11 @@ pub fn lines(report: &ShrinkReport, verbose: bool) -> Vec<String> {
     }
     let headline = format!("{}: {}", report.path.display(), outcome(report));
     [headline].into_iter().chain(lines.into_iter().map(|line| format!("  {line}"))).collect()
+}
+
+/// Such as "2.0 MB -> 500.0 kB (25.0%)".
+fn change(before: u64, after: u64) -> String {
+    format!("{} -> {} ({:.1}%)", Size(before), Size(after), percent(after, before))
 }
 
 fn outcome(file: &ShrinkReport) -> String {
