@@ -203,6 +203,10 @@ fn a_budget_loses_no_gpu_while_anything_else_fits() {
                 == size
     );
     assert!(advice(&dir, size).1 && !advice(&dir, size - 1).1);
+
+    // To drop the oldest GPU would fit too.
+    let dir = Dir::with(&fatbin(&[70, 80, 86].map(|sm| cubin(sm, 20_000))));
+    assert_eq!(flags(&advice(&dir, 45_000).0), "--drop sm_86");
 }
 
 #[test]
