@@ -4,7 +4,7 @@ use crate::console::Console;
 use crate::flags::Effort;
 use crate::text::counted;
 use indicatif::HumanCount;
-use kernpress_engine::{self as engine, Gpu, HipObjectOptions, HipObjectReport, HostTriple};
+use kernpress_engine::{self as engine, Gpu, HipObjectOptions, HipObjectReport, HostTriple, Rocm};
 use std::path::PathBuf;
 
 #[derive(Debug, clap::Args)]
@@ -23,7 +23,10 @@ pub struct HipObject {
     host: Option<HostTriple>,
     #[command(flatten)]
     effort: Effort,
-    /// Leave the bundle uncompressed, for ROCm before 6.2
+    /// The oldest ROCm that must load the result; 6.2 allows a compressed bundle
+    #[arg(long, value_name = "X.Y")]
+    rocm: Option<Rocm>,
+    /// Leave the bundle uncompressed, whatever ROCm is to load it
     #[arg(long, conflicts_with_all = ["level", "best"])]
     no_compress: bool,
 }
@@ -40,6 +43,7 @@ impl HipObject {
         options.inputs = self.inputs.clone();
         options.host = self.host;
         options.level = self.effort.level().unwrap_or_default();
+        options.rocm = self.rocm;
         options.plain = self.no_compress;
         options.work = console.work.clone();
         console.report(&self.output, || engine::hip_object(&self.output, &options), render)
@@ -57,5 +61,5 @@ fn render(report: &HipObjectReport) -> Vec<String> {
     if let Some(rocm) = report.format_rocm {
         line += &format!("; needs ROCm {rocm} or later");
     }
-    vec![line]
+    [line].into_iter().chain(report.notes.iter().map(|note| format!("  note: {note}"))).collect()
 }

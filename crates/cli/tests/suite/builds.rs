@@ -62,7 +62,8 @@ fn rdc_objects(target: &str) -> Dir {
     dir
 }
 
-const HIP_OBJECT: &str = "kernpress hip-object --code gfx1100=gfx1100.co --code GFX1030=gfx1030.co";
+const HIP_OBJECT: &str =
+    "kernpress hip-object --rocm 6.2 --code gfx1100=gfx1100.co --code GFX1030=gfx1030.co";
 
 #[test]
 #[ignore = "needs the peers"]
@@ -84,6 +85,14 @@ fn the_hip_object_takes_the_place_of_clangs() {
         assert_has(&loaded, "kernels 11/11");
         assert_has(&loaded, &format!("code {} ", dir.len("gfx1100.co")));
         assert_has(&dir.run("readelf -lW lib.so | grep STACK"), "RW ");
+    }
+    dir.run("echo roc-7.0.2 >comment; llvm-objcopy-22 --update-section .comment=comment gfx1100.co new.co");
+    for (flags, needs) in
+        [("gfx1100.co", None), ("gfx1100.co --rocm 6.2", Some("6.2")), ("new.co", Some("6.2"))]
+    {
+        let report = dir.json(&format!("kernpress hip-object blur.o -o y.o --code gfx1100={flags}"));
+        assert_eq!(report["format_rocm"].as_str(), needs, "{flags}");
+        assert_eq!(report["notes"].to_string().contains("--rocm 6.2 allows"), needs.is_none());
     }
     dir.run(&format!("{HIP_OBJECT} blur.o -o part.o --no-compress"));
     assert_eq!(

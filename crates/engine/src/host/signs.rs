@@ -50,10 +50,8 @@ impl Signs {
         signs.sycl_compiler = newest(host.comment, INTEL_COMPILER);
         for bundle in host.bundles().filter(|bundle| bundle.packed.is_none()) {
             let first = bundle.table.entries.iter().find(|entry| !entry.range.is_empty());
-            if let Some(Ok(code)) = first.map(|entry| Elf::parse(&bundle.stored[entry.range.clone()])) {
-                signs.rocm_compiler =
-                    signs.rocm_compiler.max(newest(code.content_of(".comment"), ROCM_COMPILER));
-            }
+            let compiler = first.and_then(|entry| rocm_compiler_of(&bundle.stored[entry.range.clone()]));
+            signs.rocm_compiler = signs.rocm_compiler.max(compiler);
             host.release(bundle.stored);
         }
         signs.rocm_compiler = signs.rocm_compiler.map(Release::without_patch);
@@ -116,6 +114,11 @@ impl Signs {
             self.note_cuda(Release::new(if number < 50 { number } else { number / 10 }, 0));
         }
     }
+}
+
+/// The release of ROCm that compiled a code object, if that names it.
+pub fn rocm_compiler_of(code: &[u8]) -> Option<Release> {
+    newest(Elf::parse(code).ok()?.content_of(".comment"), ROCM_COMPILER)
 }
 
 /// A wheel that was repaired twice has two.

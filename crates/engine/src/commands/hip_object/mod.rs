@@ -11,6 +11,7 @@ use crate::codec::Level;
 use crate::device::gpu::{Gpu, Maker};
 use crate::device::hip;
 use crate::device::kind::{Identity, identify};
+use crate::host::signs;
 use kernpress_elf::Elf;
 use kernpress_elf::raw::ET_DYN;
 use kernpress_format::entry_id::EntryId;
@@ -34,7 +35,10 @@ pub struct HipObjectOptions {
     pub host: Option<HostTriple>,
     /// How hard to compress.
     pub level: Level,
-    /// Leave the bundle uncompressed, for ROCm before 6.2.
+    /// The oldest ROCm that must load the result. Without it, the bundle is compressed only if the compiler of its code
+    /// shows that a newer one is needed anyway.
+    pub rocm: Option<hip::Rocm>,
+    /// Leave the bundle uncompressed, whatever ROCm is to load it.
     pub plain: bool,
     /// Threads and cancellation.
     pub work: Work,
@@ -55,6 +59,8 @@ pub struct HipObjectReport {
     pub symbols: Vec<String>,
     /// The oldest ROCm that reads the bundle. It is `None` if that is plain.
     pub format_rocm: Option<hip::Rocm>,
+    /// Why the bundle is plain, and which flag would allow compressing it.
+    pub notes: Vec<String>,
 }
 
 /// Bundles code objects, and writes the object that defines each `__hip_fatbin*` and
@@ -82,10 +88,21 @@ pub fn hip_object(output: impl AsRef<Path>, options: &HipObjectOptions) -> Resul
     check_compatible(&entries)?;
     let release = |part: &[u8]| maps.iter().for_each(|map| map.release(part));
     let (table, plain) = hip::assemble(&entries, hip::ALIGNMENT, &options.work, release)?;
-    let version = hip::widest_read(plain.len());
+    let shape = hip::Shape::new(&table.entries, plain.len());
+    let compiled = maps.iter().map(|code| signs::rocm_compiler_of(code)).max().flatten();
+    let requested = options.rocm.map(|rocm| rocm.0);
+    let readers = hip::Readers { requested, frozen: options.plain, linked: None, compiled, present: None };
     let mut packed = None;
-    if !options.plain {
-        packed = hip::compress_checked(&plain, &table, version, options.level, &options.work)?;
+    let mut notes = Vec::new();
+    match readers.version_for(None, shape) {
+        Ok(version) => packed = hip::compress_checked(&plain, &table, version, options.level, &options.work)?,
+        Err(obstacle @ hip::Obstacle::WouldNeed(release)) => {
+            notes.push(format!(
+                "the bundle stays plain, as {obstacle}; --rocm {release} allows compressing it"
+            ));
+        }
+        // The user has asked for a plain bundle.
+        Err(_) => {}
     }
     let bundle = packed.as_deref().unwrap_or(&plain);
 
@@ -117,7 +134,8 @@ pub fn hip_object(output: impl AsRef<Path>, options: &HipObjectOptions) -> Resul
         device_bytes_before: plain.len() as u64,
         device_bytes_after: bundle.len() as u64,
         symbols,
-        format_rocm: packed.and(hip::Shape::new(&table.entries, plain.len()).needs(version)).map(hip::Rocm),
+        format_rocm: packed.and(shape.needs_compressed()).map(hip::Rocm),
+        notes,
     })
 }
 
