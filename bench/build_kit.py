@@ -7,14 +7,10 @@ import tempfile
 from pathlib import Path
 
 import corpus
-from earlier import EARLIER, unpack_source
 from gpu_crate import build, thrust_code_objects
-from measure import KERNPRESS, ROOT
+from measure import KERNPRESS, ROOT, output
 
 LIMIT = 60_000_000
-EARLIER_CHOICES = f"""pub const DEFAULT: &str = "{EARLIER}";
-pub const OTHERS: &[(&str, fn(&mut kernpress_gpu::Options))] = &[];
-"""
 
 
 def add_data(kit: Path, name: str, parts: list[bytes]) -> None:
@@ -26,52 +22,62 @@ def cuda_tool(name: str) -> Path:
     return next(corpus.PEERS.glob(f"cuda/**/bin/{name}"))
 
 
-def build_earlier_measure(source: Path) -> str:
-    """Today's benchmark, with the last release's decoder."""
-    source.mkdir()
-    unpack_source(source)
-    examples = source / "crates/gpu/examples"
-    (examples / "measure.rs").unlink()
-    shutil.copytree(ROOT / "crates/gpu/examples/measure", examples / "measure")
-    (examples / "measure/choices.rs").write_text(EARLIER_CHOICES)
-    return build(source, "--example=measure", f"--target-dir={ROOT}/target/{EARLIER}")
+def build_probe(directory: Path, scratch: Path) -> None:
+    """Builds the kit's own CUDA library, with stored images, and puts the CUDA runtime beside it."""
+    directory.mkdir()
+    nvcc = cuda_tool("nvcc")
+    runtime = next(corpus.PEERS.glob("cuda/**/libcudart.so.13"))
+    objects = []
+    for name, targets in (
+        ("everywhere", "-arch=all-major"),
+        ("elsewhere", "-gencode=arch=compute_75,code=sm_75"),
+    ):
+        objects.append(scratch / f"{name}.o")
+        source = ROOT / f"bench/probe/{name}.cu"
+        output([nvcc, "-c", "-Xcompiler=-fPIC", "--no-compress", targets, source, "-o", objects[-1]])
+    output(["c++", "-shared", *objects, runtime, "-o", directory / "libprobe.so"])
+    shutil.copy(runtime, directory)
 
 
-def gather_framework_checks(kit: Path, program: Path) -> None:
-    """Starts the kit with its scripts and all that frameworks.py needs. `program` is kernpress."""
+def gather(kit: Path, kernpress: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        gather_scripts(kit, kernpress)
+        build_probe(kit / "probe", Path(scratch))
+        build_module_loader(kit, kernpress, Path(scratch))
+    gather_decoder(kit)
+
+
+def gather_scripts(kit: Path, kernpress: Path) -> None:
     shutil.copytree(ROOT / "bench/kit", kit, ignore=shutil.ignore_patterns("__pycache__"))
     (kit / "data").mkdir()
-    subprocess.run(["strip", program, "-o", kit / "kernpress"], check=True)
+    subprocess.run(["strip", kernpress, "-o", kit / "kernpress"], check=True)
     image = "--image3=kind=ptx,sm=75,file=ptx_probe.ptx"
     options = ["--create=data/ptx_probe.fatbin", "--64", "--compress=false", image]
     subprocess.run([cuda_tool("fatbinary"), *options], cwd=kit, check=True)
 
 
-def gather(kit: Path, scratch: Path) -> None:
-    gather_framework_checks(kit, KERNPRESS)
+def build_module_loader(kit: Path, kernpress: Path, scratch: Path) -> None:
+    nvcc = cuda_tool("nvcc")
+    for command in (
+        [nvcc, "-fatbin", "-arch=all-major", ROOT / "tests/cuda/kernels.cu", "-o", "kernels"],
+        [kernpress, "pack", "kernels", "--best", "-o", "kernels.kpa"],
+        [kernpress, "embed", "kernels.kpa", "--name", "kernels", "-o", "kernels.o"],
+        [kernpress, "sdk", "."],
+        ["cc", "-I.", "-Iinclude", ROOT / "examples/module/load.c", "kernels.o", "lib/libkernpress.a"],
+    ):
+        subprocess.run([str(word) for word in command], cwd=scratch, check=True, stdout=subprocess.DEVNULL)
+    shutil.copy(scratch / "a.out", kit / "load-module")
+
+
+def gather_decoder(kit: Path) -> None:
     (kit / "lib").mkdir()
-    programs = {
-        "shader-tests": build(ROOT, "--test=shaders"),
-        "measure": build(ROOT, "--example=measure"),
-        f"measure-{EARLIER}": build_earlier_measure(scratch / EARLIER),
-    }
+    programs = {"shader-tests": build("--test=shaders"), "measure": build("--example=measure")}
     for name, program in programs.items():
         subprocess.run(["strip", program, "-o", kit / name], check=True)
     # NVIDIA's Vulkan driver needs the EGL loader too, and bare machines have neither.
     for loader in "libvulkan.so.1", "libEGL.so.1", "libGLdispatch.so.0":
         shutil.copy(f"/usr/lib/x86_64-linux-gnu/{loader}", kit / "lib")
     shutil.copy(corpus.path("nvCOMP"), kit / "lib")
-
-    nvcc = cuda_tool("nvcc")
-    for command in (
-        [nvcc, "-fatbin", "-arch=all-major", ROOT / "tests/cuda/kernels.cu", "-o", "kernels"],
-        [KERNPRESS, "pack", "kernels", "--best", "-o", "kernels.kpa"],
-        [KERNPRESS, "embed", "kernels.kpa", "--name", "kernels", "-o", "kernels.o"],
-        [KERNPRESS, "sdk", "."],
-        ["cc", "-I.", "-Iinclude", ROOT / "examples/module/load.c", "kernels.o", "lib/libkernpress.a"],
-    ):
-        subprocess.run([str(word) for word in command], cwd=scratch, check=True, stdout=subprocess.DEVNULL)
-    shutil.copy(scratch / "a.out", kit / "load-module")
 
     add_data(kit, "GPU code", thrust_code_objects())
     tables = sorted(corpus.package("unicode-data").glob("usr/share/unicode/**/*.txt"))
@@ -81,9 +87,9 @@ def gather(kit: Path, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        gather(Path(folder, "gpu-kit"), Path(folder))
-        archive = Path(shutil.make_archive(str(ROOT / "target/gpu-kit"), "gztar", folder, "gpu-kit"))
+    with tempfile.TemporaryDirectory() as directory:
+        gather(Path(directory, "gpu-kit"), KERNPRESS)
+        archive = Path(shutil.make_archive(str(ROOT / "target/gpu-kit"), "gztar", directory, "gpu-kit"))
     print(f"{archive}: {archive.stat().st_size:,} bytes")
     if archive.stat().st_size > LIMIT:
         raise SystemExit(f"that is over the limit of {LIMIT:,}")

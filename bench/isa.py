@@ -13,7 +13,7 @@ from pathlib import Path
 import corpus
 import debian_testing
 from gpu_crate import build, thrust_code_objects
-from measure import KERNPRESS, ROOT, header, output, row
+from measure import KERNPRESS, header, output, row
 
 GPUS = ["navi21", "navi31", "gfx1201"]
 # In the order in which they are compiled, after wgpu's own.
@@ -92,7 +92,7 @@ def samples() -> list[str]:
 
 def run_model() -> dict[str, list[list[str]]]:
     """The values on each line that the `model` example prints, by the line's name."""
-    printed = output(["env", f"VK_ICD_FILENAMES={LAVAPIPE}", build(ROOT, "--example=model"), *samples()])
+    printed = output(["env", f"VK_ICD_FILENAMES={LAVAPIPE}", build("--example=model"), *samples()])
     lines: dict[str, list[list[str]]] = {}
     for line in printed.splitlines():
         name, *values = line.split("\t")

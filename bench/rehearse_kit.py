@@ -1,6 +1,7 @@
-"""Rehearses the kit's framework checks with no GPU.
+"""Rehearses the kit with no GPU.
 
-First a mock driver and a mock CuPy draw every verdict from it. Then it checks the real frameworks on the CPU.
+First mocks draw every verdict from `frameworks.py`, and every answer from `run`. Then the real frameworks are
+checked on the CPU.
 """
 
 import argparse
@@ -14,10 +15,11 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from build_kit import cuda_tool, gather_framework_checks
+import rehearse_questions
+from build_kit import cuda_tool, gather
 from measure import ROOT, output
+from rehearse_questions import MOCKS
 
-MOCKS = ROOT / "bench/rehearsal"
 RELATIVE_RPATH = "$ORIGIN/../nvidia/lib"
 
 
@@ -29,10 +31,10 @@ class Case:
     """Patterns that the output must hold."""
     faults: str = ""
     rpath: str = RELATIVE_RPATH
-    """Where the mock CuPy looks for its kernels. `{site}` is the original's package folder."""
+    """Where the mock CuPy looks for its kernels. `{site}` is the original's package directory."""
     arguments: list[str] = field(default_factory=lambda: ["--variants", "default"])
     search: str = ""
-    """A further folder for LD_LIBRARY_PATH."""
+    """A further directory for LD_LIBRARY_PATH."""
     already_shrunk: bool = False
     linked: bool = False
     """Whether the library is a symbolic link to the system's, as some installers leave it."""
@@ -94,8 +96,8 @@ CASES = [
 
 def build_mocks(scratch: Path) -> None:
     """Builds the driver, and in `system` a library with stored cubins and PTX."""
-    for folder in "driver", "system":
-        (scratch / folder).mkdir()
+    for directory in "driver", "system":
+        (scratch / directory).mkdir()
     driver = scratch / "driver/libcuda.so.1"
     output(["cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", MOCKS / "mock_driver.c", "-o", driver])
     targets = ["-gencode=arch=compute_80,code=[sm_80,compute_80]", "-gencode=arch=compute_90,code=sm_90"]
@@ -152,19 +154,27 @@ def goes_as_expected(case: Case, scratch: Path) -> bool:
     return not faults
 
 
+def rehearse_run(scratch: Path) -> list[bool]:
+    """Whether each case of the kit's `run` goes as expected."""
+    rehearse_questions.adapt_kit(scratch)
+    site = scratch / "sound"
+    install_mock_cupy(CASES[0], scratch, site)
+    return [rehearse_questions.goes_as_expected(case, scratch, site) for case in rehearse_questions.CASES]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags are passed to frameworks.py.")
     parser.add_argument("--kernpress", type=Path, required=True, help="the program to shrink with")
     parser.add_argument("--mocks-only", action="store_true", help="leave out the real frameworks")
     arguments, kit_flags = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder).resolve()
-        gather_framework_checks(scratch / "kit", arguments.kernpress)
+    with tempfile.TemporaryDirectory() as directory:
+        scratch = Path(directory).resolve()
+        gather(scratch / "kit", arguments.kernpress.resolve())
         build_mocks(scratch)
         # A Python that sees the mock CuPy, and none of the real frameworks.
         output([sys.executable, "-m", "venv", "--without-pip", scratch / "bare"])
-        surprises = [case for case in CASES if not goes_as_expected(case, scratch)]
-        if surprises:
+        as_expected = rehearse_run(scratch) + [goes_as_expected(case, scratch) for case in CASES]
+        if not all(as_expected):
             return 1
         if arguments.mocks_only:
             return 0

@@ -96,7 +96,7 @@ def check_framework(framework: str, settings: Settings, gpu: Gpu | None) -> dict
             outcomes[name] = Outcome(Verdict.NOT_RUN, "not selected")
         elif gpu and name in FLOORS and not gpu.serves(name):
             outcomes[name] = Outcome(Verdict.NOT_APPLICABLE, "the driver is older than that")
-    pending = [name for name in VARIANTS if name not in outcomes]
+    pending = [name for name in dict.fromkeys(settings.variants) if name not in outcomes]
 
     def abandon(reason: str) -> dict[str, Outcome]:
         return outcomes | dict.fromkeys(pending, Outcome(Verdict.NOT_RUN, reason))
@@ -142,7 +142,8 @@ def main() -> int:
         for name in VARIANTS:
             outcome = outcomes[framework][name]
             verdicts.add(outcome.verdict)
-            note(f"{framework:<6}{name:<8}{outcome.verdict.value}: {outcome.reason}")
+            if framework in settings.frameworks and name in settings.variants:
+                note(f"{framework:<6}{name:<8}{outcome.verdict.value}: {outcome.reason}")
     if Verdict.FAILED in verdicts:
         return 1
     return 0 if verdicts & {Verdict.PASSED, Verdict.PARTLY, Verdict.REHEARSED} else 3

@@ -1,4 +1,4 @@
-"""Checks and times nvCOMP on the cases that `measure` left in a folder, with the data on the device."""
+"""nvcomp.py LIBRARY CASE...: checks and times nvCOMP on cases that `measure` saved, with the data on the device."""
 
 import ctypes
 import statistics
@@ -55,18 +55,18 @@ def measure(device: Device, nvcomp: ctypes.CDLL, path: Path) -> None:
         if device.download(outputs + offset, size) != plain[source : source + size]:
             raise SystemExit("nvCOMP's bytes are wrong")
     time = statistics.median(run() for _ in range(3 if first > 500 else 9))
-    print(f"  {path.stem}: {time:.1f} ms, {total / time / 1e6:.2f} GB/s", flush=True)
+    print(f"  {path.stem}: {time:.2f} ms, {total / time / 1e6:.2f} GB/s", flush=True)
     with path.with_name("times").open("a") as times:
         print(path.stem, "nvCOMP", total, time / 1e3, sep="\t", file=times)
 
 
 if __name__ == "__main__":
     gpu = Device()
-    print(f"\nnvCOMP on {gpu.name}, decode on the device")
-    cases, passed = sorted(Path(sys.argv[1]).glob("*.case")), 0
+    print(f"nvCOMP on {gpu.name}, decode on the device")
+    cases, passed = [Path(case) for case in sys.argv[2:]], 0
     for case in cases:
         try:
-            measure(gpu, ctypes.CDLL("libnvcomp.so.6"), case)
+            measure(gpu, ctypes.CDLL(sys.argv[1]), case)
             passed += 1
         except SystemExit as failure:
             print(f"  {case.stem}: FAILED: {failure}")

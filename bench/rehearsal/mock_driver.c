@@ -1,5 +1,5 @@
-// A libcuda.so.1 for one sm_90 GPU that runs nothing. It picks an image from a fatbin as a driver
-// might, and has the faults that $MOCK_FAULTS names:
+// A libcuda.so.1 for one sm_90 GPU whose memory is the host's. It picks an image from a fatbin as a
+// driver might, and has the faults that $MOCK_FAULTS names:
 //
 //   reject      it skips compressed cubins, and falls back to PTX without a word
 //   miscompute  compressed cubins give wrong results
@@ -8,14 +8,17 @@
 //   no-compiler it never compiles PTX
 //   deaf        it ignores CUDA_DISABLE_PTX_JIT
 //   no-gpu      cuInit fails
+//   picky       an empty fatbin is an invalid image
+//   hang        compressed cubins never load
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { SUCCESS = 0, MISCOMPUTED = -1 };
-enum { NO_DEVICE = 100, NO_BINARY_FOR_GPU = 209, NO_COMPILER = 221, JIT_DISABLED = 223 };
+enum { NO_DEVICE = 100, INVALID_IMAGE = 200, NO_BINARY_FOR_GPU = 209, NO_COMPILER = 221, JIT_DISABLED = 223 };
 enum { PTX = 1, CUBIN = 2, LZ4 = 0x2000, ZSTD = 0x8000 };
 enum { CAPABILITY_MAJOR = 75, SM = 90, CUDA_12_4 = 12040 };
 
@@ -49,7 +52,11 @@ int mock_compile_ptx(void) {
   return getenv("CUDA_DISABLE_PTX_JIT") && !has_fault("deaf") ? JIT_DISABLED : SUCCESS;
 }
 
-static int load(const struct fatbin *fatbin) {
+int mock_load(const struct fatbin *fatbin) {
+  if (!memcmp(fatbin, "\177ELF", 4))
+    return SUCCESS;
+  if (!fatbin->length && has_fault("picky"))
+    return INVALID_IMAGE;
   bool has_ptx = false;
   const char *at = (const char *)(fatbin + 1), *end = at + fatbin->length;
   while (at < end) {
@@ -62,6 +69,8 @@ static int load(const struct fatbin *fatbin) {
       return SUCCESS;
     if (has_fault("crash"))
       abort();
+    if (has_fault("hang"))
+      pause();
     if (has_fault("quit"))
       exit(0);
     if (!has_fault("reject"))
@@ -70,7 +79,7 @@ static int load(const struct fatbin *fatbin) {
   return has_ptx ? mock_compile_ptx() : NO_BINARY_FOR_GPU;
 }
 
-int mock_launch(void) { return load(registered); }
+int mock_launch(void) { return mock_load(registered); }
 
 // What nvcc's host code links to.
 void *__cudaRegisterFatBinary(const struct wrapper *wrapper) {
@@ -90,7 +99,43 @@ int cuInit(void) { return has_fault("no-gpu") ? NO_DEVICE : SUCCESS; }
 int cuDevicePrimaryCtxRetain(void) { return SUCCESS; }
 int cuCtxSetCurrent(void) { return SUCCESS; }
 int cuModuleGetFunction(void) { return SUCCESS; }
-int cuModuleLoadData(void **module, const struct fatbin *fatbin) { return load(fatbin); }
+int cuModuleLoadData(void **module, const struct fatbin *fatbin) { return mock_load(fatbin); }
+
+int cuModuleLoadFatBinary(void **module, const struct fatbin *fatbin) { return mock_load(fatbin); }
+int cuLibraryGetKernel(void) { return SUCCESS; }
+int cuLibraryGetModule(void) { return mock_launch(); }
+int cuKernelGetFunction(void) { return mock_launch(); }
+int cuEventCreate(void) { return SUCCESS; }
+int cuEventRecord(void) { return SUCCESS; }
+int cuEventSynchronize(void) { return SUCCESS; }
+
+// A library loads lazily.
+int cuLibraryLoadData(void **library, const struct fatbin *fatbin) {
+  registered = fatbin;
+  return SUCCESS;
+}
+
+int cuEventElapsedTime(float *milliseconds) {
+  *milliseconds = 1;
+  return SUCCESS;
+}
+
+int cuMemAlloc_v2(void **memory, size_t size) {
+  *memory = calloc(size, 1);
+  return SUCCESS;
+}
+
+int cuMemFree_v2(void *memory) {
+  free(memory);
+  return SUCCESS;
+}
+
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t size) {
+  memcpy(to, from, size);
+  return SUCCESS;
+}
+
+int cuMemcpyDtoH_v2(void *to, const void *from, size_t size) { return cuMemcpyHtoD_v2(to, from, size); }
 
 int cuDriverGetVersion(int *version) {
   *version = CUDA_12_4;

@@ -1,6 +1,7 @@
 //! A data set, cut into frames in each of several ways.
 
 use crate::Result;
+use kernpress_gpu::{Decoded, Decoder};
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
@@ -92,7 +93,7 @@ impl<'a> Case<'a> {
         Self { name: format!("{}, {cut_name}", set.name), plain: &set.plain, frames }
     }
 
-    pub fn save(&self, folder: &str) -> Result<()> {
+    pub fn save(&self, directory: &str) -> Result<()> {
         let mut bytes = Vec::new();
         for Frame { stored, source } in &self.frames {
             for field in [stored.len(), source.len(), source.start] {
@@ -100,7 +101,7 @@ impl<'a> Case<'a> {
             }
             bytes.extend(stored);
         }
-        Ok(fs::write(format!("{folder}/{}.case", self.name), bytes)?)
+        Ok(fs::write(format!("{directory}/{}.case", self.name), bytes)?)
     }
 
     pub fn inputs(&self) -> Vec<&[u8]> {
@@ -112,14 +113,20 @@ impl<'a> Case<'a> {
     }
 
     pub fn rate(&self, seconds: f64) -> String {
-        format!("{:.1} ms, {:.2} GB/s", seconds * 1e3, self.output_len() as f64 / seconds / 1e9)
+        format!("{:.2} ms, {:.2} GB/s", seconds * 1e3, self.output_len() as f64 / seconds / 1e9)
     }
 
-    pub fn check(&self, contents: Vec<std::result::Result<Vec<u8>, kernpress_gpu::Error>>) -> Result<()> {
-        if contents.len() != self.frames.len() {
+    /// Every output must have decoded. One in every `stride` is read back, and compared with the data.
+    pub fn check(&self, decoded: &Decoded, decoder: &Decoder, stride: usize) -> Result<()> {
+        if decoded.frames.len() != self.frames.len() {
             return Err("the number of outputs is wrong".into());
         }
-        for (content, frame) in contents.into_iter().zip(&self.frames) {
+        if let Some(Err(error)) = decoded.frames.iter().find(|output| output.is_err()) {
+            return Err(error.clone().into());
+        }
+        let mut sample = decoded.clone();
+        sample.frames = sample.frames.into_iter().step_by(stride).collect();
+        for (content, frame) in decoder.read(&sample)?.into_iter().zip(self.frames.iter().step_by(stride)) {
             if content? != self.plain[frame.source.clone()] {
                 return Err("the decoded bytes are wrong".into());
             }

@@ -1,36 +1,53 @@
-//! The decoder's defaults that are still guesses. Each is tried the other way, one at a time.
+//! Other values for the decoder's options. A choice is a list such as `workgroup_size=8,slab_kib=8192`.
 
+use crate::Result;
 use kernpress_gpu::Options;
 
-pub const DEFAULT: &str = "default";
-
-pub type Change = fn(&mut Options);
-
-pub const OTHERS: &[(&str, Change)] = &[
-    ("tables in workgroup memory, 1 stream", |options| near_tables(options, 1)),
-    ("tables in workgroup memory, 2 streams", |options| near_tables(options, 2)),
-    ("tables in workgroup memory, 4 streams", |options| near_tables(options, 4)),
-    ("tables in workgroup memory, 8 streams", |options| near_tables(options, 8)),
-    ("wide sequences, 8 lanes", |options| wide_sequences(options, 8)),
-    ("wide sequences, 32 lanes", |options| wide_sequences(options, 32)),
-    ("no frame in place", |options| options.small_frame_bytes = 0),
-    ("frames of 1 MiB in place", |options| options.small_frame_bytes = 1 << 20),
-    ("scratch of 128 MiB", |options| options.scratch_bytes = 128 << 20),
-    ("scratch of 1 GiB", |options| options.scratch_bytes = 1 << 30),
-    ("slabs of 8 MiB", |options| options.slab_bytes = 8 << 20),
-    ("slabs of 64 MiB", |options| options.slab_bytes = 64 << 20),
-    ("segments of 32 KiB", |options| options.guesses.segment_bytes = 32 << 10),
-    ("segments of 256 KiB", |options| options.guesses.segment_bytes = 256 << 10),
-    ("steps of 256 KiB", |options| options.guesses.step_bytes = 256 << 10),
-    ("steps of 2 MiB", |options| options.guesses.step_bytes = 2 << 20),
+/// Each default, tried the other way. `$CHOICES` replaces this list, with spaces between its choices.
+const OTHERS: &[&str] = &[
+    "large_wave_blocks=99999,streams_per_group=1",
+    "large_wave_blocks=99999,streams_per_group=2",
+    "large_wave_blocks=99999,streams_per_group=4",
+    "large_wave_blocks=99999,streams_per_group=8",
+    "large_wave_blocks=0,workgroup_size=2",
+    "large_wave_blocks=0,workgroup_size=8",
+    "large_wave_blocks=0,workgroup_size=32",
+    "small_frame_kib=0",
+    "small_frame_kib=1024",
+    "scratch_kib=131072",
+    "scratch_kib=1048576",
+    "slab_kib=8192",
+    "slab_kib=65536",
+    "segment_kib=32",
+    "segment_kib=256",
+    "step_kib=256",
+    "step_kib=2048",
 ];
 
-fn near_tables(options: &mut Options, streams: u32) {
-    options.guesses.large_wave_blocks = usize::MAX;
-    options.streams_per_group = streams;
+pub fn list() -> Vec<String> {
+    match std::env::var("CHOICES") {
+        Ok(choices) => choices.split_whitespace().map(String::from).collect(),
+        Err(_) => OTHERS.iter().copied().map(String::from).collect(),
+    }
 }
 
-fn wide_sequences(options: &mut Options, lanes: u32) {
-    options.guesses.large_wave_blocks = 0;
-    options.workgroup_size = lanes;
+pub fn options_of(choice: &str) -> Result<Options> {
+    let mut options = Options::default();
+    for setting in choice.split(',') {
+        let (name, value) = setting.split_once('=').ok_or("a setting is NAME=NUMBER")?;
+        let value: u32 = value.parse()?;
+        let bytes = (value as usize) << 10;
+        match name {
+            "workgroup_size" => options.workgroup_size = value,
+            "streams_per_group" => options.streams_per_group = value,
+            "large_wave_blocks" => options.guesses.large_wave_blocks = value as usize,
+            "small_frame_kib" => options.small_frame_bytes = bytes,
+            "scratch_kib" => options.scratch_bytes = bytes,
+            "slab_kib" => options.slab_bytes = bytes,
+            "segment_kib" => options.guesses.segment_bytes = bytes,
+            "step_kib" => options.guesses.step_bytes = bytes,
+            _ => return Err(format!("there is no setting called {name}").into()),
+        }
+    }
+    Ok(options)
 }

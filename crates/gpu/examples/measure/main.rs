@@ -1,30 +1,31 @@
-//! The benchmark in the GPU kit: checks the decoded bytes, then times each step beside libzstd.
+//! The decoder's part of the GPU kit.
 //!
-//! `measure FOLDER MEGABYTES DATA.zst...` cuts each data set into frames of several sizes, repeated
-//! up to that many megabytes. It leaves every case in FOLDER for `nvcomp.py`, as `NAME.case`: for each
-//! frame a `u64` stored size, a `u64` plain size, a `u64` offset into `SET.plain`, then the frame.
-//! It adds each decoding time to FOLDER/times, for `summary.py`.
+//! `measure TASK DIRECTORY MEGABYTES DATA.zst...` cuts each data set into frames of several sizes, repeated up to
+//! that many megabytes. Each way of cutting is a case. The tasks are:
 //!
-//! The kit builds this against release 651a65d as well, with another `choices.rs`. So the other files keep to its API.
+//! - `save` writes each case to DIRECTORY for `nvcomp.py`, as `NAME.case`: for each frame a `u64` stored size, a
+//!   `u64` plain size, a `u64` offset into `SET.plain`, then the frame. It needs no adapter.
+//! - `check` compares every decoded byte with the data.
+//! - `time` times each step with the default options, beside libzstd.
+//! - `tune` times the decoding with each of the other choices in `choices.rs`.
+//!
+//! The last two add their times to DIRECTORY/times, for `summary.py`.
 
 mod case;
 mod choices;
 
 use case::{CUTS, Case, DataSet, median_seconds};
-use kernpress_gpu::{Batch, Decoded, Decoder, Error, Options, wgpu};
+use kernpress_gpu::{Batch, Decoder, Error, Options, wgpu};
 use std::io::Write;
 use std::path::Path;
 use std::time::Instant;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Whether to time more than the decoding, which is all that a choice changes.
-#[derive(Clone, Copy, PartialEq)]
-enum Steps {
-    All,
-    DecodingOnly,
-}
+const USAGE: &str = "usage: measure save|check|time|tune DIRECTORY MEGABYTES DATA.zst...";
+/// Reading a gigabyte back takes far longer than decoding it, so a timing checks only about this much.
+const SAMPLE_BYTES: usize = 32 << 20;
 
 struct Bench {
     device: wgpu::Device,
@@ -36,7 +37,7 @@ struct Bench {
 
 impl Bench {
     /// Opens the fastest adapter, and says which it is.
-    fn open(folder: &str) -> Result<Self> {
+    fn open(directory: &str) -> Result<Self> {
         let start = Instant::now();
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
         let adapter = pollster::block_on(instance.request_adapter(&wgpu::RequestAdapterOptions {
@@ -54,9 +55,9 @@ impl Bench {
         let software = info.device_type == wgpu::DeviceType::Cpu;
         println!("{} ({} {}); start-up {:.0?}", info.name, info.driver, info.driver_info, start.elapsed());
         if software {
-            println!("This driver runs on the CPU. Its times say nothing about any GPU.");
+            println!("This driver runs on the CPU. Its results say nothing about any GPU.");
         }
-        let times = fs::File::options().create(true).append(true).open(format!("{folder}/times"))?;
+        let times = fs::File::options().create(true).append(true).open(format!("{directory}/times"))?;
         Ok(Self { device, queue, software, times })
     }
 
@@ -65,57 +66,89 @@ impl Bench {
     }
 
     fn runs(&self) -> usize {
-        if self.software { 1 } else { 5 }
+        if self.software { 1 } else { 9 }
     }
 
-    /// Measures a case with the default options, then with each other choice. Returns whether all went well.
-    fn run(&self, case: &Case) -> bool {
-        let stored: usize = case.frames.iter().map(|frame| frame.stored.len()).sum();
-        println!("\n{}: {} frames, {stored} -> {} bytes", case.name, case.frames.len(), case.output_len());
-        let mut passed = true;
-        let mut measure = |name, options: &Options, steps| match self.measure(case, name, options, steps) {
-            Ok(()) => {}
-            Err(error)
-                if steps == Steps::DecodingOnly && matches!(error.downcast_ref(), Some(Error::Limit(_))) =>
-            {
-                println!("  {name}: not run: {error}");
-            }
-            Err(error) => {
-                println!("  {name}: FAILED: {error}");
-                passed = false;
-            }
-        };
-        measure(choices::DEFAULT, &Options::default(), Steps::All);
-        if !self.software || env::var_os("EVERY_CHOICE").is_some() {
-            for &(name, change) in choices::OTHERS {
-                let mut options = Options::default();
-                change(&mut options);
-                measure(name, &options, Steps::DecodingOnly);
-            }
-        }
-        passed
+    fn record_time(&self, case: &Case, decoder: &str, seconds: f64) -> Result<()> {
+        Ok(writeln!(&self.times, "{}\t{decoder}\t{}\t{seconds}", case.name, case.output_len())?)
     }
 
-    fn measure(&self, case: &Case, name: &str, options: &Options, steps: Steps) -> Result<()> {
-        let mut decoder = self.decoder(options)?;
+    /// The second decode finds the scratch of the first, as a program's later decodes do.
+    fn check(&self, case: &Case) -> Result<()> {
+        let mut decoder = self.decoder(&Options::default())?;
         let batch = decoder.upload(&case.inputs(), None)?;
-        let decoded = decoder.decode(&batch)?;
-        case.check(decoder.read(&decoded)?)?;
-
-        let decode = median_seconds(self.runs(), || Ok(decoder.decode(&batch)?))?;
-        println!("  decode on the device ({name}): {}", case.rate(decode));
-        writeln!(&self.times, "{}\t{name}\t{}\t{decode}", case.name, case.output_len())?;
-        if self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
-            self.measure_passes(case, options, &batch)?;
+        for _ in 0..2 {
+            case.check(&decoder.decode(&batch)?, &decoder, 1)?;
         }
-        if steps == Steps::All {
-            self.measure_host(case, &decoder, &decoded, decode)?;
+        println!("  every byte is right, twice");
+        Ok(())
+    }
+
+    /// Times the decoding, and then upload, readback and libzstd.
+    fn time(&self, case: &Case) -> Result<()> {
+        let options = Options::default();
+        let mut decoder = self.decoder(&options)?;
+        let inputs = case.inputs();
+        let batch = decoder.upload(&inputs, None)?;
+        let decode = self.time_decoding(case, "default", &options, &batch)?;
+
+        let host_runs = self.runs().min(3);
+        let upload = median_seconds(host_runs, || {
+            let batch = decoder.upload(&inputs, None)?;
+            self.device.poll(wgpu::PollType::wait_indefinitely())?;
+            Ok(batch)
+        })?;
+        let decoded = decoder.decode(&batch)?;
+        let read = median_seconds(host_runs, || Ok(decoder.read(&decoded)?))?;
+        let libzstd = case.libzstd_seconds()?;
+        println!("  headers and upload: {}", case.rate(upload));
+        println!("  readback: {}", case.rate(read));
+        println!("  host to host: {}", case.rate(upload + decode + read));
+        println!("  libzstd on one core: {}", case.rate(libzstd));
+        self.record_time(case, "libzstd, one core", libzstd)
+    }
+
+    fn tune(&self, case: &Case) -> Result<()> {
+        let defaults = Options::default();
+        let default_batch = self.decoder(&defaults)?.upload(&case.inputs(), None)?;
+        let time_choice = |choice: &str| {
+            let options = choices::options_of(choice)?;
+            // Only these two options change what an upload makes.
+            if (options.small_frame_bytes, options.scratch_bytes)
+                == (defaults.small_frame_bytes, defaults.scratch_bytes)
+            {
+                return self.time_decoding(case, choice, &options, &default_batch);
+            }
+            let batch = self.decoder(&options)?.upload(&case.inputs(), None)?;
+            self.time_decoding(case, choice, &options, &batch)
+        };
+        for choice in choices::list() {
+            match time_choice(&choice) {
+                Ok(_) => {}
+                Err(error) if matches!(error.downcast_ref(), Some(Error::Limit(_))) => {
+                    println!("  {choice}: not run: {error}");
+                }
+                Err(error) => return Err(format!("{choice}: {error}").into()),
+            }
         }
         Ok(())
     }
 
+    /// Returns the seconds that a whole `decode` takes, by the host's clock.
+    fn time_decoding(&self, case: &Case, name: &str, options: &Options, batch: &Batch) -> Result<f64> {
+        let mut decoder = self.decoder(options)?;
+        case.check(&decoder.decode(batch)?, &decoder, case.output_len().div_ceil(SAMPLE_BYTES))?;
+        let seconds = median_seconds(self.runs(), || Ok(decoder.decode(batch)?))?;
+        println!("  decode on the device ({name}): {}", case.rate(seconds));
+        self.record_time(case, name, seconds)?;
+        if self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+            self.time_passes(case, options, batch)?;
+        }
+        Ok(seconds)
+    }
+
     /// Timed kernels do not overlap, so they get a decoder of their own.
-    fn measure_passes(&self, case: &Case, options: &Options, batch: &Batch) -> Result<()> {
+    fn time_passes(&self, case: &Case, options: &Options, batch: &Batch) -> Result<()> {
         let mut options = options.clone();
         options.timestamps = true;
         let mut decoder = self.decoder(&options)?;
@@ -130,52 +163,49 @@ impl Bench {
         println!("    its passes alone: {} ({})", case.rate(sum), each.join(", "));
         Ok(())
     }
+}
 
-    /// Times upload, readback and libzstd. `decode` is the device's time in seconds.
-    fn measure_host(&self, case: &Case, decoder: &Decoder, decoded: &Decoded, decode: f64) -> Result<()> {
-        let inputs = case.inputs();
-        let upload = median_seconds(self.runs(), || {
-            let batch = decoder.upload(&inputs, None)?;
-            self.device.poll(wgpu::PollType::wait_indefinitely())?;
-            Ok(batch)
-        })?;
-        let read = median_seconds(self.runs().min(3), || Ok(decoder.read(decoded)?))?;
-        let libzstd = case.libzstd_seconds()?;
-        println!("  headers and upload: {}", case.rate(upload));
-        println!("  readback: {}", case.rate(read));
-        println!("  host to host: {}", case.rate(upload + decode + read));
-        println!(
-            "  libzstd on one core: {}; the device is {:.2}x that",
-            case.rate(libzstd),
-            libzstd / decode
-        );
-        Ok(())
-    }
+/// Compresses every case, each on a thread of its own.
+fn cases_of(sets: &[DataSet], total: usize) -> Vec<Case<'_>> {
+    thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for set in sets {
+            threads.extend(CUTS.map(|(name, cut)| scope.spawn(move || Case::new(set, name, cut, total))));
+        }
+        threads.into_iter().map(|thread| thread.join().expect("compressing cannot fail")).collect()
+    })
 }
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
-    let [folder, megabytes, paths @ ..] = &arguments[..] else {
-        return Err("usage: measure FOLDER MEGABYTES DATA.zst...".into());
+    let [task, directory, megabytes, paths @ ..] = &arguments[..] else {
+        return Err(USAGE.into());
     };
     let total = megabytes.parse::<usize>()? * 1_000_000;
     let sets = paths.iter().map(|path| DataSet::read(Path::new(path))).collect::<Result<Vec<_>>>()?;
-
-    // The cases are saved first, so that nvCOMP can be measured even if no adapter opens.
-    let mut cases = Vec::new();
-    for set in &sets {
-        fs::write(format!("{folder}/{}.plain", set.name), &set.plain)?;
-        for (cut_name, cut) in CUTS {
-            let case = Case::new(set, cut_name, cut, total);
-            case.save(folder)?;
-            cases.push(case);
+    let cases = cases_of(&sets, total);
+    let run = match task.as_str() {
+        "save" => {
+            for set in &sets {
+                fs::write(format!("{directory}/{}.plain", set.name), &set.plain)?;
+            }
+            return cases.iter().try_for_each(|case| case.save(directory));
         }
-    }
+        "check" => Bench::check,
+        "time" => Bench::time,
+        "tune" => Bench::tune,
+        _ => return Err(USAGE.into()),
+    };
 
-    let bench = Bench::open(folder)?;
+    let bench = Bench::open(directory)?;
     let mut passed = true;
-    for case in cases {
-        passed &= bench.run(&case);
+    for case in &cases {
+        let stored: usize = case.frames.iter().map(|frame| frame.stored.len()).sum();
+        println!("{}: {} frames, {stored} -> {} bytes", case.name, case.frames.len(), case.output_len());
+        if let Err(error) = run(&bench, case) {
+            println!("  FAILED: {error}");
+            passed = false;
+        }
     }
     if passed { Ok(()) } else { Err("a case failed".into()) }
 }
