@@ -5,6 +5,7 @@ use crate::headers::{self, Frame};
 use crate::kernels::{MAX_WORKGROUPS, REPORT_LANES};
 use crate::records::Carry;
 use crate::sizes::Sizes;
+use crate::status::VERDICTS_HEADER_WORDS;
 use crate::wave::{Wave, WaveBuilder};
 use crate::{Dictionary, Error, Result};
 use std::sync::{Arc, OnceLock};
@@ -97,9 +98,9 @@ fn most_output(frames: &[Frame]) -> u64 {
     frames.iter().map(|frame| frame.content_size.unwrap_or(frame.bounds.most)).sum()
 }
 
-/// The statuses, and one more word, are bound whole and written by one dispatch.
+/// The statuses, and two more words, are bound whole and written by one dispatch.
 fn check_count(gpu: &Gpu, count: usize) -> Result<()> {
-    let most = (gpu.max_binding / WORD - 1).min((MAX_WORKGROUPS * REPORT_LANES) as u64);
+    let most = (gpu.max_binding / WORD - VERDICTS_HEADER_WORDS).min((MAX_WORKGROUPS * REPORT_LANES) as u64);
     if count as u64 > most {
         return Err(Error::Limit(format!("the batch has {count} inputs, but the most is {most}")));
     }

@@ -152,7 +152,7 @@ impl Decoder {
             options,
             batch,
             scratch: scratch.get_or_insert_with(|| Scratch::new(gpu)),
-            recorder: Recorder { gpu, encoder, owner, timer },
+            recorder: Recorder { gpu, encoder, owner, timer, counted_workgroups: 0 },
             verdicts: status::first_verdicts(gpu, so_far),
         }
     }
@@ -182,6 +182,10 @@ impl Decoder {
         let (Measurements { statuses, outcomes }, timer) = self.submit(record).await?;
         self.gpu.map(&[std::slice::from_ref(&statuses), &outcomes].concat()).await?;
         let verdicts = verdicts(&statuses, &batch.inputs)?;
+        // A failure of the device says nothing about the batch, which must not keep it.
+        if let Some(Err(failure)) = verdicts.iter().find(|verdict| matches!(verdict, Err(Error::Device(_)))) {
+            return Err(failure.clone());
+        }
         let outcomes = outcomes.iter().map(records_in).collect::<Result<Vec<_>>>()?;
         batch
             .measured

@@ -4,7 +4,7 @@ use crate::gpu::{Gpu, WORD, whole};
 use crate::kernels::{Kernels, REPORT_LANES};
 use crate::placement::{Placement, unplaced};
 use crate::recorder::Recorder;
-use crate::records::{LITERALS_OUTCOME_BYTES, Outcome, Piece, SEQUENCE_BYTES, TABLE_BYTES};
+use crate::records::{LITERALS_OUTCOME_BYTES, Outcome, Piece, SEQUENCE_BYTES, TABLE_BYTES, TableResult};
 use crate::wave::Plan;
 use crate::{Batch, Options, Recorded, status};
 use wgpu::Buffer;
@@ -14,6 +14,7 @@ use zerocopy::IntoBytes;
 #[derive(Debug)]
 pub struct Scratch {
     pub tables: Buffer,
+    pub table_results: Buffer,
     pub literals: Buffer,
     pub sequences: Buffer,
     pub outcomes: Buffer,
@@ -27,6 +28,7 @@ impl Scratch {
     pub fn new(gpu: &Gpu) -> Self {
         Self {
             tables: gpu.buffer(0),
+            table_results: gpu.buffer(0),
             literals: gpu.buffer(0),
             sequences: gpu.buffer(0),
             outcomes: gpu.buffer(0),
@@ -41,7 +43,9 @@ impl Scratch {
         let most =
             |count: fn(&Plan) -> usize| batch.waves.iter().map(|wave| count(&wave.plan)).max().unwrap_or(0);
         let blocks = most(|plan| plan.blocks.len());
-        gpu.reserve(&mut self.tables, most(|plan| plan.table_jobs.len()) * TABLE_BYTES);
+        let tables = most(|plan| plan.table_jobs.len());
+        gpu.reserve(&mut self.tables, tables * TABLE_BYTES);
+        gpu.reserve(&mut self.table_results, tables * size_of::<TableResult>());
         gpu.reserve(&mut self.literals, most(|plan| plan.literal_bytes));
         // A binding must hold at least one element, even if no kernel will read it.
         gpu.reserve(&mut self.sequences, most(|plan| plan.sequence_count).max(1) * SEQUENCE_BYTES);
@@ -125,7 +129,8 @@ impl Decoding<'_> {
         let count = self.batch.inputs.len();
         let statuses = status::first_statuses(self.gpu, count);
         if count > 0 {
-            let buffers = [&self.verdicts, &statuses].map(whole);
+            let recorded = self.gpu.upload(self.recorder.counted_workgroups.as_bytes());
+            let buffers = [&self.verdicts, &statuses, &recorded].map(whole);
             self.recorder.run(&[self.kernels.report.call(self.gpu, &buffers, count.div_ceil(REPORT_LANES))]);
         }
         statuses

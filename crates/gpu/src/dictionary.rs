@@ -5,10 +5,10 @@
 
 use crate::gpu::{Gpu, records_in, whole};
 use crate::kernels::Kernels;
-use crate::records::{Carry, TABLE_BYTES, TableJob};
+use crate::records::{Carry, TABLE_BYTES, TableResult};
 use crate::sections::{EntropyTables, TableKind, TableMode, TableRecipe, read_tree};
 use crate::wave::WaveBuilder;
-use crate::{Error, Result, damaged};
+use crate::{Error, Result, damaged, status};
 use kernpress_format::Cursor;
 use std::sync::Arc;
 
@@ -113,17 +113,22 @@ async fn measure_descriptions(gpu: &Gpu, kernels: &Kernels, bytes: &[u8]) -> Res
     let submit = || {
         let wave = builder.upload(gpu);
         let tables = gpu.buffer((wave.plan.table_jobs.len() * TABLE_BYTES) as u64);
-        let call = kernels.tables.call(gpu, &[&wave.input, &wave.table_jobs, &tables].map(whole), 1);
+        let results = gpu.buffer((wave.plan.table_jobs.len() * size_of::<TableResult>()) as u64);
+        let call =
+            kernels.tables.call(gpu, &[&wave.input, &wave.table_jobs, &tables, &results].map(whole), 1);
         let mut encoder = gpu.encoder();
         call.record(&mut encoder.begin_compute_pass(&Default::default()));
-        let staging = gpu.stage(&mut encoder, &wave.table_jobs, wave.table_jobs.size());
+        let staging = gpu.stage(&mut encoder, &results, results.size());
         gpu.submit(encoder);
         Ok([staging])
     };
     let staging = gpu.guarded(submit).await?;
     gpu.map(&staging).await?;
-    let jobs: Vec<TableJob> = records_in(&staging[0])?;
-    match jobs[index].bytes_read() {
+    let result = records_in::<TableResult>(&staging[0])?[index];
+    if !result.has_run() {
+        return Err(status::unfinished("tables"));
+    }
+    match result.bytes_read() {
         Some(len) => Ok(len),
         None => damaged("an FSE table description of the dictionary is invalid"),
     }

@@ -31,15 +31,22 @@ impl Decoding<'_> {
                 len,
             );
         }
-        // The kernels add to the counts and the faults.
+        // The kernels add to the counts and the faults, and no earlier success may pass for theirs.
+        recorder.encoder.clear_buffer(&scratch.table_results, 0, None);
         recorder.encoder.clear_buffer(&scratch.outcomes, 0, None);
         recorder.encoder.clear_buffer(&scratch.literals_outcomes, 0, None);
 
-        let buffers = [input, table_jobs, &scratch.tables].map(whole);
+        let buffers = [input, table_jobs, &scratch.tables, &scratch.table_results].map(whole);
         recorder.run(&[kernels.tables.call(gpu, &buffers, plan.table_jobs.len().div_ceil(TABLE_LANES))]);
 
-        let buffers =
-            [input, block_records, table_jobs, &scratch.tables, &scratch.sequences, &scratch.outcomes];
+        let buffers = [
+            input,
+            block_records,
+            &scratch.table_results,
+            &scratch.tables,
+            &scratch.sequences,
+            &scratch.outcomes,
+        ];
         let (kernel, streams) = if block_count >= options.guesses.large_wave_blocks {
             (&kernels.wide_sequences, options.workgroup_size)
         } else {
@@ -69,7 +76,7 @@ impl Decoding<'_> {
     pub fn judge(&mut self, wave: &Wave, spans: &Buffer) {
         let buffers = self.judging_buffers(wave, spans);
         let workgroups = wave.plan.blocks.len().div_ceil(JUDGE_LANES);
-        self.recorder.run(&[self.kernels.judge.call(self.gpu, &buffers, workgroups)]);
+        self.recorder.run_counted(&[self.kernels.judge.call(self.gpu, &buffers, workgroups)]);
     }
 
     /// The bindings of `judge.wgsl`.

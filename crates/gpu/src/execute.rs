@@ -20,7 +20,7 @@ impl Decoding<'_> {
         let wave = &self.batch.waves[index];
         let buffers = self.judging_buffers(wave, spans);
         let workgroups = wave.plan.blocks.len().div_ceil(JUDGE_LANES);
-        self.recorder.run(&[self.kernels.place.call(self.gpu, &buffers, workgroups)]);
+        self.recorder.run_counted(&[self.kernels.place.call(self.gpu, &buffers, workgroups)]);
 
         let schedule = Schedule::new(self.gpu, self.batch, placement, index, self.options.slab_bytes);
         for inputs in &schedule.small {
@@ -58,7 +58,7 @@ impl Decoding<'_> {
         let tasks = self.gpu.upload(inputs.tasks.as_bytes());
         let buffers =
             self.cell_buffers(&views, &self.run_buffers(wave, &[bound(output, &view), whole(&tasks)]));
-        self.recorder.run(&[self.kernels.copy.call(self.gpu, &buffers, inputs.tasks.len())]);
+        self.recorder.run_counted(&[self.kernels.copy.call(self.gpu, &buffers, inputs.tasks.len())]);
     }
 
     /// Records `expand`, `fetch` for each view of distant history, and then `pack` for each step.
@@ -92,7 +92,7 @@ impl Decoding<'_> {
         let buffers = self.cell_buffers(&views, &[cells, bound(output, &own)]);
         let launches = (parts.len()..records.len()).map(launch).collect();
         calls.push(kernels.pack.calls(gpu, &buffers, launches));
-        self.recorder.run(&calls);
+        self.recorder.run_counted(&calls);
     }
 }
 

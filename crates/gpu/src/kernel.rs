@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::gpu::Gpu;
+use crate::options::DispatchFilter;
 use wgpu::{BindGroup, BindGroupLayout, BufferBinding, BufferBindingType, ComputePass, ComputePipeline};
 
 /// How a shader declares a binding.
@@ -13,6 +14,15 @@ pub enum Binding {
     Uniform,
 }
 
+/// An entry point to compile.
+pub struct Definition<'a> {
+    pub name: &'static str,
+    pub source: &'a str,
+    pub entry_point: &'a str,
+    /// In the order of their `@binding` numbers, from 0.
+    pub bindings: &'a [Binding],
+}
+
 /// A compiled entry point.
 #[derive(Debug)]
 pub struct Kernel {
@@ -20,6 +30,7 @@ pub struct Kernel {
     pipeline: ComputePipeline,
     layout: BindGroupLayout,
     has_uniform: bool,
+    dispatch_filter: DispatchFilter,
 }
 
 /// A kernel with its buffers, to be dispatched once or more.
@@ -35,14 +46,8 @@ pub struct Launch {
 }
 
 impl Kernel {
-    /// `bindings` are in the order of their `@binding` numbers, from 0.
-    pub fn compile(
-        device: &wgpu::Device,
-        name: &'static str,
-        source: &str,
-        entry_point: &str,
-        bindings: &[Binding],
-    ) -> Self {
+    pub fn compile(device: &wgpu::Device, definition: &Definition, dispatch_filter: DispatchFilter) -> Self {
+        let &Definition { name, source, entry_point, bindings } = definition;
         let descriptor = wgpu::ShaderModuleDescriptor {
             label: Some(name),
             source: wgpu::ShaderSource::Wgsl(source.into()),
@@ -74,7 +79,7 @@ impl Kernel {
             },
             cache: None,
         });
-        Self { name, pipeline, layout, has_uniform: bindings.contains(&Binding::Uniform) }
+        Self { name, pipeline, layout, has_uniform: bindings.contains(&Binding::Uniform), dispatch_filter }
     }
 
     /// One dispatch. `buffers` are in the order of the kernel's bindings.
@@ -116,12 +121,17 @@ impl Binding {
 }
 
 impl Call<'_> {
+    pub fn workgroups(&self) -> usize {
+        self.launches.iter().map(|launch| launch.workgroups).sum()
+    }
+
     pub fn record(&self, pass: &mut ComputePass) {
         pass.set_pipeline(&self.kernel.pipeline);
         for launch in &self.launches {
             let offset = self.kernel.has_uniform.then_some(launch.uniform_at as u32);
             pass.set_bind_group(0, &self.bind_group, offset.as_slice());
-            pass.dispatch_workgroups(launch.workgroups as u32, 1, 1);
+            let workgroups = (self.kernel.dispatch_filter)(self.kernel.name, launch.workgroups);
+            pass.dispatch_workgroups(workgroups as u32, 1, 1);
         }
     }
 }

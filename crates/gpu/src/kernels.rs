@@ -2,7 +2,7 @@
 
 use crate::Options;
 use crate::kernel::Binding::{Read, Uniform, Write};
-use crate::kernel::{Binding, Kernel};
+use crate::kernel::{Binding, Definition, Kernel};
 
 /// wgpu's default limit for one dispatch.
 pub const MAX_WORKGROUPS: usize = 65_535;
@@ -55,10 +55,10 @@ impl Sources {
             wide_sequences: streams(options.workgroup_size)
                 + shader!("input", "carry", "bits", "rows", "far_tables", "sequences"),
             offsets: shader!("carry", "offsets"),
-            judge: shader!("carry", "status", "judge"),
-            copy: cells.clone() + shader!("cells", "runs", "tiles", "copy"),
-            expand: cells.clone() + shader!("cells", "runs", "tiles", "expand"),
-            pack: cells + shader!("cells", "pack"),
+            judge: shader!("carry", "status", "finish", "judge"),
+            copy: cells.clone() + shader!("cells", "finish", "runs", "tiles", "copy"),
+            expand: cells.clone() + shader!("cells", "finish", "runs", "tiles", "expand"),
+            pack: cells + shader!("cells", "finish", "pack"),
             report: shader!("status", "report"),
         }
     }
@@ -66,35 +66,42 @@ impl Sources {
 
 /// The kernels, in the order in which they run.
 #[derive(Debug)]
-pub struct Kernels {
-    pub tables: Kernel,
-    pub sequences: Kernel,
-    pub wide_sequences: Kernel,
-    pub literals: Kernel,
-    pub scan: Kernel,
-    pub resolve: Kernel,
-    pub judge: Kernel,
-    pub place: Kernel,
-    pub copy: Kernel,
-    pub expand: Kernel,
-    pub fetch: Kernel,
-    pub pack: Kernel,
-    pub report: Kernel,
+pub struct Kernels<K = Kernel> {
+    pub tables: K,
+    pub sequences: K,
+    pub wide_sequences: K,
+    pub literals: K,
+    pub scan: K,
+    pub resolve: K,
+    pub judge: K,
+    pub place: K,
+    pub copy: K,
+    pub expand: K,
+    pub fetch: K,
+    pub pack: K,
+    pub report: K,
 }
 
 impl Kernels {
     pub fn new(device: &wgpu::Device, options: &Options) -> Self {
+        Self::build(options, |definition| Kernel::compile(device, definition, options.dispatch_filter))
+    }
+}
+
+impl<K> Kernels<K> {
+    /// Makes each kernel from its definition.
+    pub fn build(options: &Options, mut make: impl FnMut(&Definition) -> K) -> Self {
         const SEQUENCES: &[Binding] = &[Read, Read, Read, Read, Write, Write];
         const JUDGE: &[Binding] = &[Read, Read, Write, Write, Write, Write];
         const CELLS: &[Binding] = &[Uniform, Read, Write];
         const RUNS: &[Binding] = &[Read; 4];
         let pack = [CELLS, &[Write, Write]].concat();
         let sources = Sources::new(options);
-        let compile = |name, source, entry_point, bindings: &[Binding]| {
-            Kernel::compile(device, name, source, entry_point, bindings)
+        let mut compile = |name, source, entry_point, bindings: &[Binding]| {
+            make(&Definition { name, source, entry_point, bindings })
         };
         Self {
-            tables: compile("tables", sources.tables, "main", &[Read, Write, Write]),
+            tables: compile("tables", sources.tables, "main", &[Read, Read, Write, Write]),
             sequences: compile("sequences", &sources.sequences, "main", SEQUENCES),
             wide_sequences: compile("wide sequences", &sources.wide_sequences, "main", SEQUENCES),
             literals: compile("literals", &sources.literals, "main", &[Read, Read, Write, Write]),
@@ -106,7 +113,7 @@ impl Kernels {
             expand: compile("expand", &sources.expand, "main", &[CELLS, RUNS, &[Write]].concat()),
             fetch: compile("fetch", &sources.pack, "fetch", &pack),
             pack: compile("pack", &sources.pack, "pack", &pack),
-            report: compile("report", sources.report, "main", &[Write, Write]),
+            report: compile("report", sources.report, "main", &[Write, Write, Uniform]),
         }
     }
 }
@@ -147,7 +154,7 @@ mod tests {
         let Sources { literals, judge, expand, .. } = Sources::new(&Options::default());
         assert_same_layout!(judge, Literals { mode, at, len, per_stream });
         assert_same_layout!(judge, Carry { repeats, position });
-        assert_same_layout!(judge, TableJob { start, end, steps, result });
+        assert_same_layout!(judge, TableJob { start, end, steps });
         assert_same_layout!(
             judge,
             Block {

@@ -31,6 +31,9 @@
 mod batch;
 #[cfg(not(target_family = "wasm"))]
 mod blocking;
+// wgpu has its SPIR-V writer only where it has Vulkan.
+#[cfg(all(test, feature = "backends", any(target_os = "linux", windows)))]
+mod coherence;
 mod decoder;
 mod decoding;
 mod dictionary;

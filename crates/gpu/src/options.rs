@@ -35,7 +35,13 @@ pub struct Options {
     pub timestamps: bool,
     #[doc(hidden)]
     pub guesses: Guesses,
+    #[doc(hidden)]
+    pub dispatch_filter: DispatchFilter,
 }
+
+/// Lets a test stand in for a device that drops work. Given a kernel's name and the workgroups of a dispatch, it
+/// says how many of them to run.
+pub type DispatchFilter = fn(&'static str, usize) -> usize;
 
 /// Choices that the benchmark kit varies. They are no part of the API, and may go once a GPU has settled them.
 #[derive(Debug, Clone)]
@@ -57,6 +63,7 @@ impl Default for Options {
             slab_bytes: 32 << 20,
             scratch_bytes: 512 << 20,
             timestamps: false,
+            dispatch_filter: |_, workgroups| workgroups,
             guesses: Guesses { segment_bytes: 128 << 10, step_bytes: 512 << 10, large_wave_blocks: 2048 },
         }
     }

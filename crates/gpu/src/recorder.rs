@@ -17,6 +17,8 @@ pub struct Recorder<'a> {
     pub encoder: &'a mut CommandEncoder,
     pub owner: Owner,
     pub timer: Option<Timer>,
+    /// How many of the workgroups that were recorded will count themselves as finished. It wraps as their count does.
+    pub counted_workgroups: u32,
 }
 
 impl Recorder<'_> {
@@ -37,6 +39,13 @@ impl Recorder<'_> {
             let descriptor = ComputePassDescriptor { label: Some(name), timestamp_writes };
             call.record(&mut self.encoder.begin_compute_pass(&descriptor));
         }
+    }
+
+    /// Like `run`, for the kernels that include `finish.wgsl`.
+    pub fn run_counted(&mut self, calls: &[Call]) {
+        let workgroups: usize = calls.iter().map(Call::workgroups).sum();
+        self.counted_workgroups = self.counted_workgroups.wrapping_add(workgroups as u32);
+        self.run(calls);
     }
 
     /// Lets the device start on a wave while the next is recorded, unless the caller submits the commands.

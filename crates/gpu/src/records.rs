@@ -68,7 +68,7 @@ records! {
         pub size: u32,
         /// The `FAULT` bits of `records.wgsl`.
         pub faults: u32,
-        /// How much each of two kernels completed.
+        /// How much each of two kernels completed. The first counts from 1.
         pub sequences_done: u32,
         pub offsets_done: u32,
         /// The largest offset.
@@ -100,10 +100,11 @@ records! {
         pub end: u32,
         /// See [`Steps`](crate::sections::Steps).
         pub steps: u32,
-        /// 0 if the table is bad. Otherwise bits 0 to 3 hold the accuracy log, bit 4 is set, and the
-        /// bits above hold how many bytes of descriptions were read.
-        pub result: u32,
     }
+
+    /// What `tables` found for a job. For a table that it built, bits 0 to 3 hold the accuracy log, bit 4 is
+    /// set, and the bits above hold how many bytes of descriptions were read.
+    pub struct TableResult(u32);
 
     /// A block's Huffman-coded literals to decode.
     pub struct LiteralsJob {
@@ -191,10 +192,17 @@ impl Span {
     pub const UNKNOWN_SIZE: u32 = u32::MAX;
 }
 
-impl TableJob {
+impl TableResult {
+    const NOT_RUN: u32 = 0;
+    const BAD: u32 = 1;
+    const LEN_SHIFT: u32 = 5;
+
+    pub fn has_run(self) -> bool {
+        self.0 != Self::NOT_RUN
+    }
+
     /// How many bytes of descriptions the kernel read, or `None` if it built no table.
-    pub fn bytes_read(&self) -> Option<u32> {
-        const LEN_SHIFT: u32 = 5;
-        if self.result == 0 { None } else { Some(self.result >> LEN_SHIFT) }
+    pub fn bytes_read(self) -> Option<u32> {
+        if self.has_run() && self.0 != Self::BAD { Some(self.0 >> Self::LEN_SHIFT) } else { None }
     }
 }

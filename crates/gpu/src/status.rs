@@ -7,7 +7,7 @@ use wgpu::Buffer;
 use zerocopy::IntoBytes;
 
 const SOUND: u32 = 0;
-const ORDINAL_SHIFT: u32 = 4;
+const ORDINAL_SHIFT: u32 = 5;
 const LAST_ORDINAL: u32 = u32::MAX >> ORDINAL_SHIFT;
 
 /// What the causes from 1 on mean.
@@ -21,16 +21,19 @@ const DAMAGE: [&str; 8] = [
     "a match reaches further back than the frame's window allows",
     "the content does not have the size that the frame declares",
 ];
-/// The causes after those are kernels that stopped early, as they do on a driver that caps loops.
-const STOPPED: [&str; 5] = ["literals", "sequences", "scan", "resolve", "copy, expand, fetch or pack"];
+/// The causes after those are kernels that the device did not run, or not to their end.
+const STOPPED: [&str; 6] =
+    ["tables", "literals", "sequences", "scan", "resolve", "judge, place, copy, expand, fetch or pack"];
 /// The last two are the host's. As the largest statuses, they give way to no other.
 const REFUSED: u32 = u32::MAX - 1;
 const NOT_RUN: u32 = u32::MAX;
 
+/// The words of the shaders' `Verdicts` that come before the inputs'.
+pub const VERDICTS_HEADER_WORDS: u64 = 2;
+
 /// The shaders' `Verdicts`, in which the inputs that have failed on the host have failed already.
 pub fn first_verdicts<T>(gpu: &Gpu, inputs: &[Result<T>]) -> Buffer {
-    let stopped_early = 0;
-    let mut words = vec![stopped_early];
+    let mut words = vec![0; VERDICTS_HEADER_WORDS as usize];
     words.extend(inputs.iter().map(|input| if input.is_ok() { SOUND } else { REFUSED }));
     gpu.upload(words.as_bytes())
 }
@@ -50,10 +53,14 @@ pub fn explain(status: u32, frames: &[Frame]) -> Result<()> {
         let ordinal = LAST_ORDINAL - (status >> ORDINAL_SHIFT);
         return damaged(format!("{}: {why}", name_block(ordinal as usize, frames)));
     }
-    Err(Error::Device(match STOPPED.get(cause - DAMAGE.len()) {
-        Some(kernel) => format!("the {kernel} kernel stopped early"),
-        None => "the recorded commands have not run".into(),
-    }))
+    Err(match STOPPED.get(cause - DAMAGE.len()) {
+        Some(kernel) => unfinished(kernel),
+        None => Error::Device("the recorded commands have not run".into()),
+    })
+}
+
+pub fn unfinished(kernel: &str) -> Error {
+    Error::Device(format!("the {kernel} kernel did not finish"))
 }
 
 fn name_block(ordinal: usize, frames: &[Frame]) -> String {

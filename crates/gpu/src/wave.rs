@@ -157,7 +157,7 @@ impl WaveBuilder {
         *self.job_indices.entry(key).or_insert_with(|| {
             let index = self.plan.table_jobs.len() as u32;
             let end = start + recipe.descriptions.len() as u32;
-            self.plan.table_jobs.push(TableJob { start, end, steps: recipe.steps.0, result: 0 });
+            self.plan.table_jobs.push(TableJob { start, end, steps: recipe.steps.0 });
             index
         })
     }

@@ -171,8 +171,8 @@ fn choose(wanted: Option<&str>) -> Result<wgpu::Adapter> {
     let wanted = wanted.unwrap_or("0").to_lowercase();
     let found = match wanted.parse::<usize>() {
         Ok(index) if index < names.len() => Some(index),
-        Ok(_) => None,
-        Err(_) => names.iter().position(|name| name.to_lowercase().contains(&wanted)),
+        // A number that is no index may be part of a name, such as 4090.
+        _ => names.iter().position(|name| name.to_lowercase().contains(&wanted)),
     };
     match found {
         Some(index) => Ok(adapters.swap_remove(index)),

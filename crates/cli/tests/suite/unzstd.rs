@@ -20,6 +20,9 @@ fn files_from_the_zstd_program() {
     dir.run("cat in in | cmp - out; kernpress unzstd c -D in -o out; cmp in out");
     dir.fails("kernpress unzstd c -o new", "c: at 0x0: damaged");
     dir.fails("kernpress unzstd a -o new --adapter H100", "there are 0: llvmpipe");
+    // There is no adapter 256 or 128, but lavapipe's name has its vector width.
+    dir.run("kernpress unzstd a -o out --adapter 256 || kernpress unzstd a -o out --adapter 128");
+    dir.fails("kernpress unzstd a -o new --adapter 4090", "no adapter matches \"4090\"");
     dir.fails("kernpress unzstd in -o new", "no zstd frame");
     dir.write("bad", patched(&dir.read("a"), dir.len("a") - 4, b"oops"));
     dir.fails("kernpress unzstd bad -o new", "checksum");

@@ -29,15 +29,29 @@ fn start_in_frame(index: u32) -> u32 {
     return compose(outcomes[previous].carry, blocks[index].initial).position & LARGEST;
 }
 
-// The first kernel that did not complete the block, or SOUND.
-fn stopped_kernel(index: u32) -> u32 {
+// The cause that the lowest of some FAULT bits stands for.
+fn cause_of_faults(faults: u32) -> u32 {
+    return firstTrailingBit(faults) + 1u;
+}
+
+// The first thing that went wrong in the first stage, or SOUND. A kernel that follows an unfinished one
+// works on stale scratch, so its faults count only once the earlier kernels are known to be complete.
+fn first_stage_failure(index: u32) -> u32 {
     let block = blocks[index];
     let outcome = &outcomes[index];
+    let faults = atomicLoad(&(*outcome).faults) | atomicLoad(&literals_outcomes[index].faults);
+    if (faults & FAULT_NO_TABLE) != 0u {
+        return TABLES_STOPPED;
+    }
+    // These faults end their kernel early, so they come before its count.
+    if (faults & ~FAULT_OFFSET) != 0u {
+        return cause_of_faults(faults);
+    }
     let coded_literals = select(0u, block.literals.len, block.literals.mode == LITERALS_CODED);
     if atomicLoad(&literals_outcomes[index].done) != coded_literals {
         return LITERALS_STOPPED;
     }
-    if (*outcome).sequences_done != block.sequence_count {
+    if (*outcome).sequences_done != block.sequence_count + 1u {
         return SEQUENCES_STOPPED;
     }
     if (*outcome).carry.position != (ABSOLUTE | min(start_in_frame(index) + (*outcome).size, LARGEST)) {
@@ -46,21 +60,16 @@ fn stopped_kernel(index: u32) -> u32 {
     if atomicLoad(&(*outcome).offsets_done) != block.sequence_count {
         return RESOLVE_STOPPED;
     }
-    return SOUND;
+    return select(SOUND, cause_of_faults(faults), faults != 0u);
 }
 
 fn cause_of_failure(index: u32, span: Span) -> u32 {
+    // Until the first stage is sound, the sizes and offsets say nothing about the frame.
+    let earlier = first_stage_failure(index);
+    if earlier != SOUND {
+        return earlier;
+    }
     let outcome = &outcomes[index];
-    // A fault ends a kernel early, so it comes before the counts. And until the counts are right, the
-    // sizes and offsets say nothing about the frame.
-    let faults = atomicLoad(&(*outcome).faults) | atomicLoad(&literals_outcomes[index].faults);
-    if faults != 0u {
-        return firstTrailingBit(faults) + 1u;
-    }
-    let stopped = stopped_kernel(index);
-    if stopped != SOUND {
-        return stopped;
-    }
     if (*outcome).size > span.max_block {
         return BLOCK_TOO_LARGE;
     }
@@ -75,32 +84,40 @@ fn cause_of_failure(index: u32, span: Span) -> u32 {
     return SOUND;
 }
 
-@compute @workgroup_size(LANES)
-fn judge(@builtin(global_invocation_id) id: vec3<u32>) {
-    if id.x >= arrayLength(&blocks) {
-        return;
-    }
-    let span = spans[blocks[id.x].span];
-    let cause = cause_of_failure(id.x, span);
+fn judge_block(index: u32) {
+    let span = spans[blocks[index].span];
+    let cause = cause_of_failure(index, span);
     if cause != SOUND {
-        let ordinal = span.first_ordinal + id.x - span.first_block;
+        let ordinal = span.first_ordinal + index - span.first_block;
         atomicMax(&verdicts.inputs[span.owner], make_status(ordinal, cause));
     }
+}
+
+fn place_block(index: u32) {
+    let block = blocks[index];
+    let span = spans[block.span];
+    var piece = Piece(span.room_start, 0u, span.frame_at, block.sequence_at, block.sequence_count, block.literals);
+    if atomicLoad(&verdicts.inputs[span.owner]) == SOUND {
+        piece.at = span.frame_at + start_in_frame(index);
+        piece.size = outcomes[index].size;
+    }
+    pieces[index] = piece;
+}
+
+@compute @workgroup_size(LANES)
+fn judge(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    if id.x < arrayLength(&blocks) {
+        judge_block(id.x);
+    }
+    finish_workgroup(lane);
 }
 
 // It follows `judge`, as one bad block makes every piece of its input empty. So the pieces are always in
 // order, and each lies in the room of its own input.
 @compute @workgroup_size(LANES)
-fn place(@builtin(global_invocation_id) id: vec3<u32>) {
-    if id.x >= arrayLength(&blocks) {
-        return;
+fn place(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    if id.x < arrayLength(&blocks) {
+        place_block(id.x);
     }
-    let block = blocks[id.x];
-    let span = spans[block.span];
-    var piece = Piece(span.room_start, 0u, span.frame_at, block.sequence_at, block.sequence_count, block.literals);
-    if atomicLoad(&verdicts.inputs[span.owner]) == SOUND {
-        piece.at = span.frame_at + start_in_frame(id.x);
-        piece.size = outcomes[id.x].size;
-    }
-    pieces[id.x] = piece;
+    finish_workgroup(lane);
 }

@@ -32,9 +32,7 @@ fn has_word(task: Task, position: u32) -> bool {
 }
 
 // Reads history that is too far back to share one binding with the slab, and leaves it in the cells.
-@compute @workgroup_size(LANES)
-fn fetch(@builtin(global_invocation_id) id: vec3<u32>) {
-    let position = view.task.start + 4u * id.x;
+fn fetch_word(position: u32) {
     if !has_word(narrowed(view.task), position) {
         return;
     }
@@ -54,10 +52,8 @@ fn hop(cell: u32, step_start: u32) -> u32 {
 }
 
 // Follows each cell out of the step, reads the byte there, and writes the output.
-@compute @workgroup_size(LANES)
-fn pack(@builtin(global_invocation_id) id: vec3<u32>) {
+fn pack_word(position: u32) {
     let step = narrowed(view.task);
-    let position = view.task.start + 4u * id.x;
     if !has_word(step, position) {
         return;
     }
@@ -73,4 +69,16 @@ fn pack(@builtin(global_invocation_id) id: vec3<u32>) {
         atomicStore(&verdicts.stopped_early, 1u);
     }
     atomicStore(&output[(position - view.bound_start) / 4u], join_bytes(bytes));
+}
+
+@compute @workgroup_size(LANES)
+fn fetch(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    fetch_word(view.task.start + 4u * id.x);
+    finish_workgroup(lane);
+}
+
+@compute @workgroup_size(LANES)
+fn pack(@builtin(global_invocation_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+    pack_word(view.task.start + 4u * id.x);
+    finish_workgroup(lane);
 }

@@ -3,8 +3,10 @@
 // records.rs declares the same layouts and constants, and documents each field. Section numbers in
 // the shaders are those of RFC 8878: https://www.rfc-editor.org/rfc/rfc8878
 //
-// A lane is one invocation. Kernels count the steps that they complete, and `judge` checks the
-// counts: some drivers end an invocation's loops after 65,535 trips in all, and report nothing.
+// A lane is one invocation. Success is something that the kernels have to write, because a device may
+// drop work and report nothing: after a reset, or as some drivers end an invocation's loops after 65,535
+// trips in all. Each kernel of the first stage leaves counts in buffers that start at zero, and `judge`
+// checks those. The later kernels count their finished workgroups, and `report` checks that total.
 
 // The most bytes that a block decodes to.
 const MAX_BLOCK: u32 = 131072u;
@@ -15,6 +17,8 @@ const FAULT_TREE: u32 = 2u;
 const FAULT_LITERALS: u32 = 4u;
 const FAULT_SEQUENCES: u32 = 8u;
 const FAULT_OFFSET: u32 = 16u;
+// This one is no fault of the block: `tables` did not run for it.
+const FAULT_NO_TABLE: u32 = 32u;
 
 // The three kinds of FSE table, in the order in which a block describes them.
 const LITERAL_LENGTHS: u32 = 0u;
@@ -28,10 +32,10 @@ struct TableJob {
     start: u32,
     end: u32,
     steps: u32,
-    result: u32,
 }
 
-// The fields of TableJob.result.
+// What `tables` leaves for each job: 0 until it has run, then RESULT_BAD or the three fields after that.
+const RESULT_BAD: u32 = 1u;
 const RESULT_LOG_MASK: u32 = 15u;
 const RESULT_BUILT: u32 = 16u;
 const RESULT_LEN_SHIFT: u32 = 5u;
@@ -76,6 +80,7 @@ struct Outcome {
     carry: Carry,
     size: u32,
     faults: atomic<u32>,
+    // One more than the sequences that were decoded, so that a block with none shows the kernel ran.
     sequences_done: u32,
     offsets_done: atomic<u32>,
     reach: atomic<u32>,
@@ -103,6 +108,8 @@ struct Piece {
 struct Verdicts {
     // Not 0 once a kernel that executes matches has stopped early.
     stopped_early: atomic<u32>,
+    // How many workgroups have finished, of the kernels from `judge` to `pack`.
+    finished_workgroups: atomic<u32>,
     // The status of each input so far.
     inputs: array<atomic<u32>>,
 }

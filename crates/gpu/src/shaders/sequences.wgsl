@@ -4,7 +4,7 @@
 // LANES, and says where the tables are read from, by including near_tables.wgsl or far_tables.wgsl.
 
 @group(0) @binding(1) var<storage, read> blocks: array<Block>;
-@group(0) @binding(2) var<storage, read> jobs: array<TableJob>;
+@group(0) @binding(2) var<storage, read> table_results: array<u32>;
 @group(0) @binding(3) var<storage, read> tables: array<u32>;
 @group(0) @binding(4) var<storage, read_write> sequences: array<Sequence>;
 @group(0) @binding(5) var<storage, read_write> outcomes: array<Outcome>;
@@ -108,17 +108,21 @@ fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_i
 
     let block = blocks[index];
     let results = vec3(
-        jobs[block.tables[LITERAL_LENGTHS]].result,
-        jobs[block.tables[OFFSETS]].result,
-        jobs[block.tables[MATCH_LENGTHS]].result,
+        table_results[block.tables[LITERAL_LENGTHS]],
+        table_results[block.tables[OFFSETS]],
+        table_results[block.tables[MATCH_LENGTHS]],
     );
-    if any(results == vec3(0u)) {
+    if any(results == vec3(0u)) || table_results[block.last_described] == 0u {
+        atomicOr(&outcomes[index].faults, FAULT_NO_TABLE);
+        return;
+    }
+    if any(results == vec3(RESULT_BAD)) {
         atomicOr(&outcomes[index].faults, FAULT_TABLE);
         return;
     }
     let first_rows = first_rows_of(block, lane);
     if block.sequence_count > 0u {
-        let descriptions_len = jobs[block.last_described].result >> RESULT_LEN_SHIFT;
+        let descriptions_len = table_results[block.last_described] >> RESULT_LEN_SHIFT;
         open_bits(block.start + descriptions_len, block.end);
     }
     var states = vec3(0u);
@@ -167,5 +171,5 @@ fn main(@builtin(workgroup_id) workgroup: vec3<u32>, @builtin(local_invocation_i
     let size = end + block.literals.len - min(literals_end, block.literals.len);
     outcomes[index].carry = Carry(repeats, size);
     outcomes[index].size = size;
-    outcomes[index].sequences_done = done;
+    outcomes[index].sequences_done = done + 1u;
 }

@@ -1,7 +1,8 @@
 // Builds the FSE tables for sequences, one table in each lane (section 3.1.1.3.2.1).
 
-@group(0) @binding(1) var<storage, read_write> jobs: array<TableJob>;
+@group(0) @binding(1) var<storage, read> jobs: array<TableJob>;
 @group(0) @binding(2) var<storage, read_write> tables: array<u32>;
+@group(0) @binding(3) var<storage, read_write> results: array<u32>;
 
 const LANES: u32 = 32u;
 
@@ -147,5 +148,5 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     }
     let bytes_read = description.end - job.start;
     let result = description.accuracy_log | RESULT_BUILT | (bytes_read << RESULT_LEN_SHIFT);
-    jobs[id.x].result = select(0u, result, valid);
+    results[id.x] = select(RESULT_BAD, result, valid);
 }

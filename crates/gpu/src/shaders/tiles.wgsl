@@ -3,6 +3,9 @@
 // A copy from an earlier tile reads what the workgroup wrote there. Copies inside the tile are followed
 // in workgroup memory. The kernel that includes this file says what is written and read back, with
 // `write_cells`, `load_written` and `cell_of_written`.
+//
+// Those must use atomics. In Vulkan a storage barrier orders only coherent accesses, and wgpu marks no
+// buffer coherent, so a plain load may find stale bytes in a cache, as on AMD's GPUs.
 
 const TILE_BYTES: u32 = 4u * LANES;
 var<workgroup> tile_cells: array<atomic<u32>, TILE_BYTES>;
@@ -100,8 +103,9 @@ fn execute_tile(tile: Tile, lane: u32) {
 
     // Pointer jumping. Lanes read cells that others are writing, which is harmless: the old content and
     // the new both lead to the same byte. Every pointer goes back, so no lane waits for another.
+    // Counting the jumps shows that the loop ends even on stale scratch, after a kernel that did not run.
     let inside = max(tile.base, tile.floor);
-    while any(point_from(four, inside)) {
+    for (var jumps = 0u; jumps < TILE_BYTES && any(point_from(four, inside)); jumps++) {
         four = load_from_tile(select(own, four - tile.base, point_from(four, inside)));
         store_in_tile(own, four);
     }
@@ -149,4 +153,5 @@ fn execute(task: Task, floor: u32, lane: u32) {
     if loops_are_capped(task.end) {
         atomicStore(&verdicts.stopped_early, 1u);
     }
+    finish_workgroup(lane);
 }

@@ -52,14 +52,14 @@ fn every_tuning_gives_the_same_bytes() {
 }
 
 /// Short texts that share a vocabulary.
-fn texts() -> Vec<Vec<u8>> {
+pub fn texts() -> Vec<Vec<u8>> {
     let mut random = Random(7);
     let words: Vec<_> = (0..400).map(|_| random.bytes(9, 60)).collect();
     let mut text = || (0..60).flat_map(|_| words[random.below(words.len())].clone()).collect();
     (0..600).map(|_| text()).collect()
 }
 
-fn trained_dictionary(texts: &[Vec<u8>]) -> Vec<u8> {
+pub fn trained_dictionary(texts: &[Vec<u8>]) -> Vec<u8> {
     let lens: Vec<_> = texts.iter().map(Vec::len).collect();
     let mut dictionary = Vec::with_capacity(8000);
     zstd_safe::train_from_buffer(&mut dictionary, &texts.concat(), &lens).unwrap();

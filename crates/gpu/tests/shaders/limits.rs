@@ -3,16 +3,28 @@
 use crate::harness::*;
 use crate::libzstd::{self, NO_FLUSH, compress, simple};
 use crate::samples::*;
+use crate::unfinished::{assert_drops_are_errors, dropping};
 use kernpress_gpu::{Decoder, Error, Options, wgpu};
 use zstd_safe::CParameter::{CompressionLevel, EnableLongDistanceMatching, WindowLog};
 
+fn small_limits() -> wgpu::Limits {
+    wgpu::Limits { max_storage_buffer_binding_size: 1 << 20, max_buffer_size: 12 << 20, ..Default::default() }
+}
+
 fn small_device() -> Decoder {
-    let limits = wgpu::Limits {
-        max_storage_buffer_binding_size: 1 << 20,
-        max_buffer_size: 12 << 20,
-        ..Default::default()
-    };
-    decoder_with(limits, &Options::default())
+    decoder_with(small_limits(), &Options::default())
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_dropped_dispatch_for_distant_history_is_an_error() {
+    let edge = Random(20).bytes(20_000, 256);
+    let content = [&edge[..], &vec![7; 1 << 20], &edge].concat();
+    let frame = compress(&content, &[WindowLog(21), EnableLongDistanceMatching(true)], &[], NO_FLUSH);
+    let mut decoder = decoder_with(small_limits(), &dropping(Options::default()));
+    let batch = decoder.upload(&[&frame], None).unwrap();
+    let decode = || decoder.decode(&batch).and_then(|decoded| decoder.read(&decoded));
+    assert_drops_are_errors(&["fetch"], &[content], decode);
 }
 
 #[test]
@@ -148,7 +160,7 @@ fn a_match_that_repeats_itself_crosses_a_slab_under_any_window() {
 #[ignore = "needs an adapter"]
 fn more_inputs_than_have_room_for_a_status_are_refused() {
     let refusal = small_device().upload(&vec![&b""[..]; 1 << 18], None).unwrap_err();
-    assert_eq!(refusal, Error::Limit("the batch has 262144 inputs, but the most is 262143".into()));
+    assert_eq!(refusal, Error::Limit("the batch has 262144 inputs, but the most is 262142".into()));
 }
 
 #[test]

@@ -10,3 +10,4 @@ mod libzstd;
 mod limits;
 mod recording;
 mod samples;
+mod unfinished;
