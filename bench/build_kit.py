@@ -1,16 +1,30 @@
 """Gathers the GPU kit. It holds NVIDIA's libraries, so it is for your own use only."""
 
 import gzip
+import json
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import corpus
-from gpu_crate import build, thrust_code_objects
-from measure import KERNPRESS, ROOT, output
+from measure import KERNPRESS, ROOT, kernpress, output
 
 LIMIT = 60_000_000
+
+
+def build(*selection: str) -> str:
+    """Builds one program of the GPU crate, and returns its path."""
+    cargo = ["cargo", "build", "--release", "--locked", "--message-format=json", "-p", "kernpress-gpu"]
+    printed = output(["env", "-C", ROOT, *cargo, *selection])
+    (program,) = (path for line in printed.splitlines() if (path := json.loads(line).get("executable")))
+    return str(program)
+
+
+def thrust_code_objects() -> list[bytes]:
+    with tempfile.TemporaryDirectory() as directory:
+        files = kernpress("extract", corpus.path("thrust"), "-o", Path(directory, "code"))["files"]
+        return [Path(file["path"]).read_bytes() for file in files]
 
 
 def add_data(kit: Path, name: str, parts: list[bytes]) -> None:
@@ -39,30 +53,31 @@ def build_probe(directory: Path, scratch: Path) -> None:
     shutil.copy(runtime, directory)
 
 
-def gather(kit: Path, kernpress: Path) -> None:
+def gather(kit: Path, program: Path) -> None:
+    """`program` is kernpress."""
     with tempfile.TemporaryDirectory() as scratch:
-        gather_scripts(kit, kernpress)
+        gather_scripts(kit, program)
         build_probe(kit / "probe", Path(scratch))
-        build_module_loader(kit, kernpress, Path(scratch))
+        build_module_loader(kit, program, Path(scratch))
     gather_decoder(kit)
 
 
-def gather_scripts(kit: Path, kernpress: Path) -> None:
+def gather_scripts(kit: Path, program: Path) -> None:
     shutil.copytree(ROOT / "bench/kit", kit, ignore=shutil.ignore_patterns("__pycache__"))
     (kit / "data").mkdir()
-    subprocess.run(["strip", kernpress, "-o", kit / "kernpress"], check=True)
+    subprocess.run(["strip", program, "-o", kit / "kernpress"], check=True)
     image = "--image3=kind=ptx,sm=75,file=ptx_probe.ptx"
     options = ["--create=data/ptx_probe.fatbin", "--64", "--compress=false", image]
     subprocess.run([cuda_tool("fatbinary"), *options], cwd=kit, check=True)
 
 
-def build_module_loader(kit: Path, kernpress: Path, scratch: Path) -> None:
+def build_module_loader(kit: Path, program: Path, scratch: Path) -> None:
     nvcc = cuda_tool("nvcc")
     for command in (
         [nvcc, "-fatbin", "-arch=all-major", ROOT / "tests/cuda/kernels.cu", "-o", "kernels"],
-        [kernpress, "pack", "kernels", "--best", "-o", "kernels.kpa"],
-        [kernpress, "embed", "kernels.kpa", "--name", "kernels", "-o", "kernels.o"],
-        [kernpress, "sdk", "."],
+        [program, "pack", "kernels", "--best", "-o", "kernels.kpa"],
+        [program, "embed", "kernels.kpa", "--name", "kernels", "-o", "kernels.o"],
+        [program, "sdk", "."],
         ["cc", "-I.", "-Iinclude", ROOT / "examples/module/load.c", "kernels.o", "lib/libkernpress.a"],
     ):
         subprocess.run([str(word) for word in command], cwd=scratch, check=True, stdout=subprocess.DEVNULL)

@@ -1,18 +1,12 @@
-"""What Mesa's compiler for AMD's GPUs makes of the decoder's kernels, and the memory traffic that a model gives them.
+"""What Mesa's compiler for AMD's GPUs makes of the decoder's kernels. It needs no GPU, and times nothing."""
 
-It needs no GPU, and times nothing.
-"""
-
-import gzip
 import os
 import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import corpus
 import debian_testing
-from gpu_crate import build, thrust_code_objects
 from measure import KERNPRESS, header, output, row
 
 GPUS = ["navi21", "navi31", "gfx1201"]
@@ -20,8 +14,6 @@ GPUS = ["navi21", "navi31", "gfx1201"]
 KERNELS = ["tables", "sequences", "wide sequences", "literals", "scan", "resolve", "judge", "place"]
 KERNELS += ["copy", "expand", "fetch", "pack", "report"]
 FIGURES = ["VGPRs", "Scratch size", "LDS size", "Subgroups per SIMD", "Instructions"]
-LAVAPIPE = corpus.PEERS / "lavapipe/share/vulkan/icd.d/lvp_icd.x86_64.json"
-SAMPLE_BYTES = 32 << 20
 
 
 @dataclass
@@ -76,31 +68,7 @@ def last_loop(lines: list[str]) -> list[str]:
     return [line.split()[0] for line in loop if line.startswith("\t") and "s_delay_alu" not in line]
 
 
-def samples() -> list[str]:
-    """Writes the model's inputs, and returns their names."""
-    headers = sorted(Path("/usr/include").rglob("*.h"))
-    contents = {
-        "thrust": b"".join(thrust_code_objects()),
-        "libclang": Path("/usr/lib/llvm-22/lib/libclang-cpp.so.22.1").read_bytes()[:SAMPLE_BYTES],
-        "C headers": b"".join(path.read_bytes() for path in headers if path.is_file())[:SAMPLE_BYTES],
-        "dictionary": gzip.decompress(corpus.path("dictionary").read_bytes()),
-    }
-    for name, content in contents.items():
-        Path(name).write_bytes(content)
-    return list(contents)
-
-
-def run_model() -> dict[str, list[list[str]]]:
-    """The values on each line that the `model` example prints, by the line's name."""
-    printed = output(["env", f"VK_ICD_FILENAMES={LAVAPIPE}", build("--example=model"), *samples()])
-    lines: dict[str, list[list[str]]] = {}
-    for line in printed.splitlines():
-        name, *values = line.split("\t")
-        lines.setdefault(name, []).append(values)
-    return lines
-
-
-def print_targets(compiled: list[dict[str, Compiled]], model: dict[str, list[list[str]]]) -> None:
+def print_targets(compiled: list[dict[str, Compiled]]) -> None:
     def most(figure: str) -> str:
         return " / ".join(str(max(kernel.figures[figure] for kernel in gpu.values())) for gpu in compiled)
 
@@ -113,24 +81,12 @@ def print_targets(compiled: list[dict[str, Compiled]], model: dict[str, list[lis
         branches = " / ".join(str(sum("branch" in instruction for instruction in loop)) for loop in loops)
         row(f"The loop of `{name}`: instructions", " / ".join(str(len(loop)) for loop in loops), 130)
         row(f"The loop of `{name}`: branches", branches, 1)
-    row("Working lanes of 32 in a large wave: sequences, literals", ", ".join(model["lanes"][0]), "8, 16")
-    row(
-        "Bytes that match execution moves for a byte of output",
-        max(float(line[1]) for line in model["traffic"]),
-        20,
-    )
-    row("Waits for the device, with the one at the end", max(int(line[0]) for line in model["waits"]), 1)
 
 
 def machine_code() -> None:
     compiled = [compile_kernels(gpu) for gpu in GPUS]
-    model = run_model()
-    print_targets(compiled, model)
+    print_targets(compiled)
     print()
     header("Kernel", "Registers", "Scratch", "Workgroup memory", "Waves per SIMD", "Instructions")
     for name in KERNELS:
         row(name, *(" / ".join(str(gpu[name].figures[figure]) for gpu in compiled) for figure in FIGURES))
-    print()
-    header("Input", "Bytes moved for a byte of output", "In 651a65d")
-    for line in model["traffic"]:
-        row(*line)

@@ -14,6 +14,8 @@ from installation import Installation
 from shrinker import ShrinkError, Shrunk, shrink
 from trial import Trial
 
+MOST_WARNINGS = 3
+
 
 class Verdict(Enum):
     PASSED = "passed"
@@ -99,7 +101,9 @@ def check(baseline: Baseline, no_jit: Baseline | str, flags: list[str]) -> Outco
             return Outcome(Verdict.FAILED, "shrink failed")
         seconds = time.perf_counter() - began
         note(f"{shrunk.bytes_before:,} bytes became {shrunk.bytes_after:,} in {seconds:.0f} s")
-        for warning in shrunk.warnings:
+        for warning in shrunk.warnings[:MOST_WARNINGS]:
             note(f"Warning: {warning}")
+        if len(shrunk.warnings) > MOST_WARNINGS:
+            note(f"{len(shrunk.warnings) - MOST_WARNINGS} more warnings")
         installation.link_the_rest(root)
         return judge(baseline, no_jit, copy, shrunk)

@@ -23,6 +23,8 @@ pub struct Decoder {
     scratch: Option<Scratch>,
     /// A recording may be submitted between two of the decoder's own submissions, which hand on their scratch.
     recording_scratch: Option<Scratch>,
+    /// Output buffers that the caller has given back, for the next decode.
+    spares: Vec<Buffer>,
 }
 
 impl Decoder {
@@ -31,7 +33,7 @@ impl Decoder {
         let gpu = Gpu::new(device, queue, options.scratch_bytes);
         let options = options.fitted_to(&gpu)?;
         let kernels = gpu.guarded(|| Ok(Kernels::new(device, &options))).await?;
-        Ok(Self { gpu, kernels, options, scratch: None, recording_scratch: None })
+        Ok(Self { gpu, kernels, options, scratch: None, recording_scratch: None, spares: Vec::new() })
     }
 
     /// Puts a dictionary on the device. Bytes without the dictionary magic are raw content.
@@ -60,7 +62,7 @@ impl Decoder {
         self.measure_with(batch, None).await.map(drop)
     }
 
-    /// Records the decoding of a batch that this decoder uploaded, into new buffers. It neither submits nor waits.
+    /// Records the decoding of a batch that this decoder uploaded. It neither submits nor waits.
     ///
     /// Later commands in `encoder` can use the outputs and the statuses. Several decodes may be recorded and
     /// submitted in any order. Checksums are not checked.
@@ -69,7 +71,9 @@ impl Decoder {
     /// encoder's other commands. Make a new decoder after that.
     pub fn record(&mut self, encoder: &mut CommandEncoder, batch: &Batch) -> Recorded {
         let timer = self.timer();
-        self.decoding(encoder, Owner::Caller, batch, &batch.sizes().inputs, timer).decode(Held::Nothing)
+        let spares = std::mem::take(&mut self.spares);
+        self.decoding(encoder, Owner::Caller, batch, &batch.sizes().inputs, timer)
+            .decode(Held::Nothing, spares)
     }
 
     /// Waits for a recorded decode, whose encoder must have been submitted, and reads its statuses.
@@ -94,7 +98,8 @@ impl Decoder {
         Ok(Decoded { frames: frames.collect(), timings: timer.totals(gpu, &staging[1..])? })
     }
 
-    /// Decodes a batch that this decoder uploaded, into new buffers. Checksums are not checked.
+    /// Decodes a batch that this decoder uploaded, into new or [recycled](Self::recycle) buffers.
+    /// Checksums are not checked.
     ///
     /// It waits for the device once, at the end, and once more if the batch [wants measuring](Batch::wants_measuring).
     pub async fn decode_async(&mut self, batch: &Batch) -> Result<Decoded> {
@@ -104,11 +109,27 @@ impl Decoder {
             timer = self.measure_with(batch, timer).await?;
             held = Held::LastWave;
         }
+        let spares = std::mem::take(&mut self.spares);
         let record = |decoder: &mut Self, encoder: &mut CommandEncoder| {
-            decoder.decoding(encoder, Owner::Decoder, batch, &batch.sizes().inputs, timer).decode(held)
+            decoder
+                .decoding(encoder, Owner::Decoder, batch, &batch.sizes().inputs, timer)
+                .decode(held, spares)
         };
         let recorded = self.submit(record).await?;
         self.finish_async(recorded).await
+    }
+
+    /// Gives back the buffers of these outputs, for the next decode or recording to write over.
+    ///
+    /// Allocating a large buffer can take a GPU's driver longer than decoding into it. All commands that use these
+    /// outputs must have been submitted, and no clone of them may be used or given back afterward. The buffers
+    /// that the next decode does not need are dropped.
+    pub fn recycle(&mut self, decoded: Decoded) {
+        for output in decoded.frames.into_iter().flatten() {
+            if !self.spares.contains(&output.buffer) {
+                self.spares.push(output.buffer);
+            }
+        }
     }
 
     /// Copies each output to host memory, and checks its checksums.
@@ -141,7 +162,7 @@ impl Decoder {
         so_far: &[Result<T>],
         timer: Option<Timer>,
     ) -> Decoding<'a> {
-        let Self { gpu, kernels, options, scratch, recording_scratch } = self;
+        let Self { gpu, kernels, options, scratch, recording_scratch, .. } = self;
         let scratch = match owner {
             Owner::Decoder => scratch,
             Owner::Caller => recording_scratch,

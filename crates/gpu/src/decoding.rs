@@ -94,27 +94,31 @@ impl Decoding<'_> {
             self.judge(wave, &gpu.upload(spans.as_bytes()));
             let len = wave.plan.blocks.len() * size_of::<Outcome>();
             outcomes.push(gpu.stage(self.recorder.encoder, &self.scratch.outcomes, len as u64));
-            self.recorder.end_wave();
+            self.recorder.flush();
         }
         let statuses = self.report();
         let statuses = gpu.stage(self.recorder.encoder, &statuses, batch.inputs.len() as u64 * WORD);
         Measurements { statuses, outcomes }
     }
 
-    /// Records both stages, into new output buffers.
-    pub fn decode(mut self, held: Held) -> Recorded {
+    /// Records both stages. The outputs go into `spares` where they fit, and otherwise into new buffers.
+    pub fn decode(mut self, held: Held, spares: Vec<Buffer>) -> Recorded {
         let Self { gpu, batch, .. } = self;
         self.scratch.reserve(gpu, batch);
-        let placement = Placement::new(gpu, batch);
+        // The device can start on the first wave while the host allocates the outputs, which is slow.
         let holds_every_wave = held == Held::LastWave && batch.waves.len() == 1;
+        if !batch.waves.is_empty() && !holds_every_wave {
+            self.decode_entropy(0);
+        }
+        let placement = Placement::new(gpu, batch, spares);
         for (index, wave) in batch.waves.iter().enumerate() {
-            if !holds_every_wave {
+            if index > 0 {
                 self.decode_entropy(index);
             }
             let spans = gpu.upload(placement.span_records(batch, wave).as_bytes());
             self.judge(wave, &spans);
             self.execute(index, &spans, &placement);
-            self.recorder.end_wave();
+            self.recorder.flush();
         }
         Recorded {
             frames: placement.outputs(batch),

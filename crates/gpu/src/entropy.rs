@@ -48,7 +48,7 @@ impl Decoding<'_> {
             &scratch.outcomes,
         ];
         let (kernel, streams) = if block_count >= options.guesses.large_wave_blocks {
-            (&kernels.wide_sequences, options.workgroup_size)
+            (&kernels.wide_sequences, options.guesses.wide_streams)
         } else {
             (&kernels.sequences, options.streams_per_group)
         };
@@ -70,6 +70,7 @@ impl Decoding<'_> {
         let dictionary_len = gpu.upload(batch.dictionary_len().as_bytes());
         let buffers = [block_records, &scratch.outcomes, &scratch.sequences, &dictionary_len].map(whole);
         recorder.run(&[scan, kernels.resolve.call(gpu, &buffers, block_count)]);
+        recorder.flush();
     }
 
     /// Fails each input that has a bad block in the wave. `spans` holds the wave's span records.

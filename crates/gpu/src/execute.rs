@@ -4,7 +4,7 @@
 //! another. What lies before a slab is final, so scratch is four bytes for each byte of a slab whatever the window.
 
 use crate::decoding::Decoding;
-use crate::gpu::{WORD, part, whole};
+use crate::gpu::{part, whole};
 use crate::kernel::Launch;
 use crate::kernels::{BYTES_PER_WORKGROUP, JUDGE_LANES};
 use crate::placement::Placement;
@@ -27,7 +27,7 @@ impl Decoding<'_> {
             self.copy(wave, inputs, &placement.buffers[inputs.buffer]);
         }
         let longest = schedule.slabs.iter().map(Slab::len).max().unwrap_or(0);
-        self.gpu.reserve(&mut self.scratch.cells, longest.next_multiple_of(WORD as usize) * CELL_BYTES);
+        self.gpu.reserve(&mut self.scratch.cells, longest.next_multiple_of(BYTES_PER_WORKGROUP) * CELL_BYTES);
         for slab in &schedule.slabs {
             self.execute_slab(wave, slab, &placement.buffers[slab.buffer]);
         }

@@ -52,13 +52,13 @@ impl Sources {
                 + shader!("input", "bits", "rows", "fse", "literals"),
             sequences: streams(options.streams_per_group)
                 + shader!("input", "carry", "bits", "rows", "near_tables", "sequences"),
-            wide_sequences: streams(options.workgroup_size)
+            wide_sequences: streams(options.guesses.wide_streams)
                 + shader!("input", "carry", "bits", "rows", "far_tables", "sequences"),
             offsets: shader!("carry", "offsets"),
             judge: shader!("carry", "status", "finish", "judge"),
-            copy: cells.clone() + shader!("cells", "finish", "runs", "tiles", "copy"),
-            expand: cells.clone() + shader!("cells", "finish", "runs", "tiles", "expand"),
-            pack: cells + shader!("cells", "finish", "pack"),
+            copy: cells.clone() + shader!("cells", "finish", "runs", "tiles", "output", "copy"),
+            expand: cells.clone() + shader!("cells", "finish", "runs", "tiles", "slab", "expand"),
+            pack: cells + shader!("cells", "finish", "slab", "output", "pack"),
             report: shader!("status", "report"),
         }
     }
@@ -152,7 +152,7 @@ mod tests {
     #[test]
     fn the_shaders_lay_out_each_record_as_the_host_does() {
         let Sources { literals, judge, expand, .. } = Sources::new(&Options::default());
-        assert_same_layout!(judge, Literals { mode, at, len, per_stream });
+        assert_same_layout!(judge, Literals { mode, at, len });
         assert_same_layout!(judge, Carry { repeats, position });
         assert_same_layout!(judge, TableJob { start, end, steps });
         assert_same_layout!(
@@ -165,8 +165,8 @@ mod tests {
                 end,
                 tables,
                 last_described,
-                initial,
-                span
+                span,
+                initial
             }
         );
         assert_same_layout!(judge, Outcome { carry, size, faults, sequences_done, offsets_done, reach });

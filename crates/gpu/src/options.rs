@@ -1,7 +1,7 @@
 //! The decoder's tuning, and what a device allows of it.
 
 use crate::gpu::Gpu;
-use crate::kernels::{BYTES_PER_WORKGROUP, LITERALS_BLOCKS, MAX_WORKGROUPS, TABLE_BYTES_PER_STREAM};
+use crate::kernels::{BYTES_PER_WORKGROUP, MAX_WORKGROUPS, TABLE_BYTES_PER_STREAM};
 use crate::records::CELL_BYTES;
 use crate::wave::MAX_BLOCK_NEED;
 use crate::{Error, Result};
@@ -18,12 +18,12 @@ pub struct Options {
     /// The lanes in a workgroup that decodes sequences. The default is 32.
     pub workgroup_size: u32,
     /// The blocks that one such workgroup decodes, each with 5 KiB of its memory. The default is 2.
-    /// In a wave of thousands of blocks, every lane takes one instead.
+    /// In a wave of thousands of blocks, up to eight lanes take one each instead.
     pub streams_per_group: u32,
     /// An input whose output cannot exceed this has its matches executed by one workgroup, in place. It is at
-    /// most 1 MiB, and the default is 512 KiB.
+    /// most 1 MiB, which is the default.
     pub small_frame_bytes: usize,
-    /// How much other output has its matches executed at once, from 256 KiB to 64 MiB. The default is 32 MiB.
+    /// How much other output has its matches executed at once, from 256 KiB to 64 MiB. The default is 64 MiB.
     /// It is lowered to a quarter of the largest scratch buffer, if that is less.
     pub slab_bytes: usize,
     /// The most for each of the four large scratch buffers, from 1 MiB to 1 GiB. It is lowered to the
@@ -52,6 +52,8 @@ pub struct Guesses {
     pub step_bytes: usize,
     /// A wave of this many blocks has more than a device is likely to hold tables for in workgroup memory.
     pub large_wave_blocks: usize,
+    /// The blocks that a workgroup of `wide sequences` decodes, if it has that many lanes.
+    pub wide_streams: u32,
 }
 
 impl Default for Options {
@@ -59,24 +61,22 @@ impl Default for Options {
         Self {
             workgroup_size: 32,
             streams_per_group: 2,
-            small_frame_bytes: 512 << 10,
-            slab_bytes: 32 << 20,
+            small_frame_bytes: 1 << 20,
+            slab_bytes: 64 << 20,
             scratch_bytes: 512 << 20,
             timestamps: false,
             dispatch_filter: |_, workgroups| workgroups,
-            guesses: Guesses { segment_bytes: 128 << 10, step_bytes: 512 << 10, large_wave_blocks: 2048 },
+            guesses: Guesses {
+                segment_bytes: 128 << 10,
+                step_bytes: 2 << 20,
+                large_wave_blocks: 2048,
+                wide_streams: 8,
+            },
         }
     }
 }
 
 impl Options {
-    /// For the benchmarks: how many of 32 lanes decode a stream in `sequences` and in `literals`, in a large wave.
-    #[doc(hidden)]
-    pub fn working_lanes(&self) -> [usize; 2] {
-        const STREAMS_PER_BLOCK: usize = 4;
-        [self.workgroup_size.min(32) as usize, LITERALS_BLOCKS * STREAMS_PER_BLOCK]
-    }
-
     /// Checks the options against the device, and lowers `slab_bytes` to what its scratch holds.
     pub(crate) fn fitted_to(&self, gpu: &Gpu) -> Result<Self> {
         let limits = gpu.device.limits();
@@ -89,7 +89,7 @@ impl Options {
         // A workgroup's loop over a small input or a segment must stay under a driver's cap on trips.
         check_range("small_frame_bytes", self.small_frame_bytes, 0..=1 << 20)?;
         check_range("segment_bytes", self.guesses.segment_bytes, 16 << 10..=256 << 10)?;
-        check_range("step_bytes", self.guesses.step_bytes, 64 << 10..=16 << 20)?;
+        check_range("step_bytes", self.guesses.step_bytes, 64 << 10..=64 << 20)?;
         check_range("slab_bytes", self.slab_bytes, 256 << 10..=64 << 20)?;
         check_range("scratch_bytes", self.scratch_bytes, MIN_SCRATCH..=1 << 30)?;
         check_range("the largest storage binding", gpu.max_binding as usize, MIN_SCRATCH..=1 << 31)?;
@@ -100,6 +100,7 @@ impl Options {
         fitted.slab_bytes = whole_workgroups(self.slab_bytes.min(gpu.max_scratch / CELL_BYTES));
         fitted.guesses.segment_bytes = whole_workgroups(self.guesses.segment_bytes);
         fitted.guesses.step_bytes = whole_workgroups(self.guesses.step_bytes);
+        fitted.guesses.wide_streams = self.guesses.wide_streams.clamp(1, self.workgroup_size);
         Ok(fitted)
     }
 }

@@ -38,7 +38,13 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub fn new(gpu: &Gpu, batch: &Batch) -> Self {
+    /// `spares` are buffers to use before any new one is made.
+    pub fn new(gpu: &Gpu, batch: &Batch, mut spares: Vec<Buffer>) -> Self {
+        spares.sort_by_key(Buffer::size);
+        let mut buffer_for = |len: u64| match spares.iter().position(|spare| spare.size() >= len) {
+            Some(smallest) => spares.remove(smallest),
+            None => gpu.buffer(len),
+        };
         let max_shared = MAX_SHARED_BUFFER.min(gpu.max_output);
         let mut buffers = Vec::new();
         let mut rooms = vec![Room::default(); batch.inputs.len()];
@@ -50,7 +56,7 @@ impl Placement {
                 if batch.is_small[owner] { gpu.alignment } else { gpu.alignment.max(SLAB_ALIGNMENT) };
             let mut start = used.next_multiple_of(alignment);
             if used > 0 && start + sizes.iter().sum::<u64>() > max_shared {
-                buffers.push(gpu.buffer(used));
+                buffers.push(buffer_for(used));
                 start = 0;
             }
             used = start;
@@ -61,7 +67,7 @@ impl Placement {
             }
             rooms[owner] = Room { buffer: buffers.len(), start, end: used, frame_starts };
         }
-        buffers.push(gpu.buffer(used));
+        buffers.push(buffer_for(used));
         Self { buffers, rooms }
     }
 

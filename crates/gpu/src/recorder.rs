@@ -48,8 +48,8 @@ impl Recorder<'_> {
         self.run(calls);
     }
 
-    /// Lets the device start on a wave while the next is recorded, unless the caller submits the commands.
-    pub fn end_wave(&mut self) {
+    /// Lets the device start on these commands while the next are recorded, unless the caller submits the commands.
+    pub fn flush(&mut self) {
         if self.owner == Owner::Decoder {
             self.gpu.submit(std::mem::replace(self.encoder, self.gpu.encoder()));
         }

@@ -27,8 +27,6 @@ records! {
         /// By mode: a position in the input, the repeated byte, or a position in the literals buffer.
         pub at: u32,
         pub len: u32,
-        /// How many literals each Huffman stream holds. The last may hold fewer.
-        pub per_stream: u32,
     }
 
     /// What one block hands to the next. `carry.wgsl` describes the symbolic and relative forms.
@@ -52,12 +50,10 @@ records! {
         pub tables: [u32; 3],
         /// The job whose description the bitstream follows.
         pub last_described: u32,
-        /// The carry at the start of a frame or a wave, and `Carry::UNCHANGED` elsewhere.
-        pub initial: Carry,
         /// The index of its [`Span`].
         pub span: u32,
-        /// WGSL aligns a struct that holds a vector to 16 bytes.
-        pub padding: [u32; 3],
+        /// The carry at the start of a frame or a wave, and `Carry::UNCHANGED` elsewhere.
+        pub initial: Carry,
     }
 
     /// What the kernels found for a block.
@@ -73,6 +69,7 @@ records! {
         pub offsets_done: u32,
         /// The largest offset.
         pub reach: u32,
+        /// WGSL aligns a struct that holds a vector to 16 bytes.
         pub padding: [u32; 3],
     }
 

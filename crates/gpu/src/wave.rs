@@ -165,18 +165,12 @@ impl WaveBuilder {
     fn add_literals(&mut self, block: &sections::Block) -> Literals {
         let len = block.literal_count as u32;
         match block.literals {
-            sections::Literals::Raw(bytes) => {
-                Literals { mode: Literals::RAW, at: self.append(bytes), len, per_stream: 0 }
-            }
-            sections::Literals::Rle(byte) => {
-                Literals { mode: Literals::RLE, at: byte.into(), len, per_stream: 0 }
-            }
+            sections::Literals::Raw(bytes) => Literals { mode: Literals::RAW, at: self.append(bytes), len },
+            sections::Literals::Rle(byte) => Literals { mode: Literals::RLE, at: byte.into(), len },
             sections::Literals::Coded { streams, stream_count } => {
-                let per_stream = len.div_ceil(stream_count);
                 let at = self.plan.literal_bytes as u32;
-                let literals = Literals { mode: Literals::CODED, at, len, per_stream };
-                // Each stream's output starts on a word, so that no two lanes write the same one.
-                self.plan.literal_bytes += (per_stream.next_multiple_of(4) * stream_count) as usize;
+                let literals = Literals { mode: Literals::CODED, at, len };
+                self.plan.literal_bytes += block.literal_count;
 
                 let tree = self.append_once(block.tables.tree);
                 let [first, second, third, fourth] = streams.map(|stream| self.append(stream));

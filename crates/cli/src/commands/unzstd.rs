@@ -87,6 +87,7 @@ fn decode(flags: &Unzstd, work: &Work) -> Result<Report> {
             output.write_at(len, &content)?;
             len += content.len() as u64;
         }
+        decoder.recycle(decoded);
     }
     let output = output.finish();
     if let Some(header) = bundle

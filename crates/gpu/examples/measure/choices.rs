@@ -40,6 +40,7 @@ pub fn options_of(choice: &str) -> Result<Options> {
         match name {
             "workgroup_size" => options.workgroup_size = value,
             "streams_per_group" => options.streams_per_group = value,
+            "wide_streams" => options.guesses.wide_streams = value,
             "large_wave_blocks" => options.guesses.large_wave_blocks = value as usize,
             "small_frame_kib" => options.small_frame_bytes = bytes,
             "scratch_kib" => options.scratch_bytes = bytes,

@@ -18,7 +18,7 @@ use case::{CUTS, Case, DataSet, median_seconds};
 use kernpress_gpu::{Batch, Decoder, Error, Options, wgpu};
 use std::io::Write;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -26,6 +26,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "usage: measure save|check|time|tune DIRECTORY MEGABYTES DATA.zst...";
 /// Reading a gigabyte back takes far longer than decoding it, so a timing checks only about this much.
 const SAMPLE_BYTES: usize = 32 << 20;
+const WARM_UP: Duration = Duration::from_millis(100);
 
 struct Bench {
     device: wgpu::Device,
@@ -92,6 +93,10 @@ impl Bench {
         let batch = decoder.upload(&inputs, None)?;
         let decode = self.time_decoding(case, "default", &options, &batch)?;
 
+        self.warm_up(&mut decoder, &batch)?;
+        let allocating = median_seconds(self.runs(), || Ok(decoder.decode(&batch)?))?;
+        println!("  decode into new buffers: {}", case.rate(allocating));
+
         let host_runs = self.runs().min(3);
         let upload = median_seconds(host_runs, || {
             let batch = decoder.upload(&inputs, None)?;
@@ -134,11 +139,24 @@ impl Bench {
         Ok(())
     }
 
-    /// Returns the seconds that a whole `decode` takes, by the host's clock.
+    /// An idle GPU lowers its clock, and the first use of a pipeline or of scratch costs more than later ones.
+    fn warm_up(&self, decoder: &mut Decoder, batch: &Batch) -> Result<()> {
+        let start = Instant::now();
+        while !self.software && start.elapsed() < WARM_UP {
+            decode_and_recycle(decoder, batch)?;
+        }
+        Ok(())
+    }
+
+    /// Returns the seconds that a whole `decode` takes, by the host's clock. Like nvCOMP's, its output is
+    /// allocated beforehand.
     fn time_decoding(&self, case: &Case, name: &str, options: &Options, batch: &Batch) -> Result<f64> {
         let mut decoder = self.decoder(options)?;
-        case.check(&decoder.decode(batch)?, &decoder, case.output_len().div_ceil(SAMPLE_BYTES))?;
-        let seconds = median_seconds(self.runs(), || Ok(decoder.decode(batch)?))?;
+        let decoded = decoder.decode(batch)?;
+        case.check(&decoded, &decoder, case.output_len().div_ceil(SAMPLE_BYTES))?;
+        decoder.recycle(decoded);
+        self.warm_up(&mut decoder, batch)?;
+        let seconds = median_seconds(self.runs(), || decode_and_recycle(&mut decoder, batch))?;
         println!("  decode on the device ({name}): {}", case.rate(seconds));
         self.record_time(case, name, seconds)?;
         if self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
@@ -152,10 +170,7 @@ impl Bench {
         let mut options = options.clone();
         options.timestamps = true;
         let mut decoder = self.decoder(&options)?;
-        // The first use of a pipeline or of scratch can cost a GPU more than later ones.
-        if !self.software {
-            decoder.decode(batch)?;
-        }
+        self.warm_up(&mut decoder, batch)?;
         let timings = decoder.decode(batch)?.timings;
         let sum = timings.iter().map(|(_, time)| time.as_secs_f64()).sum();
         let each: Vec<_> =
@@ -163,6 +178,15 @@ impl Bench {
         println!("    its passes alone: {} ({})", case.rate(sum), each.join(", "));
         Ok(())
     }
+}
+
+fn decode_and_recycle(decoder: &mut Decoder, batch: &Batch) -> Result<()> {
+    let decoded = decoder.decode(batch)?;
+    if let Some(Err(error)) = decoded.frames.iter().find(|output| output.is_err()) {
+        return Err(error.clone().into());
+    }
+    decoder.recycle(decoded);
+    Ok(())
 }
 
 /// Compresses every case, each on a thread of its own.

@@ -5,6 +5,7 @@
 // The host defines LANES.
 
 const KNOWN: u32 = 0x80000000u;
+const KNOWN4 = vec4(KNOWN);
 
 struct Task {
     start: u32,
@@ -36,7 +37,19 @@ fn narrowed(task: Task) -> Task {
 
 // Which of the cells point at `start` or later.
 fn point_from(four: vec4<u32>, start: u32) -> vec4<bool> {
-    return (four >= vec4(start)) & (four < vec4(KNOWN));
+    return (four >= vec4(start)) & (four < KNOWN4);
+}
+
+// Where four cells are stored, given their distances from the first. In each stretch of LANES words, the first
+// cell of every word comes first, then the second, and so on. So neighbouring lanes use neighbouring addresses.
+fn cell_indices(distances: vec4<u32>) -> vec4<u32> {
+    let within = distances % (4u * LANES);
+    return distances - within + within % 4u * LANES + within / 4u;
+}
+
+// The bytes at four positions, given the words that hold them.
+fn bytes_of(words: vec4<u32>, positions: vec4<u32>) -> vec4<u32> {
+    return (words >> (positions % 4u * 8u)) & vec4(0xffu);
 }
 
 // The four bytes as a little-endian word.

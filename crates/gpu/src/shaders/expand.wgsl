@@ -1,23 +1,14 @@
 // Fills the cells of a slab, one segment in each workgroup. Afterward each cell is KNOWN, or points before
 // its segment. The host defines SEGMENT_BYTES.
 
-// A cell for each byte of output, from `view.cells_start` on.
 @group(0) @binding(7) var<storage, read_write> cells: array<atomic<u32>>;
 
-fn load_written(position: u32) -> u32 {
-    return atomicLoad(&cells[position - view.cells_start]);
-}
-
-fn cell_of_written(cell: u32, position: u32) -> u32 {
-    return cell;
+fn load_written(positions: vec4<u32>, wanted: vec4<bool>) -> vec4<u32> {
+    return load_cells(positions, wanted);
 }
 
 fn write_cells(position: u32, four: vec4<u32>) {
-    let index = position - view.cells_start;
-    atomicStore(&cells[index], four.x);
-    atomicStore(&cells[index + 1u], four.y);
-    atomicStore(&cells[index + 2u], four.z);
-    atomicStore(&cells[index + 3u], four.w);
+    store_cells(position, four);
 }
 
 @compute @workgroup_size(LANES)

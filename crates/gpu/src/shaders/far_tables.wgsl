@@ -1,5 +1,5 @@
-// Leaves the tables of `sequences` in their buffer. A look-up is slower there, but every lane can take
-// a block, and workgroup memory does not limit how many run at once.
+// Leaves the tables of `sequences` in their buffer. A look-up may be slower there, but workgroup memory
+// does not limit how many blocks are decoded at once.
 
 fn prepare_tables(first_block: u32, lane: u32) {}
 

@@ -14,7 +14,7 @@ struct LiteralsJob {
 }
 
 @group(0) @binding(1) var<storage, read> jobs: array<LiteralsJob>;
-@group(0) @binding(2) var<storage, read_write> literals: array<u32>;
+@group(0) @binding(2) var<storage, read_write> literals: array<atomic<u32>>;
 @group(0) @binding(3) var<storage, read_write> outcomes: array<LiteralsOutcome>;
 
 const LANES: u32 = 32u;
@@ -178,7 +178,7 @@ fn fill_table(member: u32, depth: u32) {
 }
 
 // Decodes two symbols from one peek, into the low 16 bits. Only the first `wanted` of them use up
-// bits, so the end of a stream needs no loop of its own.
+// bits, so the ends of a stream need no loop of their own.
 fn read_pair(depth: u32, wanted: i32) -> u32 {
     let shift = 32u - depth;
     let word = peek_bits();
@@ -190,23 +190,42 @@ fn read_pair(depth: u32, wanted: i32) -> u32 {
     return (first & BYTE_MASK) | ((second & BYTE_MASK) << 8u);
 }
 
-// Section 4.2.2. Each stream's output starts on a word, so that no two lanes write the same one.
+// Decodes up to four symbols, the first into the lowest byte.
+fn read_word(depth: u32, wanted: u32) -> u32 {
+    let low = read_pair(depth, i32(wanted));
+    let high = read_pair(depth, i32(wanted) - 2);
+    return low | (high << 16u);
+}
+
+// Stores the low `count` bytes of `word`, which all go into one word of the buffer.
+fn store_literals(position: u32, word: u32, count: u32) {
+    if count == 4u {
+        atomicStore(&literals[position / 4u], word);
+        return;
+    }
+    // Another stream's lane may be writing the rest of this word.
+    let shift = position % 4u * 8u;
+    let mask = ((1u << (count * 8u)) - 1u) << shift;
+    atomicAnd(&literals[position / 4u], ~mask);
+    atomicOr(&literals[position / 4u], (word << shift) & mask);
+}
+
+// Section 4.2.2. The streams of a block have equal shares of its literals, but the last may have fewer.
 fn decode_stream(job_index: u32, stream: u32, depth: u32) {
     let job = &jobs[job_index];
     let place = (*job).literals;
-    let count = min(place.per_stream, place.len - stream * place.per_stream);
-    let words_per_stream = (place.per_stream + 3u) / 4u;
-    var word = place.at / 4u + stream * words_per_stream;
-    var wanted = i32(count);
+    let share = (place.len + (*job).stream_count - 1u) / (*job).stream_count;
+    let count = min(share, place.len - stream * share);
+    var position = place.at + stream * share;
+    let end = position + count;
     open_bits((*job).stream_bounds[stream], (*job).stream_bounds[stream + 1u]);
-    for (; wanted > 0; wanted -= 4) {
-        let low = read_pair(depth, wanted);
-        let high = read_pair(depth, wanted - 2);
-        literals[word] = low | (high << 16u);
-        word += 1u;
+    while position < end {
+        let in_word = min(end - position, 4u - position % 4u);
+        store_literals(position, read_word(depth, in_word), in_word);
+        position += in_word;
     }
     // A loop that the driver cut short adds nothing, and is no fault of the stream.
-    if wanted > 0 {
+    if position < end {
         return;
     }
     atomicAdd(&outcomes[(*job).block].done, count);

@@ -1,29 +1,17 @@
 // Turns a slab's cells into output, a step at a time. What lies before a step is final.
 
-// Four cells for each word of output, from `view.cells_start` on.
-@group(0) @binding(3) var<storage, read_write> cells: array<vec4<u32>>;
-// The part of the output from `view.bound_start` to `view.bound_end`. It is atomic because a wave's
-// first word may hold final bytes, which some lanes read while another writes that word.
+@group(0) @binding(3) var<storage, read_write> cells: array<atomic<u32>>;
+// It is atomic because a wave's first word may hold final bytes, which some lanes read while another writes that word.
 @group(0) @binding(4) var<storage, read_write> output: array<atomic<u32>>;
 
-fn load_output(position: u32, is_bound: bool) -> u32 {
-    if is_bound {
-        return atomicLoad(&output[(position - view.bound_start) / 4u]);
-    }
-    return 0u;
+// Makes each cell KNOWN that points at a bound byte.
+fn fetch_cells(four: vec4<u32>) -> vec4<u32> {
+    let is_bound = (four >= vec4(view.bound_start)) & (four < vec4(view.bound_end));
+    return select(four, load_output(four, is_bound), is_bound);
 }
 
-// Makes each cell KNOWN that points at a bound byte. All four loads start before any is used.
-fn fetch_cells(four: vec4<u32>) -> vec4<u32> {
-    let bound = (four >= vec4(view.bound_start)) & (four < vec4(view.bound_end));
-    let words = vec4(
-        load_output(four.x, bound.x),
-        load_output(four.y, bound.y),
-        load_output(four.z, bound.z),
-        load_output(four.w, bound.w),
-    );
-    let bytes = (words >> (four % 4u * 8u)) & vec4(0xffu);
-    return select(four, vec4(KNOWN) | bytes, bound);
+fn cells_of_word(position: u32) -> vec4<u32> {
+    return load_cells(position + vec4(0u, 1u, 2u, 3u), vec4(true));
 }
 
 // Whether the word at `position` has a byte of the task.
@@ -36,19 +24,11 @@ fn fetch_word(position: u32) {
     if !has_word(narrowed(view.task), position) {
         return;
     }
-    let index = (position - view.cells_start) / 4u;
-    let four = cells[index];
+    let four = cells_of_word(position);
     let fetched = fetch_cells(four);
     if any(fetched != four) {
-        cells[index] = fetched;
+        store_cells(position, fetched);
     }
-}
-
-fn hop(cell: u32, step_start: u32) -> u32 {
-    if cell < step_start || cell >= KNOWN {
-        return cell;
-    }
-    return cells[(cell - view.cells_start) / 4u][cell % 4u];
 }
 
 // Follows each cell out of the step, reads the byte there, and writes the output.
@@ -57,18 +37,25 @@ fn pack_word(position: u32) {
     if !has_word(step, position) {
         return;
     }
-    // Each hop leads to an earlier segment, and a step has few. Counting them shows that the loop ends,
-    // even on cells that `expand` did not reach.
+    // Each hop leads to an earlier segment. Counting them shows that the loop ends, even on cells that `expand`
+    // did not reach.
     let most_hops = (view.task.end - view.task.start) / SEGMENT_BYTES + 1u;
-    var four = cells[(position - view.cells_start) / 4u];
+    let first = cells_of_word(position);
+    var four = first;
     for (var hops = 0u; hops < most_hops && any(point_from(four, step.start)); hops++) {
-        four = vec4(hop(four.x, step.start), hop(four.y, step.start), hop(four.z, step.start), hop(four.w, step.start));
+        let inside = point_from(four, step.start);
+        four = select(four, load_cells(four, inside), inside);
     }
     let bytes = fetch_cells(four);
-    if any(point_from(four, step.start)) || any(bytes < vec4(KNOWN)) {
+    if any(point_from(four, step.start)) || any(bytes < KNOWN4) {
         atomicStore(&verdicts.stopped_early, 1u);
     }
-    atomicStore(&output[(position - view.bound_start) / 4u], join_bytes(bytes));
+    // This cuts short the chains that later workgroups follow. One that still finds the old cells loses only
+    // time, as both lead to the same bytes.
+    if any(bytes != first) {
+        store_cells(position, bytes);
+    }
+    store_output(position, bytes);
 }
 
 @compute @workgroup_size(LANES)

@@ -44,7 +44,6 @@ struct Literals {
     mode: u32,
     at: u32,
     len: u32,
-    per_stream: u32,
 }
 
 const LITERALS_RAW: u32 = 0u;
@@ -72,8 +71,8 @@ struct Block {
     end: u32,
     tables: array<u32, 3>,
     last_described: u32,
-    initial: Carry,
     span: u32,
+    initial: Carry,
 }
 
 struct Outcome {

@@ -9,18 +9,23 @@
 @group(0) @binding(5) var<storage, read> sequences: array<Sequence>;
 @group(0) @binding(6) var<storage, read> dictionary: array<u32>;
 
-struct Run {
-    start: u32,
-    match_start: u32,
-    offset: u32,
-    frame_at: u32,
-    // The index of its first literal among the block's, and where those are.
-    first_literal: u32,
-    literals: Literals,
-}
+// The fields of a run. It is a vector so that one load gets them all.
+const RUN_START: u32 = 0u;
+const RUN_MATCH_START: u32 = 1u;
+const RUN_OFFSET: u32 = 2u;
+// What to add to the position of one of its literals to get that literal's address.
+const RUN_LITERALS: u32 = 3u;
 
-var<workgroup> runs: array<Run, LANES>;
+// A literal's address has the mode of its Literals in the top two bits. The rest is a position in the input or
+// in the literals buffer, each of which has at most 1 GiB. Or it is the repeated byte, above a count to ignore.
+const MODE_SHIFT: u32 = 30u;
+const POSITION_MASK: u32 = (1u << MODE_SHIFT) - 1u;
+const REPEATED_BYTE_SHIFT: u32 = 20u;
+
+var<workgroup> runs: array<vec4<u32>, LANES>;
 var<workgroup> run_ends: array<u32, LANES>;
+// Where each run's frame starts.
+var<workgroup> run_frames: array<u32, LANES>;
 
 // The piece of the last run that this lane loaded. The next one mostly lies in it too.
 var<private> piece_index: u32;
@@ -80,6 +85,11 @@ fn seek_piece(task: Task, number: u32) {
     enter_piece(low);
 }
 
+// The address of a block's first literal.
+fn address_of(place: Literals) -> u32 {
+    return (place.mode << MODE_SHIFT) | select(place.at, place.at << REPEATED_BYTE_SHIFT, place.mode == LITERALS_RLE);
+}
+
 // Loads the LANES runs from `first_run` on, and returns where the last of them ends.
 fn load_runs(task: Task, first_run: u32, lane: u32) -> u32 {
     seek_piece(task, first_run + lane);
@@ -101,7 +111,8 @@ fn load_runs(task: Task, first_run: u32, lane: u32) -> u32 {
     }
     start += piece.at;
     let match_start = start + current.literals_end - first_literal;
-    runs[lane] = Run(start, match_start, current.offset, piece.frame_at, first_literal, piece.literals);
+    runs[lane] = vec4(start, match_start, current.offset, address_of(piece.literals) + first_literal - start);
+    run_frames[lane] = piece.frame_at;
     run_ends[lane] = piece.at + current.end;
     return workgroupUniformLoad(&run_ends[LANES - 1u]);
 }
@@ -120,53 +131,62 @@ fn runs_at(positions: vec4<u32>) -> vec4<u32> {
     return found;
 }
 
-// Where a byte comes from. The first three kinds are the modes of Literals.
-struct Source {
-    kind: u32,
-    // A position in that buffer, or the byte itself.
-    at: u32,
-}
-
-const FROM_INPUT: u32 = LITERALS_RAW;
-const FROM_NOWHERE: u32 = LITERALS_RLE;
-const FROM_LITERALS: u32 = LITERALS_CODED;
-const FROM_DICTIONARY: u32 = 3u;
-const FROM_OUTPUT: u32 = 4u;
-
-// What fills the gap between two outputs, and the last word of one.
-const PADDING = Source(FROM_NOWHERE, 0u);
-
-// Neighbouring lanes differ in every choice here, so a branch would save them nothing.
-fn choose(otherwise: Source, chosen: Source, condition: bool) -> Source {
-    return Source(select(otherwise.kind, chosen.kind, condition), select(otherwise.at, chosen.at, condition));
-}
-
-fn literal_source(place: Literals, index: u32) -> Source {
-    // The stream is index / per_stream, found with no division. Its output is padded to a word. Raw
-    // literals have a `per_stream` of 0, and so no padding.
-    let len = place.per_stream;
-    let stream = u32(index >= len) + u32(index >= 2u * len) + u32(index >= 3u * len);
-    let distance = index + stream * ((0u - len) % 4u);
-    return Source(place.mode, place.at + select(distance, 0u, place.mode == LITERALS_RLE));
+// The literals at those of four addresses that are wanted, and zeros for the rest.
+fn load_literals(addresses: vec4<u32>, wanted: vec4<bool>) -> vec4<u32> {
+    let modes = addresses >> vec4(MODE_SHIFT);
+    // A load that is not wanted reads the first word, which costs less than a branch.
+    let at = select(vec4(0u), addresses & vec4(POSITION_MASK), wanted);
+    let index = at / 4u;
+    let is_coded = modes == vec4(LITERALS_CODED);
+    let coded = select(vec4(0u), index, is_coded);
+    var bytes = bytes_of(vec4(literals[coded.x], literals[coded.y], literals[coded.z], literals[coded.w]), at);
+    if any(wanted & !is_coded) {
+        let is_raw = modes == vec4(LITERALS_RAW);
+        let raw = select(vec4(0u), index, is_raw);
+        bytes = select(at >> vec4(REPEATED_BYTE_SHIFT), bytes, is_coded);
+        bytes = select(bytes, bytes_of(vec4(input[raw.x], input[raw.y], input[raw.z], input[raw.w]), at), is_raw);
+    }
+    return select(vec4(0u), bytes, wanted);
 }
 
 // `index % offset`, for an index within a block. No GPU divides integers in one step. The half keeps the
 // quotient 2^-18 of itself away from a whole number, and WGSL's division errs by less than 2^-21.
-fn fold(index: u32, offset: u32) -> u32 {
-    return index - offset * u32((f32(index) + 0.5) / f32(offset));
+fn fold(index: vec4<u32>, offset: vec4<u32>) -> vec4<u32> {
+    return index - offset * vec4<u32>((vec4<f32>(index) + 0.5) / vec4<f32>(offset));
 }
 
-fn match_source(run: Run, index: u32) -> Source {
+// The cells of four positions in a row, as their runs give them. From `end` on, and in the gap between two
+// outputs, they are zeros.
+fn cells_in_runs(positions: vec4<u32>, end: u32) -> vec4<u32> {
+    let found = runs_at(min(positions, vec4(end - 1u)));
+    let four = array(runs[found.x], runs[found.y], runs[found.z], runs[found.w]);
+    let start = field_of(four, RUN_START);
+    let match_start = field_of(four, RUN_MATCH_START);
+    let offset = field_of(four, RUN_OFFSET);
+    let in_run = (positions >= start) & (positions < vec4(end));
+    let in_match = in_run & (positions >= match_start);
+    let known = KNOWN4 | load_literals(positions + field_of(four, RUN_LITERALS), in_run & !in_match);
+
     // A match that overlaps itself repeats its first `offset` bytes, so it needs no chain of copies.
-    let position = run.match_start + fold(index, run.offset);
-    let in_frame = position - run.frame_at;
+    var copies = positions;
+    if any(in_match & (positions - match_start >= offset)) {
+        copies = match_start + fold(positions - match_start, offset);
+    }
+    var sources = copies - offset;
+
     // The dictionary's content counts as lying just before the frame (section 5).
-    let in_dictionary = Source(FROM_DICTIONARY, view.dictionary_len + in_frame - run.offset);
-    return choose(in_dictionary, Source(FROM_OUTPUT, position - run.offset), in_frame >= run.offset);
+    if view.dictionary_len > 0u {
+        let frames = vec4(run_frames[found.x], run_frames[found.y], run_frames[found.z], run_frames[found.w]);
+        let in_frame = copies - frames;
+        let in_dictionary = in_match & (in_frame < offset);
+        let at = select(vec4(0u), view.dictionary_len + in_frame - offset, in_dictionary);
+        let index = at / 4u;
+        let words = vec4(dictionary[index.x], dictionary[index.y], dictionary[index.z], dictionary[index.w]);
+        sources = select(sources, KNOWN4 | bytes_of(words, at), in_dictionary);
+    }
+    return select(known, sources, in_match);
 }
 
-fn source_in_run(run: Run, position: u32) -> Source {
-    let literal = literal_source(run.literals, run.first_literal + position - run.start);
-    let source = choose(match_source(run, position - run.match_start), literal, position < run.match_start);
-    return choose(source, PADDING, position < run.start);
+fn field_of(four: array<vec4<u32>, 4>, field: u32) -> vec4<u32> {
+    return vec4(four[0][field], four[1][field], four[2][field], four[3][field]);
 }

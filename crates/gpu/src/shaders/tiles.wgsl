@@ -2,7 +2,7 @@
 //
 // A copy from an earlier tile reads what the workgroup wrote there. Copies inside the tile are followed
 // in workgroup memory. The kernel that includes this file says what is written and read back, with
-// `write_cells`, `load_written` and `cell_of_written`.
+// `write_cells` and `load_written`.
 //
 // Those must use atomics. In Vulkan a storage barrier orders only coherent accesses, and wgpu marks no
 // buffer coherent, so a plain load may find stale bytes in a cache, as on AMD's GPUs.
@@ -20,63 +20,13 @@ struct Tile {
     floor: u32,
 }
 
-// A source that is read back from an earlier tile. FROM_OUTPUT is left for those that are not.
-const FROM_WRITTEN: u32 = 5u;
-
-fn source_of(tile: Tile, position: u32, run: u32) -> Source {
-    var source = source_in_run(runs[run], position);
-    source = choose(source, Source(FROM_OUTPUT, position), position < tile.start);
-    source = choose(source, PADDING, position >= tile.end);
+// Replaces each cell that points at what this workgroup has written by what it wrote there.
+fn read_back(tile: Tile, positions: vec4<u32>, four: vec4<u32>) -> vec4<u32> {
     // Only the lane that writes the first word reads it back. The others find it in the tile.
-    let is_written = source.at < tile.base || position < tile.start;
-    if source.kind == FROM_OUTPUT && source.at >= tile.floor && is_written {
-        source.kind = FROM_WRITTEN;
-    }
-    return source;
-}
-
-// The word that a source lies in, in one of the fields. The others are 0.
-struct Loaded {
-    written: u32,
-    literals: u32,
-    input: u32,
-    dictionary: u32,
-}
-
-// Nothing here uses what it loads, and no two loads share a variable. Either would make a lane wait for
-// each load before it starts the next.
-fn load_source(source: Source) -> Loaded {
-    var loaded = Loaded();
-    if source.kind == FROM_WRITTEN {
-        loaded.written = load_written(source.at);
-    }
-    if source.kind == FROM_LITERALS {
-        loaded.literals = literals[source.at / 4u];
-    }
-    if source.kind == FROM_INPUT {
-        loaded.input = input[source.at / 4u];
-    }
-    if source.kind == FROM_DICTIONARY {
-        loaded.dictionary = dictionary[source.at / 4u];
-    }
-    return loaded;
-}
-
-fn cell_of(source: Source, loaded: Loaded) -> u32 {
-    var cell = KNOWN | byte_of(loaded.literals | loaded.input | loaded.dictionary, source.at);
-    cell = select(cell, KNOWN | source.at, source.kind == FROM_NOWHERE);
-    cell = select(cell, source.at, source.kind == FROM_OUTPUT);
-    return select(cell, cell_of_written(loaded.written, source.at), source.kind == FROM_WRITTEN);
-}
-
-fn first_cells(tile: Tile, positions: vec4<u32>) -> vec4<u32> {
-    let found = runs_at(min(positions, vec4(tile.end - 1u)));
-    let x = source_of(tile, positions.x, found.x);
-    let y = source_of(tile, positions.y, found.y);
-    let z = source_of(tile, positions.z, found.z);
-    let w = source_of(tile, positions.w, found.w);
-    let loaded = array(load_source(x), load_source(y), load_source(z), load_source(w));
-    return vec4(cell_of(x, loaded[0]), cell_of(y, loaded[1]), cell_of(z, loaded[2]), cell_of(w, loaded[3]));
+    let is_old = positions < vec4(tile.start);
+    let sources = select(four, positions, is_old);
+    let is_written = (sources >= vec4(tile.floor)) & (is_old | (sources < vec4(tile.base)));
+    return select(sources, load_written(sources, is_written), is_written);
 }
 
 fn store_in_tile(indices: vec4<u32>, four: vec4<u32>) {
@@ -96,8 +46,13 @@ fn load_from_tile(indices: vec4<u32>) -> vec4<u32> {
 }
 
 fn execute_tile(tile: Tile, lane: u32) {
-    let own = 4u * lane + vec4(0u, 1u, 2u, 3u);
-    var four = first_cells(tile, tile.base + own);
+    let positions = tile.base + 4u * lane + vec4(0u, 1u, 2u, 3u);
+    let own = lane + LANES * vec4(0u, 1u, 2u, 3u);
+    var four = cells_in_runs(positions, tile.end);
+    // The tile before this one has had until now to finish its stores.
+    storageBarrier();
+    workgroupBarrier();
+    four = read_back(tile, positions, four);
     store_in_tile(own, four);
     workgroupBarrier();
 
@@ -106,14 +61,13 @@ fn execute_tile(tile: Tile, lane: u32) {
     // Counting the jumps shows that the loop ends even on stale scratch, after a kernel that did not run.
     let inside = max(tile.base, tile.floor);
     for (var jumps = 0u; jumps < TILE_BYTES && any(point_from(four, inside)); jumps++) {
-        four = load_from_tile(select(own, four - tile.base, point_from(four, inside)));
+        let targets = cell_indices((four - tile.base) % TILE_BYTES);
+        four = load_from_tile(select(own, targets, point_from(four, inside)));
         store_in_tile(own, four);
     }
-    if tile.base + own.x < tile.end {
-        write_cells(tile.base + own.x, four);
+    if positions.x < tile.end {
+        write_cells(positions.x, four);
     }
-    storageBarrier();
-    workgroupBarrier();
 }
 
 // A driver that caps loops gives each later one a single trip. This one needs two or three, and `seed` keeps

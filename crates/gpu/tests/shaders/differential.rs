@@ -3,7 +3,7 @@
 use crate::harness::*;
 use crate::libzstd::{NO_FLUSH, compress, simple};
 use crate::samples::{Random, Samples};
-use kernpress_gpu::{Error, Options, wgpu};
+use kernpress_gpu::{Decoder, Error, Options, wgpu};
 
 #[test]
 #[ignore = "needs an adapter"]
@@ -45,9 +45,34 @@ fn every_tuning_gives_the_same_bytes() {
         options.guesses.step_bytes = step_bytes;
         options.workgroup_size = lanes;
         options.streams_per_group = streams;
+        options.guesses.wide_streams = lanes;
         options.slab_bytes = slab_bytes;
         let mut decoder = decoder_with(wgpu::Limits::default(), &options);
         assert_all(&decompress(&mut decoder, &frames), &contents);
+    }
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn recycled_buffers_are_used_once_where_they_fit() {
+    for mut decoder in both_decoders() {
+        // Decodes and checks some frames, and returns them with their one buffer.
+        let decode = |decoder: &mut Decoder, seed, len| {
+            let contents = [Random(seed).content(len), Random(seed + 1).content(len)];
+            let frames = contents.each_ref().map(|content| simple(content, 3));
+            let batch = decoder.upload(&slices(&frames), None).unwrap();
+            let decoded = decoder.decode(&batch).unwrap();
+            assert_all(&decoder.read(&decoded).unwrap(), &contents);
+            let buffer = decoded.frames[0].as_ref().unwrap().buffer.clone();
+            (decoded, buffer)
+        };
+        let (first, buffer) = decode(&mut decoder, 10, 30_001);
+        decoder.recycle(first);
+        let (smaller, reused) = decode(&mut decoder, 12, 20_003);
+        assert_eq!(reused, buffer);
+        assert_ne!(decode(&mut decoder, 14, 20_003).1, buffer);
+        decoder.recycle(smaller);
+        assert_ne!(decode(&mut decoder, 16, 40_000).1, buffer);
     }
 }
 
