@@ -18,7 +18,7 @@ from pathlib import Path
 import rehearse_questions
 from build_kit import cuda_tool, gather
 from measure import ROOT, output
-from rehearse_questions import MOCKS
+from rehearse_questions import MOCKS, report
 
 RELATIVE_RPATH = "$ORIGIN/../nvidia/lib"
 
@@ -146,12 +146,7 @@ def goes_as_expected(case: Case, scratch: Path) -> bool:
         faults.append("it changed the original")
     shutil.rmtree(site)
     faults += [f"its output lacks {text!r}" for text in case.expected if not re.search(text, result.stdout)]
-    if result.returncode != case.status:
-        faults.append(f"it exited with {result.returncode}, not {case.status}")
-    print(f"Mock, {case.title}: {'; '.join(faults) or 'as expected'}", flush=True)
-    if faults:
-        print(result.stdout + result.stderr)
-    return not faults
+    return report(f"frameworks.py, {case.title}", faults, result, case.status)
 
 
 def rehearse_run(scratch: Path) -> list[bool]:

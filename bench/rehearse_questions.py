@@ -88,6 +88,16 @@ def adapt_kit(scratch: Path) -> None:
     add_data(kit, "numbers", [b"%d\n" % number for number in range(1_300_000)])
 
 
+def report(title: str, faults: list[str], result: subprocess.CompletedProcess[str], status: int) -> bool:
+    """Says how a case went, which should have exited with `status`. Returns whether all was as expected."""
+    if result.returncode != status:
+        faults = [*faults, f"it exited with {result.returncode}, not {status}"]
+    print(f"{title}: {'; '.join(faults) or 'as expected'}", flush=True)
+    if faults:
+        print(result.stdout + result.stderr)
+    return not faults
+
+
 def goes_as_expected(case: Case, scratch: Path, site: Path) -> bool:
     """`site` holds the mock CuPy."""
     with tempfile.TemporaryDirectory(dir=scratch) as temporary:
@@ -108,9 +118,4 @@ def goes_as_expected(case: Case, scratch: Path, site: Path) -> bool:
             rest = rest[match.end() :]
         else:
             faults.append(f"its output lacks {pattern!r}")
-    if result.returncode != case.status:
-        faults.append(f"it exited with {result.returncode}, not {case.status}")
-    print(f"run, {case.title}: {'; '.join(faults) or 'as expected'}", flush=True)
-    if faults:
-        print(result.stdout + result.stderr)
-    return not faults
+    return report(f"run, {case.title}", faults, result, case.status)
