@@ -89,7 +89,7 @@ impl Options {
         // A workgroup's loop over a small input or a segment must stay under a driver's cap on trips.
         check_range("small_frame_bytes", self.small_frame_bytes, 0..=1 << 20)?;
         check_range("segment_bytes", self.guesses.segment_bytes, 16 << 10..=256 << 10)?;
-        check_range("step_bytes", self.guesses.step_bytes, 64 << 10..=64 << 20)?;
+        check_range("step_bytes", self.guesses.step_bytes, 64 << 10..=16 << 20)?;
         check_range("slab_bytes", self.slab_bytes, 256 << 10..=64 << 20)?;
         check_range("scratch_bytes", self.scratch_bytes, MIN_SCRATCH..=1 << 30)?;
         check_range("the largest storage binding", gpu.max_binding as usize, MIN_SCRATCH..=1 << 31)?;

@@ -40,8 +40,7 @@ fn pack_word(position: u32) {
     // Each hop leads to an earlier segment. Counting them shows that the loop ends, even on cells that `expand`
     // did not reach.
     let most_hops = (view.task.end - view.task.start) / SEGMENT_BYTES + 1u;
-    let first = cells_of_word(position);
-    var four = first;
+    var four = cells_of_word(position);
     for (var hops = 0u; hops < most_hops && any(point_from(four, step.start)); hops++) {
         let inside = point_from(four, step.start);
         four = select(four, load_cells(four, inside), inside);
@@ -49,11 +48,6 @@ fn pack_word(position: u32) {
     let bytes = fetch_cells(four);
     if any(point_from(four, step.start)) || any(bytes < KNOWN4) {
         atomicStore(&verdicts.stopped_early, 1u);
-    }
-    // This cuts short the chains that later workgroups follow. One that still finds the old cells loses only
-    // time, as both lead to the same bytes.
-    if any(bytes != first) {
-        store_cells(position, bytes);
     }
     store_output(position, bytes);
 }
