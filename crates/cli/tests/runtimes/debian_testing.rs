@@ -73,7 +73,7 @@ fn vulkan_finds_no_race_in_the_decoder() {
     // `few` has a slab of several steps and a frame that is copied in place.
     // `many` has enough blocks, of 1 KiB each, for the wide `sequences`.
     dir.run(
-        "{ cat in; seq 200000; } >large; head -c 3000 in >small; zstd -q -19 large small
+        "{ cat in; seq 400000; } >large; head -c 3000 in >small; zstd -q -19 large small
          cat large.zst small.zst >few.zst; cat large small >few
          seq 400000 >many; zstd -q --zstd=wlog=10 many",
     );
