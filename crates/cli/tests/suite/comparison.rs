@@ -50,14 +50,14 @@ fn each_image_of_a_fatbin_is_compared() {
 #[test]
 fn an_image_may_lose_its_debug_information_and_nothing_else() {
     let ptx = |text: &str| fatbin(&[entry_of(PTX, 80, 0, text.as_bytes(), 0)]);
-    let old = ptx(".loc 1 2 3\nret;\n\0");
+    let old = ptx(".version 8.0\n.loc 1 2 3\nret;\n\0");
     let dir = Dir::with(&old);
-    dir.write("new", ptx("ret;\n"));
+    dir.write("new", ptx(".version 8.0\nret;\n"));
     assert_has(
         &dir.run("kernpress verify new --against in --strip-debug"),
         "but for the debug sections of 1",
     );
-    differs(&ptx("exit;\n"), &old, "", DIFFERS);
+    differs(&ptx(".version 8.0\nexit;\n"), &old, "", DIFFERS);
     differs(&old, &old, "--strip-debug", "compute_80 still has its debug information");
 }
 

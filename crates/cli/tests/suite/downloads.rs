@@ -2,6 +2,7 @@
 
 use crate::fixtures::*;
 use crate::harness::*;
+use crate::libraries::HIP;
 
 /// Writes `in`, a wheel that Python has deflated as hard as it can.
 fn deflated_wheel(members: &[(&str, &[u8])]) -> Dir {
@@ -105,6 +106,12 @@ fn padding_an_old_host_id_is_no_reason_to_grow() {
     let host = ("host-x86_64-unknown-linux".into(), Vec::new());
     let plain = bundle_of(&[host, (id("gfx906"), noise(1, 3000))]);
     let best = ccob(2, 1, &plain, &zstd(&plain, 19));
-    let dir = Dir::with(&wheel(&[("p/a", &best)]));
+    let dir = Dir::new();
+    // In an object, as no default changes a bare bundle in a package.
+    HIP.source(&dir, &best, 1, "");
+    dir.run("cc -c lib.s -o a.o");
+    dir.write("in", wheel(&[("p/a.o", &dir.read("a.o"))]));
     dir.run("kernpress shrink in -o out; cmp in out");
+    dir.run("kernpress shrink in -o asked --rocm 6.2");
+    assert!(dir.len("asked") > dir.len("in"));
 }

@@ -40,7 +40,10 @@ fn the_parser_gives_the_same_frame_on_any_thread_count_and_reaches_far_back() {
     let code = large_code(1, 2_500_000);
     let plain = bundle_of(&[(id("gfx1100"), code.clone()), (id("gfx1101"), code)]);
     let dir = Dir::with(&plain);
-    dir.run("kernpress shrink in -o a --best -j1; kernpress shrink in -o b --best -j5; cmp a b; kernpress shrink in -o c --level 22");
+    dir.run(
+        "kernpress shrink in -o a --rocm 6.2 --best -j1; kernpress shrink in -o b --rocm 6.2 --best -j5; cmp a b
+         kernpress shrink in -o c --rocm 6.2 --level 22",
+    );
     let mut decoded = Vec::with_capacity(plain.len());
     zstd_safe::decompress(&mut decoded, &dir.read("a")[24..]).unwrap();
     assert!(decoded == plain);
@@ -55,7 +58,7 @@ fn the_parser_beats_libzstd_on_real_code() {
     let plain =
         bundle_of(&Vec::from_iter((0..).zip(objects).map(|(n, code)| (id(&format!("gfx11{n:02}")), code))));
     let dir = Dir::with(&plain);
-    dir.run("kernpress shrink in -o out --best");
+    dir.run("kernpress shrink in -o out --rocm 6.2 --best");
     assert!(dir.len("out") - 24 < zstd(&plain, 20).len());
 }
 
@@ -64,7 +67,7 @@ fn a_bundle_that_is_mostly_data_is_no_larger_than_libzstd_makes_it() {
     let data = noise(4, 600_000).into_iter().map(|byte| byte & 1);
     let plain = bundle_of(&[(id("gfx1100"), sample_code("gfx1100").into_iter().chain(data).collect())]);
     let dir = Dir::with(&plain);
-    dir.run("kernpress shrink in -o out --best");
+    dir.run("kernpress shrink in -o out --rocm 6.2 --best");
     assert!(dir.len("out") * 100 < zstd(&plain, 20).len() * 101);
 }
 
@@ -72,7 +75,7 @@ fn a_bundle_that_is_mostly_data_is_no_larger_than_libzstd_makes_it() {
 fn the_parser_leaves_no_magic_in_a_payload() {
     let code = [large_code(2, 1_100_000), patched(&noise(3, 300_000), 150_000, b"CCOB")].concat();
     let dir = Dir::with(&bundle_of(&[(id("gfx1100"), code)]));
-    dir.run("kernpress shrink in -o out --level 16");
+    dir.run("kernpress shrink in -o out --rocm 6.2 --level 16");
     assert!(dir.read("out").starts_with(b"CCOB") && find(&dir.read("out")[1..], b"CCOB").is_none());
 }
 
@@ -99,9 +102,10 @@ fn llvm_and_the_hip_runtime_read_the_parsers_frames() {
         r#"clang-22 -x hip -nogpulib -nogpuinc -O2 -fPIC -c --offload-arch=gfx1100 "$ROOT/samples/blur.hip"
            kernpress extract blur.o -o small; cat small/* code/*gfx1100.co >padded.co
            kernpress-bundler -type=o -bundle-align=4096 -targets={HOST},{} -input=/dev/null -input=padded.co -output=fat
-           objcopy --update-section .hip_fatbin=fat blur.o; clang-22 -shared blur.o -o big.so; kernpress shrink big.so -o best.so --best"#,
+           objcopy --update-section .hip_fatbin=fat blur.o; clang-22 -shared blur.o -o big.so; kernpress shrink big.so -o best.so --rocm 6.2 --best"#,
         id("gfx1100")
     ));
+    assert!(find(&dir.read("best.so"), b"CCOB").is_some());
     assert_eq!(
         crate::hip_runtime::load(&dir, "gfx1100", "best.so"),
         crate::hip_runtime::load(&dir, "gfx1100", "big.so")
@@ -209,8 +213,10 @@ proptest! {
         let code = large_code(seed, len);
         let dir = Dir::with(&bundle_of(&[(id("gfx1100"), code.clone())]));
         let mut options = ShrinkOptions::default();
+        options.rocm = Some("6.2".parse().unwrap());
         options.level = Level::new(level).unwrap();
         shrink(dir.path("in"), dir.path("out"), &options).unwrap();
+        prop_assert!(dir.read("out").starts_with(b"CCOB"));
         prop_assert!(code_object(&dir.read("out"), &"gfx1100".parse().unwrap()).unwrap() == code);
     }
 }
