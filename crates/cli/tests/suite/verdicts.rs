@@ -4,6 +4,7 @@ use crate::fixtures::*;
 use crate::harness::*;
 use crate::libraries::*;
 use crate::properties::seeded;
+use crate::vendors::NVCC;
 use kernpress_engine::{Gpu, Ptx, ShrinkOptions, Status, shrink};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
@@ -18,6 +19,24 @@ pub fn with_status(report: &Value, status: &str) -> String {
 
 fn verdict<'a>(report: &'a Value, gpu: &str) -> &'a Value {
     report["verdicts"].as_array().unwrap().iter().find(|verdict| verdict["gpu"] == gpu).unwrap()
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn the_empty_cubins_of_nvccs_link_step_are_not_code() {
+    let dir = Dir::new();
+    dir.write("kernel.cu", "__global__ void k(int *p) { *p = 1; }");
+    dir.write("variable.cu", "__device__ int v = 1;");
+    dir.run(&format!(
+        r#"{NVCC}link() {{ nvcc -shared -Xcompiler -fPIC -L"$(dirname "$(command -v nvcc)")/../lib" -gencode arch=compute_90,code=sm_90 "$@"; }}
+           link kernel.cu -gencode 'arch=compute_80,code=[sm_80,compute_80]' -o with-ptx.so
+           link kernel.cu -gencode arch=compute_80,code=sm_80 -o kernel.so
+           link variable.cu -gencode arch=compute_80,code=sm_80 -o variable.so"#
+    ));
+    for (library, status) in [("with-ptx.so", "fallback"), ("kernel.so", "lost"), ("variable.so", "lost")] {
+        let report = dir.json(&format!("kernpress shrink --dry-run {library} --keep 8.0"));
+        assert_eq!(verdict(&report, "sm_90")["status"], status, "{library}");
+    }
 }
 
 #[test]

@@ -133,9 +133,10 @@ pub fn changes(old: &Host, new: &Host, policy: &Policy) -> BTreeSet<Change> {
     let mut changes = BTreeSet::new();
     for ((before, mut after), container) in before.into_iter().zip(after).zip(&old.containers) {
         let is_embedded = container.place().is_embedded();
+        let is_hollow = container.as_fatbin().is_some_and(|fatbin| fatbin.is_hollow(policy.work));
         for (runtime, before) in before {
             let after = after.remove(&runtime).unwrap_or_default();
-            changes.insert(Change { runtime, before, after, is_embedded });
+            changes.insert(Change { runtime, before, after, is_embedded, is_hollow });
         }
     }
     changes

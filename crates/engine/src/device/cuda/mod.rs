@@ -2,6 +2,7 @@
 
 mod debug;
 mod driver;
+mod hollow;
 mod plan;
 mod store;
 mod toolkit;

@@ -46,6 +46,8 @@ pub struct Change {
     pub after: Vec<Code>,
     /// Whether the container lies in a data section, where nothing changes it.
     pub is_embedded: bool,
+    /// Whether its images hold no code and no data, so that no GPU misses them.
+    pub is_hollow: bool,
 }
 
 /// What one or more changes mean for one GPU.
@@ -117,13 +119,22 @@ impl Change {
         let change = |target: &Target| {
             let before = vec![Code { target: target.clone(), minimum: None }];
             let after = if is_deleted { Vec::new() } else { before.clone() };
-            Self { runtime: runtime_of(target), before, after, is_embedded: false }
+            Self { runtime: runtime_of(target), before, after, is_embedded: false, is_hollow: false }
         };
         targets.iter().map(change).collect()
     }
 
     /// It is `None` if the container never had code for `gpu`.
     pub(super) fn effect_on(&self, gpu: &Target) -> Option<Effect> {
+        let effect = self.effect_of_images(gpu)?;
+        // The driver still reads an empty cubin that stays, so its minimum version counts.
+        if self.is_hollow && effect.status != Status::Unchanged {
+            return None;
+        }
+        Some(effect)
+    }
+
+    fn effect_of_images(&self, gpu: &Target) -> Option<Effect> {
         let before = Picked::new(&self.before, gpu)?;
         let lost = Effect { status: Status::Lost, before: before.minimum, ..Effect::default() };
         let Some(after) = Picked::new(&self.after, gpu) else { return Some(lost) };

@@ -181,13 +181,16 @@ fn outlooks(host: &Host, policies: &[Policy], fixed: &[bool]) -> BTreeSet<Outloo
     let is_kernel = host.loose_kernel().is_some();
     let mut outlooks = BTreeSet::new();
     for (index, own) in codes(host, &policies[0], &present).into_iter().enumerate() {
+        let container = &host.containers[index];
+        let is_hollow = container.as_fatbin().is_some_and(|fatbin| fatbin.is_hollow(policies[0].work));
         for (runtime, before) in own {
             outlooks.insert(Outlook {
                 runtime,
                 before,
                 after: std::array::from_fn(|tier| tiers[tier][index].remove(&runtime).unwrap_or_default()),
                 can_be_pruned: !fixed[index] && !is_kernel,
-                is_embedded: host.containers[index].place().is_embedded(),
+                is_embedded: container.place().is_embedded(),
+                is_hollow,
                 is_bare_kernel: is_kernel && host.bundles().next().is_none(),
             });
         }

@@ -17,6 +17,7 @@ pub struct Outlook {
     pub after: [Vec<Code>; TIERS],
     pub can_be_pruned: bool,
     pub is_embedded: bool,
+    pub is_hollow: bool,
     /// A bare kernel gets its `after` only by being wrapped.
     pub is_bare_kernel: bool,
 }
@@ -29,7 +30,8 @@ impl Model {
         for file in &self.files {
             let is_deleted = options.delete_files && file.is_deleted_by(&selection);
             let change = |outlook: &Outlook| {
-                let Outlook { runtime, before, after, can_be_pruned, is_embedded, is_bare_kernel } = outlook;
+                let Outlook { runtime, before, after, can_be_pruned, is_embedded, is_hollow, is_bare_kernel } =
+                    outlook;
                 let stays_bare = *is_bare_kernel && !choices.contains(&Choice::Wrap);
                 let mut after =
                     if stays_bare { before.clone() } else { after[tier(*runtime, choices)].clone() };
@@ -39,7 +41,13 @@ impl Model {
                     let kept = selection.apply(after.iter().map(|code| code.target.clone()));
                     after.retain(|code| kept.has(Some(&code.target)));
                 }
-                Change { runtime: *runtime, before: before.clone(), after, is_embedded: *is_embedded }
+                Change {
+                    runtime: *runtime,
+                    before: before.clone(),
+                    after,
+                    is_embedded: *is_embedded,
+                    is_hollow: *is_hollow,
+                }
             };
             changes.add(
                 if file.name == Path::new("") { input } else { &file.name },
