@@ -13,6 +13,15 @@ pub struct Grouped<'a, T> {
     pub folders: BTreeMap<PathBuf, Vec<&'a T>>,
 }
 
+impl<'a, T> Grouped<'a, T> {
+    /// The name and the files of each line of a report. `path` gives a file's own name.
+    pub fn into_rows(self, path: impl Fn(&T) -> &Path) -> Vec<(String, Vec<&'a T>)> {
+        let single = self.single.into_iter().map(|file| (path(file).display().to_string(), vec![file]));
+        let folders = self.folders.into_iter().map(|(folder, files)| (label(&folder, files.len()), files));
+        single.chain(folders).collect()
+    }
+}
+
 /// `loose_path` gives the path of a file that may be summed.
 pub fn group<'a, T>(files: Vec<&'a T>, loose_path: impl Fn(&T) -> Option<&Path>) -> Grouped<'a, T> {
     let loose = Vec::from_iter(files.iter().filter_map(|&file| Some((loose_path(file)?.parent()?, file))));

@@ -106,11 +106,7 @@ fn files(inspection: &Inspection, verbose: bool) -> Vec<String> {
     let is_summed = |file: &Inspection| file.loose && !verbose;
     let grouped =
         folders::group(inspection.files.iter().collect(), |file| is_summed(file).then_some(&*file.path));
-    let mut rows =
-        Vec::from_iter(grouped.single.into_iter().map(|file| (file.path.display().to_string(), vec![file])));
-    rows.extend(
-        grouped.folders.into_iter().map(|(folder, files)| (folders::label(&folder, files.len()), files)),
-    );
+    let mut rows = grouped.into_rows(|file| &file.path);
     let bytes = |files: &[&Inspection]| files.iter().map(|file| file.bytes).sum::<u64>();
     rows.sort_by_cached_key(|(_, files)| Reverse(bytes(files)));
     if !verbose && rows.len() > MOST_FILES + 1 {

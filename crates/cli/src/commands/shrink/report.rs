@@ -88,11 +88,7 @@ fn changed_files<'a>(package: &'a ShrinkReport, outer: &Path) -> Vec<Changed<'a>
 fn largest_changes(report: &ShrinkReport) -> Vec<String> {
     let changed = changed_files(report, Path::new(""));
     let grouped = folders::group(changed.iter().collect(), |own| own.file.loose.then_some(&*own.path));
-    let mut rows =
-        Vec::from_iter(grouped.single.into_iter().map(|own| (own.path.display().to_string(), vec![own])));
-    rows.extend(
-        grouped.folders.into_iter().map(|(folder, files)| (folders::label(&folder, files.len()), files)),
-    );
+    let mut rows = grouped.into_rows(|own| &own.path);
     let sizes = |files: &[&Changed]| -> (u64, u64) {
         (
             files.iter().map(|own| own.file.bytes_before).sum(),
