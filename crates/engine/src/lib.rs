@@ -39,6 +39,12 @@ mod device;
 mod host;
 
 #[cfg(feature = "full")]
+mod report;
+
+#[cfg(feature = "full")]
+mod plan;
+
+#[cfg(feature = "full")]
 mod package;
 
 mod source;

@@ -14,6 +14,7 @@ mod walk;
 pub mod zip;
 
 pub use crate::base::glob::Glob;
+pub use crate::host::compare::FAILED_CHECK;
 pub use formats::Format;
 pub use visit::{Leaf, Passed};
 pub use walk::{Found, Linked, group_names, walk};
@@ -29,8 +30,6 @@ use image::Image;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-/// What an error in reading a result back begins with.
-pub const FAILED_CHECK: &str = "the result failed its check and was discarded";
 /// A member with such a name is meant to be installed, and is no test's data. So damage in it is an error.
 const INSTALLABLE: &str = "whl conda deb";
 

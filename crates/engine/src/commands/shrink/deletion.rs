@@ -1,8 +1,6 @@
 //! `--delete-files`: what goes from one package or folder, and the findings on that.
 
-use super::findings::Findings;
 use super::job::Job;
-use super::notes::Note;
 use super::summary::Summary;
 use super::{Deleted, ShrinkReport};
 use crate::base::error::Result;
@@ -12,6 +10,8 @@ use crate::host::file_kind::Unread;
 use crate::host::skipped::Skipped;
 use crate::package::removal::Removal;
 use crate::package::{Member, Node};
+use crate::report::findings::Findings;
+use crate::report::notes::Note;
 use std::collections::BTreeSet;
 use std::path::Path;
 

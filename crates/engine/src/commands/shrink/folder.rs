@@ -2,9 +2,7 @@
 
 use super::ShrinkOptions;
 use super::deletion::Deletion;
-use super::findings::Findings;
 use super::job::Job;
-use super::notes::Note;
 use super::placement::{Origin, Placement};
 use super::summary::Summary;
 use crate::base::error::{Context, Error, ErrorKind, Result, fail};
@@ -13,6 +11,8 @@ use crate::base::work::Work;
 use crate::host::file_kind::{FileKind, Unread};
 use crate::package::removal::Removal;
 use crate::package::{Content, Found, Member, Node, walk};
+use crate::report::findings::Findings;
+use crate::report::notes::Note;
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::ErrorKind::{DirectoryNotEmpty, NotFound};

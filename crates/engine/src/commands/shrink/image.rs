@@ -1,12 +1,8 @@
 //! Shrinks the layers of a container image, one after another, and writes the documents that lead to them anew.
 
-use super::file::Extent;
-use super::findings::Findings;
 use super::folder::Folders;
 use super::job::Job;
-use super::notes::Note;
 use super::package::{Handled, Members, Rewritten};
-use super::reason::Reason;
 use super::summary::Summary;
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Attributes, Finished, Likeness, Output, Start, temporary};
@@ -15,6 +11,10 @@ use crate::host::file_kind::FileKind;
 use crate::package::image::{Change, Image, Layer, NewLayer, Store, sha256};
 use crate::package::tar::{Headers, Role, Tar, TarWriter};
 use crate::package::{Content, Format, Found, Member, Node, walk};
+use crate::plan::file::Extent;
+use crate::report::findings::Findings;
+use crate::report::notes::Note;
+use crate::report::reason::Reason;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};

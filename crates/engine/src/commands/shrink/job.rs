@@ -1,18 +1,18 @@
 //! The options of a shrink, with what had to be learnt of the whole input before its first file.
 
-use super::notes::Note;
-use super::{Goal, Minimize, ShrinkOptions, pruning, runtimes};
+use super::{Goal, Minimize, ShrinkOptions};
 use crate::base::error::{ErrorKind, Result, fail};
 use crate::base::sample::spread;
-use crate::base::work::Work;
 use crate::device::container::check_kept;
 use crate::device::cuda::Trials;
 use crate::device::selection::Selection;
 use crate::host::Host;
 use crate::host::file_kind::FileKind;
-use crate::host::signs::Signs;
 use crate::package::removal::{Rule, Survey};
 use crate::package::{Format, Glob, Member, Node};
+use crate::plan::pruning;
+use crate::plan::settings::Settings;
+use crate::report::notes::Note;
 use kernpress_format::target::Target;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,19 +25,21 @@ const SAMPLED_MEMBERS: usize = 12;
 
 #[derive(Debug, Clone, Default)]
 pub struct Job {
-    pub options: ShrinkOptions,
-    pub expands: bool,
+    settings: Settings,
     /// The path within the input of the file or package at hand.
     path: PathBuf,
-    pub selection: Selection,
     /// It is empty unless GPUs are named.
     survey: Arc<Survey>,
-    /// What a sample of the package's small binaries has shown.
-    pub trials: Trials,
-    /// Whether the file at hand is a member whose deflated size counts.
-    pub is_deflated: bool,
     /// The warnings on the names in `--keep` and `--drop` that may be typing errors.
     pub doubtful_names: Vec<Note>,
+}
+
+impl std::ops::Deref for Job {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        &self.settings
+    }
 }
 
 impl Job {
@@ -59,63 +61,45 @@ impl Job {
             );
         }
         Ok(Self {
-            options: options.clone(),
-            expands: goal == Goal::Plain,
+            settings: Settings {
+                options: options.clone(),
+                expands: goal == Goal::Plain,
+                selection,
+                ..Settings::default()
+            },
             path: PathBuf::new(),
-            selection,
-            trials: Trials::default(),
-            is_deflated: false,
             doubtful_names: pruning::doubtful_names(targets, keep, drop),
             survey: Arc::new(survey),
         })
-    }
-
-    /// The job of a shrink that prunes nothing, and so need not have seen its input.
-    pub fn for_all_gpus(options: ShrinkOptions, work: &Work) -> Self {
-        Self { options: ShrinkOptions { work: work.clone(), ..options }, ..Self::default() }
     }
 
     /// The job for the members of `package`.
     pub fn within(&self, package: &Node) -> Result<Self> {
         let mut job = self.clone();
         // The package counts its progress by whole members.
-        job.options.work = self.options.work.uncounted();
+        job.settings.options.work = self.options.work.uncounted();
         // The members of a tar file cannot be read out of order.
         let can_sample = match package {
             Node::Package(package) => matches!(package.format, Format::Zip(_)),
             Node::File(_) | Node::Folder(_) => true,
         };
-        job.trials = if can_sample && !self.expands { job.sample(package)? } else { Trials::default() };
+        job.settings.trials =
+            if can_sample && !self.expands { job.sample(package)? } else { Trials::default() };
         Ok(job)
     }
 
     /// The job for one member.
     pub fn for_member(&self, member: &Member) -> Self {
         let is_deflated = member.is_deflated && self.options.minimize == Minimize::Download;
-        Self { is_deflated, ..self.for_path(&member.name) }
+        let mut job = self.for_path(&member.name);
+        job.settings.is_deflated = is_deflated;
+        job
     }
 
     /// The job for the file at `path` in the package at hand.
     pub fn for_path(&self, path: &Path) -> Self {
-        Self { path: self.path.join(path), ..self.clone() }
-    }
-
-    /// Whether the file at hand was found in a package or directory, and not named by the user.
-    pub fn is_member(&self) -> bool {
-        self.path != Path::new("")
-    }
-
-    /// Whether a flag asks for a change that may be worth a larger download.
-    pub fn calls_for_changes(&self) -> bool {
-        let ShrinkOptions { strip_debug, rocm, cuda, sycl, .. } = self.options;
-        let names_runtime = rocm.is_some() || cuda.is_some() || sycl.is_some();
-        self.expands || !self.selection.keeps_all() || strip_debug || names_runtime
-    }
-
-    /// Whether the report is to say what the flags for loose files would save.
-    pub fn gives_prospects(&self) -> bool {
-        let ShrinkOptions { strip_debug, delete_files, wrap_code_objects, .. } = self.options;
-        !(self.expands || strip_debug || delete_files || wrap_code_objects)
+        let settings = Settings { is_member: true, ..self.settings.clone() };
+        Self { path: self.path.join(path), settings, ..self.clone() }
     }
 
     /// What can go from the package at hand.
@@ -168,7 +152,6 @@ impl Job {
         let work = &self.options.work;
         let map = package.bytes(member, work)?;
         let host = Host::from_map(&map)?;
-        let job = self.for_member(member);
-        Trials::of_member(&host.movable_fatbins(), &runtimes::policy(&host, &Signs::read(&host, work)?, &job))
+        crate::plan::file::sample_member(&host, &self.for_member(member))
     }
 }

@@ -1,16 +1,17 @@
 //! What all packages have in common: shrinking one member, and deciding whether the result is kept.
 
 use super::deletion::Deletion;
-use super::file::{self, Extent, Shrunk};
 use super::job::Job;
-use super::notes::Note;
-use super::reason::Reason;
 use super::summary::Summary;
-use super::{Minimize, image, requests, tar, zip};
-use crate::base::error::{ErrorKind, Result};
+use super::{Minimize, image, tar, zip};
+use crate::base::error::{ErrorKind, Result, fail};
 use crate::base::output::{Finished, Output, Start};
-use crate::host::file_kind::{FileKind, Unread};
+use crate::host::file_kind::{FileKind, Unread, recipe};
 use crate::package::{Content, Format, Member, Node};
+use crate::plan::file::{self, Extent, Shrunk};
+use crate::plan::requests;
+use crate::report::notes::Note;
+use crate::report::reason::Reason;
 
 /// A package whose members have been shrunk.
 pub struct Rewritten {
@@ -87,7 +88,7 @@ impl<'a> Members<'a> {
         let may_change = !matches!(package, Node::Package(own) if own.format.has_other_manifest());
         let own = job.within(package)?;
         if !may_change {
-            requests::check_read_only(package, &own)?;
+            check_read_only(package, &own)?;
         }
         Ok(Self { package, deletion: Deletion::plan(package, &own)?, job: own, outer: job, may_change })
     }
@@ -160,4 +161,28 @@ impl<'a> Members<'a> {
         }
         summary.count_installed(installed[0], installed[1]);
     }
+}
+
+/// Fails if a flag asks for a change in a package whose manifest cannot be updated.
+pub fn check_read_only(package: &Node, job: &Job) -> Result<()> {
+    if !job.calls_for_changes() {
+        return Ok(());
+    }
+    let work = &job.options.work;
+    let mut is_asked = false;
+    package.for_each_sound(work, &mut |leaf| {
+        if !job.excludes(leaf.name) {
+            is_asked |= requests::is_change_required(leaf.host, &job.for_path(leaf.name))?;
+        }
+        Ok(())
+    })?;
+    if is_asked {
+        let what = Unread::UnderOtherManifest.describe();
+        fail!(
+            Request,
+            "a flag asks for a change to {what}, whose manifest cannot be updated{}",
+            recipe(what)
+        );
+    }
+    Ok(())
 }

@@ -1,14 +1,14 @@
 //! Takes one file or package from its input path to its output path.
 
-use super::file::{Extent, Shrunk};
-use super::findings::Findings;
 use super::job::Job;
-use super::notes::Note;
-use super::reason::Reason;
 use super::{ShrinkOptions, package};
 use crate::base::error::{Context, Result};
 use crate::base::output::{Attributes, Finished, Likeness, Loss, Output, Stamp, is_same_file};
 use crate::package::Node;
+use crate::plan::file::{Extent, Shrunk};
+use crate::report::findings::Findings;
+use crate::report::notes::Note;
+use crate::report::reason::Reason;
 use std::path::Path;
 
 /// Whether a file was named by the user, or found in a directory.

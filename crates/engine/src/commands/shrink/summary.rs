@@ -1,14 +1,14 @@
 //! Adds up the findings on the files of a package or folder.
 
 use super::Deleted;
-use super::findings::Findings;
 use super::job::Job;
-use super::notes::{Merged, Note};
-use super::reason::Reason;
 use crate::base::error::{Result, fail};
 use crate::host::file_kind::Unread;
 use crate::host::skipped::Skipped;
 use crate::package::Member;
+use crate::report::findings::Findings;
+use crate::report::notes::{Merged, Note};
+use crate::report::reason::Reason;
 use std::mem::discriminant;
 use std::path::Path;
 

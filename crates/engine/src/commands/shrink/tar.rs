@@ -1,9 +1,6 @@
 //! Shrinks the members of a tar file, one after another, and of the packages that keep their files in one.
 
-use super::file::{Extent, Shrunk};
-use super::notes::Note;
 use super::package::{Handled, Members, Rewritten};
-use super::reason::Reason;
 use super::summary::Summary;
 use crate::base::error::{Context, Result};
 use crate::base::output::{Finished, Output, Start};
@@ -12,6 +9,9 @@ use crate::package::conda::Conda;
 use crate::package::debian::Debian;
 use crate::package::tar::{Tar, TarWriter};
 use crate::package::{Content, Member, Node};
+use crate::plan::file::{Extent, Shrunk};
+use crate::report::notes::Note;
+use crate::report::reason::Reason;
 
 /// Says whether a file may have its new content in place of its old.
 type Allows<'a> = &'a dyn Fn(&Member, &Mapped, &Mapped) -> bool;

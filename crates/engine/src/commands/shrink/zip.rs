@@ -1,14 +1,14 @@
 //! Shrinks the members of a zip file. Each is compressed by itself, and so is kept or left by itself.
 
 use super::Minimize;
-use super::file::{Extent, Shrunk};
 use super::package::{Handled, Members, Rewritten};
-use super::reason::Reason;
 use crate::base::error::{Context, Result};
 use crate::base::output::Start;
 use crate::host::file_kind::FileKind;
 use crate::package::zip::{Packed, Record, Zip};
 use crate::package::{Content, Member};
+use crate::plan::file::{Extent, Shrunk};
+use crate::report::reason::Reason;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What became of a member, and its new content.

@@ -9,6 +9,8 @@ use crate::device::selection::Selection;
 use crate::host::{Host, pins};
 use std::path::Path;
 
+/// What an error in reading a result back begins with.
+pub const FAILED_CHECK: &str = "the result failed its check and was discarded";
 /// Everything is derived from the two files, so that a fault in the rewrite cannot hide in both.
 #[derive(Debug, Clone, Copy)]
 pub struct Comparison<'a> {

@@ -10,7 +10,6 @@ use crate::base::sample::spread;
 use crate::base::work::Work;
 use crate::binary::Binary;
 use crate::commands::inspect::rows::Prices;
-use crate::commands::shrink::{Job, ShrinkOptions, codes, policy, present_packings};
 use crate::device::container::{Container, Image, Packing};
 use crate::device::file_name;
 use crate::device::floor::Runtime;
@@ -20,6 +19,9 @@ use crate::device::selection::Selection;
 use crate::host::signs::Signs;
 use crate::host::{Host, pins};
 use crate::package::{Format, Leaf, Member, Node};
+use crate::plan::options::ShrinkOptions;
+use crate::plan::runtimes::{codes, policy, present_packings};
+use crate::plan::settings::Settings;
 use kernpress_elf::raw::PT_LOAD;
 use kernpress_format::target::Target;
 use std::collections::{BTreeMap, BTreeSet};
@@ -138,7 +140,7 @@ pub struct Model {
     pub before: Sizes,
     /// The size of all files once installed.
     len: u64,
-    tiers: Vec<Job>,
+    tiers: Vec<Settings>,
     files: Vec<File>,
     tables: Vec<Member>,
     targets: BTreeSet<Target>,
@@ -219,7 +221,12 @@ impl Model {
         let is_unpacked = matches!(input, Node::Package(own) if !matches!(own.format, Format::Image(_)));
         let installed = is_unpacked.then(|| members.iter().map(|member| member.len).sum());
         members.retain(|member| file_name::is_table(&member.name));
-        let tiers = tier_choices().map(|choices| Ok(Job::for_all_gpus(choice::options(&choices)?, work)));
+        let tiers = tier_choices().map(|choices| {
+            Ok(Settings {
+                options: ShrinkOptions { work: work.clone(), ..choice::options(&choices)? },
+                ..Settings::default()
+            })
+        });
         Ok(Self {
             work: work.clone(),
             before: Sizes { download, installed },
@@ -251,7 +258,9 @@ impl Model {
     pub fn add(&mut self, leaf: &Leaf, prices: &Prices, is_signed: bool) -> Result<()> {
         let host = leaf.host;
         let signs = Signs::read(host, &self.work)?;
-        let jobs = Vec::from_iter(self.tiers.iter().map(|job| job.for_path(leaf.name)));
+        let jobs = Vec::from_iter(
+            self.tiers.iter().map(|job| Settings { is_member: leaf.name != "", ..job.clone() }),
+        );
         let policies = Vec::from_iter(jobs.iter().map(|job| policy(host, &signs, job)));
         let fixed = fixed(host)?;
         let (len, stored) = (host.data.len() as u64, leaf.stored);

@@ -1,9 +1,9 @@
 //! What the user should know of the names in `--keep` and `--drop`, and of the code that stays in spite of them.
 
-use super::notes::Note;
 use crate::device::gpu::{Gpu, Maker};
 use crate::device::selection::{Ptx, Selection};
 use crate::host::Host;
+use crate::report::notes::Note;
 use kernpress_format::target::{Fit, ORIN, Target};
 use std::collections::BTreeSet;
 

@@ -1,9 +1,5 @@
 //! The findings on one shrunk file.
 
-use super::ShrinkReport;
-use super::findings::Findings;
-use super::notes::Note;
-use super::reason::Reason;
 use super::region::Outcome;
 use super::{pruning, runtimes};
 use crate::binary::Binary;
@@ -15,6 +11,10 @@ use crate::device::policy::Policy;
 use crate::device::vendor::Family;
 use crate::device::{sycl, verdict};
 use crate::host::Host;
+use crate::report::ShrinkReport;
+use crate::report::findings::Findings;
+use crate::report::notes::Note;
+use crate::report::reason::Reason;
 use kernpress_format::ccob::Version;
 use std::collections::BTreeSet;
 

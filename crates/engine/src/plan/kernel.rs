@@ -3,11 +3,8 @@
 
 use super::advice;
 use super::file::{Shrunk, Written, checked};
-use super::job::Job;
-use super::notes::Note;
-use super::prospects::Prospects;
-use super::reason::Reason;
 use super::region::Outcome;
+use super::settings::Settings;
 use crate::base::error::{Result, fail};
 use crate::base::output::Start;
 use crate::device::container::Container;
@@ -15,6 +12,9 @@ use crate::device::hip::Wrapping;
 use crate::device::kernel;
 use crate::device::policy::Policy;
 use crate::host::Host;
+use crate::report::notes::Note;
+use crate::report::prospects::Prospects;
+use crate::report::reason::Reason;
 use kernpress_elf::raw::EM_AMDGPU;
 use kernpress_format::target::Target;
 use std::borrow::Cow;
@@ -26,10 +26,10 @@ pub fn shrink(
     host: &Host,
     (container, position): Loose,
     policy: &Policy,
-    job: &Job,
+    settings: &Settings,
     start: Start,
 ) -> Result<Shrunk> {
-    let options = &job.options;
+    let options = &settings.options;
     let target = container.images().swap_remove(position).target;
     let bundle = container.as_bundle();
     let decoded = bundle.map(|_| container.read(true, &options.work)).transpose()?;
@@ -49,10 +49,10 @@ pub fn shrink(
             vec![Reason::OpenedByName],
         )));
     }
-    if is_for_amd && !job.expands && (options.wrap_code_objects || bundle.is_some()) {
+    if is_for_amd && !settings.expands && (options.wrap_code_objects || bundle.is_some()) {
         match wrap(code, target.as_ref(), container, policy)? {
             Ok(wrapped) => new = wrapped.into(),
-            Err(reason) if options.wrap_code_objects && !job.is_member() => fail!(Request, "{reason}"),
+            Err(reason) if options.wrap_code_objects && !settings.is_member => fail!(Request, "{reason}"),
             Err(reason) => reasons.push(reason),
         }
     }
@@ -60,7 +60,7 @@ pub fn shrink(
     let is_required = stripped.is_some() || is_wrapped != bundle.is_some();
 
     let mut notes = Vec::new();
-    if options.delete_files && target.as_ref().is_some_and(|target| job.selection.drops(target)) {
+    if options.delete_files && target.as_ref().is_some_and(|target| settings.selection.drops(target)) {
         notes.push(Note::StillNeeded);
     }
     let mut shrunk = if is_required || new.len() < host.data.len() {
@@ -72,16 +72,16 @@ pub fn shrink(
         let output = start()?;
         output.write_at(0, &new)?;
         let outcome = Outcome { required: is_required, ..Outcome::default() };
-        Shrunk { is_required, ..checked(host, Written::new(output)?, policy, &outcome, reasons, job)? }
+        Shrunk { is_required, ..checked(host, Written::new(output)?, policy, &outcome, reasons, settings)? }
     } else {
         // No other note says why the flag has passed over this file.
         notes.extend(reasons.iter().filter(|reason| !reason.is_notable()).cloned().map(Note::Left));
-        if reasons.is_empty() && bundle.is_none() && !job.expands {
+        if reasons.is_empty() && bundle.is_none() && !settings.expands {
             reasons.push(Reason::OpenedByName);
         }
         Shrunk::left(advice::findings(host, None, policy, &Outcome::default(), reasons))
     };
-    if job.gives_prospects() && bundle.is_none() {
+    if settings.gives_prospects() && bundle.is_none() {
         shrunk.findings.prospects = Prospects::of_kernel(container, target, &options.work)?;
     }
     shrunk.findings.notes.extend(notes);

@@ -1,7 +1,6 @@
 //! Which runtimes a file needs now, and so which ones its result must suit.
 
-use super::job::Job;
-use super::reason::Reason;
+use super::settings::Settings;
 use crate::device::container::{Container, Packing};
 use crate::device::cuda::{self, Form};
 use crate::device::floor::Runtime;
@@ -12,17 +11,18 @@ use crate::device::verdict::{Change, Code, runtime_of, sycl_device};
 use crate::device::{hip, sycl};
 use crate::host::Host;
 use crate::host::signs::Signs;
+use crate::report::reason::Reason;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub fn policy<'a>(host: &Host, signs: &Signs, job: &'a Job) -> Policy<'a> {
-    let options = &job.options;
+pub fn policy<'a>(host: &Host, signs: &Signs, settings: &'a Settings) -> Policy<'a> {
+    let options = &settings.options;
     // Other code opens a bare container in a package by name, and only a flag says which runtime reads it.
-    let is_loose = job.is_member() && host.is_bare() && !job.expands;
+    let is_loose = settings.is_member && host.is_bare() && !settings.expands;
     Policy {
         level: options.level,
-        selection: &job.selection,
-        expands: job.expands,
-        is_deflated: job.is_deflated,
+        selection: &settings.selection,
+        expands: settings.expands,
+        is_deflated: settings.is_deflated,
         trials: cuda::Trials::default(),
         threshold: options.threshold,
         strip_debug: options.strip_debug,

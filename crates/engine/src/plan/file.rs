@@ -1,9 +1,7 @@
 //! Shrinks one file: write, check, and leave the rename to the caller.
 
-use super::findings::Findings;
-use super::job::Job;
-use super::reason::{NoRoom, Reason};
 use super::region::{Outcome, Rewrite};
+use super::settings::Settings;
 use super::{advice, estimate, kernel, requests, runtimes, static_library};
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Finished, Output, Start};
@@ -12,10 +10,11 @@ use crate::binary::ar;
 use crate::device::cuda::Trials;
 use crate::device::floor::Runtime;
 use crate::device::policy::Policy;
-use crate::host::compare::Comparison;
+use crate::host::compare::{Comparison, FAILED_CHECK};
 use crate::host::signs::Signs;
 use crate::host::{Host, Region, pins};
-use crate::package::FAILED_CHECK;
+use crate::report::findings::Findings;
+use crate::report::reason::{NoRoom, Reason};
 
 /// How much of a file is stored anew.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,18 +63,18 @@ enum Attempt {
     NoRoom(NoRoom),
 }
 
-pub fn shrink(host: &Host, extent: Extent, job: &Job, start: Start) -> Result<Shrunk> {
-    let work = &job.options.work;
-    let mut policy = runtimes::policy(host, &Signs::read(host, work)?, job);
+pub fn shrink(host: &Host, extent: Extent, settings: &Settings, start: Start) -> Result<Shrunk> {
+    let work = &settings.options.work;
+    let mut policy = runtimes::policy(host, &Signs::read(host, work)?, settings);
     if let Some(loose) = host.loose_kernel() {
-        return kernel::shrink(host, loose, &policy, job, start);
+        return kernel::shrink(host, loose, &policy, settings, start);
     }
     let mut reasons = Vec::new();
     if policy.cuda.frozen && host.fatbins().next().is_some() {
         reasons.push(Reason::LooseFatbin);
     }
     policy.cuda.frozen |= extent == Extent::Required;
-    if job.is_member() {
+    if settings.is_member {
         for (runtime, reason) in [
             (Runtime::Sycl, runtimes::sycl_beyond_flag(host, &policy.sycl)),
             (Runtime::Cuda, runtimes::cuda_beyond_flag(host, &policy.cuda)),
@@ -87,13 +86,13 @@ pub fn shrink(host: &Host, extent: Extent, job: &Job, start: Start) -> Result<Sh
         }
     }
     if host.shrinkable().any(|container| !container.is_idle(&policy))
-        && let Some(reason) = requests::reason_to_leave(host, &policy, job)?
+        && let Some(reason) = requests::reason_to_leave(host, &policy, settings)?
     {
         return Ok(Shrunk::left(advice::findings(host, None, &policy, &Outcome::default(), vec![reason])));
     }
-    requests::check_pins(host, &policy, job)?;
+    requests::check_pins(host, &policy, settings)?;
 
-    policy.trials = Trials::of_file(&host.movable_fatbins(), &policy)?.or(&job.trials);
+    policy.trials = Trials::of_file(&host.movable_fatbins(), &policy)?.or(&settings.trials);
 
     // A vendor whose new form has no room keeps its old one, and the rest is tried again.
     let (written, outcome) = loop {
@@ -113,7 +112,7 @@ pub fn shrink(host: &Host, extent: Extent, job: &Job, start: Start) -> Result<Sh
         findings.notes.extend(estimate::rocm_savings(host, &policy)?);
         return Ok(Shrunk::left(findings));
     };
-    checked(host, written, &policy, &outcome, reasons, job)
+    checked(host, written, &policy, &outcome, reasons, settings)
 }
 
 /// Compares the `written` file with `host`, which it was made from.
@@ -123,16 +122,16 @@ pub fn checked(
     policy: &Policy,
     outcome: &Outcome,
     reasons: Vec<Reason>,
-    job: &Job,
+    settings: &Settings,
 ) -> Result<Shrunk> {
-    let work = &job.options.work;
+    let work = &settings.options.work;
     let check = || -> Result<Findings> {
         let new = Host::from_map(&written.map)?;
         Comparison {
             new: &new,
             old: host,
             old_path: None,
-            selection: &job.selection,
+            selection: &settings.selection,
             is_stripped: false,
             work,
         }
@@ -145,7 +144,7 @@ pub fn checked(
     let mut findings = findings.at(FAILED_CHECK)?;
     synced?;
     findings.if_left = Some(Box::new(advice::findings(host, None, policy, &Outcome::default(), Vec::new())));
-    let is_required = outcome.required && job.calls_for_changes();
+    let is_required = outcome.required && settings.calls_for_changes();
     Ok(Shrunk { output: Some(*written.output), findings, is_required })
 }
 
@@ -201,4 +200,10 @@ fn worth_keeping(output: Output, outcome: &Outcome, old: &Host) -> Result<Option
 pub fn runtime_with_work(host: &Host, region: &Region, policy: &Policy) -> Option<Runtime> {
     let is_idle = host.containers_of(region).iter().all(|container| container.is_idle(policy));
     if is_idle { None } else { region.family.vendor().runtime() }
+}
+
+/// What one of a package's many small binaries shows of the rest.
+pub fn sample_member(host: &Host, settings: &Settings) -> Result<Trials> {
+    let policy = runtimes::policy(host, &Signs::read(host, &settings.options.work)?, settings);
+    Trials::of_member(&host.movable_fatbins(), &policy)
 }

@@ -1,6 +1,5 @@
 //! What `--rocm` would save on the bundles that stay plain without it.
 
-use super::notes::Note;
 use crate::base::error::Result;
 use crate::base::sample::spread;
 use crate::codec::Level;
@@ -10,6 +9,7 @@ use crate::device::hip::{self, Bundle, Obstacle};
 use crate::device::policy::Policy;
 use crate::device::release::Release;
 use crate::host::{Host, pins};
+use crate::report::notes::Note;
 use kernpress_format::ccob::Version;
 use std::collections::BTreeMap;
 

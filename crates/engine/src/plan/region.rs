@@ -1,6 +1,5 @@
 //! Stores the containers of one region anew, and rewrites the file around them.
 
-use super::reason::Pinned;
 use crate::base::error::{Result, fail};
 use crate::base::output::{Output, Start};
 use crate::base::sys::map::CHUNK;
@@ -11,6 +10,7 @@ use crate::device::policy::Policy;
 use crate::host::links::{Link, Links};
 use crate::host::pins::Pin;
 use crate::host::{Host, Region};
+use crate::report::reason::Pinned;
 use kernpress_elf::{Edit, Elf, Move, Replacement};
 
 /// What storing containers anew came to.

@@ -1,0 +1,99 @@
+//! What the user asks of a shrink.
+
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::glob::Glob;
+use crate::base::work::Work;
+use crate::codec::Level;
+use crate::device::cuda::Cuda;
+use crate::device::gpu::Gpu;
+use crate::device::hip::Rocm;
+use crate::device::selection::Ptx;
+use crate::device::sycl::Sycl;
+use std::str::FromStr;
+
+/// SYCL images below this size gain less than their decoding costs. Intel's compiler uses it too.
+const SYCL_THRESHOLD: usize = 512;
+
+/// Which size of a package counts, where the two disagree.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Minimize {
+    /// That of the package. A member that would take more room in it is left as it was.
+    #[default]
+    Download,
+    /// That of its files once unpacked. The package itself may grow.
+    Installed,
+}
+
+impl FromStr for Minimize {
+    type Err = Error;
+    fn from_str(name: &str) -> Result<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "download" => Ok(Self::Download),
+            "installed" => Ok(Self::Installed),
+            _ => Err(Error::new(ErrorKind::Request, format_args!("{name:?} is not download or installed"))),
+        }
+    }
+}
+
+/// The choices for `shrink`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ShrinkOptions {
+    /// How hard to compress.
+    pub level: Level,
+    /// Drop the code that runs on none of these GPUs. They get the same code as before, whatever `drop` and `ptx`
+    /// say. A vendor with no GPU in the list keeps all its code.
+    pub keep: Vec<Gpu>,
+    /// Drop the code that is built for these GPUs, but where another GPU of the input has nothing else.
+    pub drop: Vec<Gpu>,
+    /// How much PTX stays.
+    pub ptx: Ptx,
+    /// The members of a package or folder that are left as they are.
+    pub exclude: Vec<Glob>,
+    /// Which size of a package counts.
+    pub minimize: Minimize,
+    /// The oldest ROCm that must load the result. Without it, no file needs a newer one than it did.
+    pub rocm: Option<Rocm>,
+    /// The oldest CUDA driver that must load the result. Without it, no GPU needs a newer one than it did.
+    pub cuda: Option<Cuda>,
+    /// The oldest SYCL runtime that must load the result. Without it, no file needs a newer one than it did.
+    pub sycl: Option<Sycl>,
+    /// SYCL images smaller than this are left alone. The default is 512.
+    pub threshold: usize,
+    /// Drop the debug information inside AMD code objects, cubins and PTX.
+    pub strip_debug: bool,
+    /// With `keep` or `drop`, remove the loose kernels and the tables of other GPUs from a package or folder.
+    pub delete_files: bool,
+    /// Turn each bare AMD code object into a compressed bundle, which `hipModuleLoad` reads and HSA does not.
+    pub wrap_code_objects: bool,
+    /// Change a signed Windows file or package too, and drop its signature.
+    pub drop_signature: bool,
+    /// Do all the work in the temporary folder, and leave the output path alone.
+    pub dry_run: bool,
+    /// Threads, progress and cancellation.
+    pub work: Work,
+}
+
+impl Default for ShrinkOptions {
+    fn default() -> Self {
+        Self {
+            level: Level::default(),
+            keep: Vec::new(),
+            drop: Vec::new(),
+            ptx: Ptx::default(),
+            exclude: Vec::new(),
+            minimize: Minimize::default(),
+            rocm: None,
+            cuda: None,
+            sycl: None,
+            threshold: SYCL_THRESHOLD,
+            strip_debug: false,
+            delete_files: false,
+            wrap_code_objects: false,
+            drop_signature: false,
+            dry_run: false,
+            work: Work::default(),
+        }
+    }
+}
