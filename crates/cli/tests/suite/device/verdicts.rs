@@ -1,10 +1,10 @@
 //! Whether each GPU still runs, and the report that says so.
 
+use crate::device::properties::seeded;
+use crate::device::vendors::NVCC;
 use crate::fixtures::*;
 use crate::harness::*;
 use crate::libraries::*;
-use crate::properties::seeded;
-use crate::vendors::NVCC;
 use kernpress_engine::{Gpu, Ptx, ShrinkOptions, Status, shrink};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};

@@ -1,8 +1,8 @@
 //! `inspect --repeats`.
 
+use crate::device::vendors::NVCC;
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::vendors::NVCC;
 
 #[test]
 #[ignore = "needs the peers"]

@@ -1,10 +1,10 @@
 //! Whose row each byte gets: device code among a host's data, the host's own parts, and their cost in a package.
 
+use crate::device::kernel_files::code_object;
+use crate::device::properties::{edits, seeded, survives};
+use crate::device::vendors::NVCC;
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::loose::code_object;
-use crate::properties::{edits, seeded, survives};
-use crate::vendors::NVCC;
 use proptest::prelude::*;
 use serde_json::Value;
 

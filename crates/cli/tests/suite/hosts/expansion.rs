@@ -1,11 +1,11 @@
-//! `expand`, and the floors that are met by making a file longer. `layouts` expands each way of linking too.
+//! `expand`, and the floors that are met by making a file longer. `linkers.rs` expands each way of linking too.
 
+use crate::device::hip_runtime::load;
+use crate::device::vendors::{NVCC, SYCL, dump};
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::hip_runtime::load;
-use crate::layouts::compile;
+use crate::hosts::linkers::compile;
 use crate::libraries::{CUDA, HIP, NO_SIGN, sycl_library};
-use crate::vendors::{NVCC, SYCL, dump};
 
 #[test]
 #[ignore = "needs the peers"]

@@ -1,8 +1,8 @@
 //! A run keeps to its threads and its memory, however deep its input nests.
 
-use crate::attributes::ROOT_COMMAND;
 use crate::fixtures::*;
 use crate::harness::*;
+use crate::program::file_attributes::ROOT_COMMAND;
 use std::fs;
 use std::process::Stdio;
 

@@ -1,6 +1,6 @@
 //! CMake projects that build kernpress from its source.
 
-use crate::cmake::{CALL_BOTH, PRINT};
+use crate::archives::cmake::{CALL_BOTH, PRINT};
 use crate::harness::*;
 use std::path::Path;
 

@@ -1,10 +1,10 @@
-//! Files that are one kernel: how they are seen, wrapped and stripped. `deletion.rs` removes them.
+//! Files that are one kernel: how they are seen, wrapped and stripped. `packages/deletion.rs` removes them.
 
-use crate::cuda_debug::{has_debug, sass};
+use crate::device::cuda_debug::{has_debug, sass};
+use crate::device::properties::{edits, seeded, survives};
+use crate::device::vendors::NVCC;
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::properties::{edits, seeded, survives};
-use crate::vendors::NVCC;
 use kernpress_engine::code_objects;
 use proptest::prelude::*;
 

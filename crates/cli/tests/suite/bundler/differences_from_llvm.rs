@@ -1,9 +1,9 @@
 //! Where `kernpress-bundler` differs from LLVM's tool on purpose.
 
-use crate::bundler_peer::NAMES;
+use crate::bundler::same_as_llvm::NAMES;
+use crate::device::properties::seeded;
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::properties::seeded;
 use proptest::prelude::*;
 
 fn script(text: &str) -> String {

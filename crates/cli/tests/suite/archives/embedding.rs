@@ -1,6 +1,6 @@
 //! `embed`, `sdk`, the C loader and the CMake package, with real compilers and linkers.
 
-use crate::archives::packed_set;
+use crate::archives::packing::packed_set;
 use crate::fixtures::code;
 use crate::harness::*;
 

@@ -1,10 +1,10 @@
 //! `inspect --savings`, beside what `shrink` then gives.
 
+use crate::device::kernel_files::code_object;
+use crate::device::verdicts::with_status;
 use crate::fixtures::*;
 use crate::harness::*;
 use crate::libraries::*;
-use crate::loose::code_object;
-use crate::verdicts::with_status;
 use serde_json::Value;
 
 fn flags(saving: &Value) -> String {

@@ -1,10 +1,10 @@
 //! `--delete-files`, in folders and in each kind of package.
 
+use crate::device::kernel_files::{PTX, code_object};
+use crate::device::vendors::NVCC;
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::installers::CONTROL;
-use crate::loose::{PTX, code_object};
-use crate::vendors::NVCC;
+use crate::packages::deb_and_conda::CONTROL;
 
 const FLAGS: &str = "--delete-files --keep gfx1100";
 /// What goes with `FLAGS`, but for folders.
@@ -182,7 +182,7 @@ fn cubins_stay_for_every_gpu_that_runs_them() {
     ] {
         let report = dir.json(&format!("kernpress shrink --dry-run tree --delete-files {flags}"));
         assert_eq!(deleted(&report), gone, "{flags}");
-        assert_eq!(crate::verdicts::with_status(&report, "lost"), lost, "{flags}");
+        assert_eq!(crate::device::verdicts::with_status(&report, "lost"), lost, "{flags}");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::tar_and_zip::TREE;
+use crate::packages::tar_and_zip::TREE;
 
 const SKOPEO: &str = "skopeo --insecure-policy copy -q";
 

@@ -1,8 +1,8 @@
 //! SYCL on Intel's runtime, CUDA through NVIDIA's own reader, and LLVM's OffloadBinary.
 
+use crate::device::properties::{edits, seeded, survives};
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::properties::{edits, seeded, survives};
 use proptest::prelude::*;
 
 pub const SYCL: &str = r#"export PATH=$PATH:$PEERS/sycl/bin LD_LIBRARY_PATH=$PEERS/sycl/lib:.

@@ -1,9 +1,9 @@
 //! `--strip-debug` on cubins and PTX, judged by NVIDIA's disassembler and linker.
 
+use crate::device::properties::{edits, seeded};
+use crate::device::vendors::{NVCC, dump};
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::properties::{edits, seeded};
-use crate::vendors::{NVCC, dump};
 use kernpress_elf::Elf;
 use proptest::prelude::*;
 

@@ -1,9 +1,9 @@
 //! Windows libraries, programs, objects and static libraries, run under wine over a stand-in runtime.
 
+use crate::device::properties::{edits, seeded, survives};
+use crate::device::vendors::dump;
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::properties::{edits, seeded, survives};
-use crate::vendors::dump;
 use proptest::prelude::*;
 
 const CLANG: &str = "clang-22 -x hip -nogpulib -nogpuinc -O2 --offload-arch=gfx90a,gfx1030,gfx1100";

@@ -1,8 +1,8 @@
 //! Tar and zip files, judged by tar and unzip.
 
+use crate::device::properties::{edits, seeded, survives};
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::properties::{edits, seeded, survives};
 use proptest::prelude::*;
 
 /// Fills `tree` with the sample, under a long name too, and with links, modes, owners and an attribute.

@@ -1,8 +1,8 @@
 //! Our own parser for the top levels, and the archive's transforms and tree for machine code.
 
+use crate::device::properties::{edits, seeded};
 use crate::fixtures::*;
 use crate::harness::*;
-use crate::properties::{edits, seeded};
 use kernpress_engine::{Level, ShrinkOptions, code_object, code_objects, shrink};
 use kernpress_format::transform::Transform;
 use kernpress_loader::Archive;
@@ -107,8 +107,8 @@ fn llvm_and_the_hip_runtime_read_the_parsers_frames() {
     ));
     assert!(find(&dir.read("best.so"), b"CCOB").is_some());
     assert_eq!(
-        crate::hip_runtime::load(&dir, "gfx1100", "best.so"),
-        crate::hip_runtime::load(&dir, "gfx1100", "big.so")
+        crate::device::hip_runtime::load(&dir, "gfx1100", "best.so"),
+        crate::device::hip_runtime::load(&dir, "gfx1100", "big.so")
     );
 }
 

@@ -1,0 +1,13 @@
+//! Each vendor's containers: their forms, which images stay, and which GPUs still run.
+
+mod bundles;
+pub mod cuda_debug;
+pub mod hip_runtime;
+pub mod kernel_files;
+mod minimum_versions;
+pub mod properties;
+mod relocatable;
+mod sampling;
+mod selection;
+pub mod vendors;
+pub mod verdicts;

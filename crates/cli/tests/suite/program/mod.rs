@@ -1,0 +1,13 @@
+//! What all commands share: flags, messages, outputs, threads and signals. Also the manual's transcripts.
+
+mod bad_input;
+mod commands;
+pub mod file_attributes;
+mod manual;
+mod messages;
+mod on_windows;
+mod outputs;
+mod signals;
+mod threads;
+#[cfg(feature = "gpu")]
+mod unzstd;

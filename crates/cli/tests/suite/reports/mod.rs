@@ -1,0 +1,7 @@
+//! What `inspect` and `diff` report.
+
+mod diff;
+mod kernels_and_html;
+mod repeats;
+mod savings;
+mod size_breakdown;
