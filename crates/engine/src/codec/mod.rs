@@ -37,7 +37,8 @@ pub use lz4::lz4;
 pub use parser::table_memory;
 pub use prefixed::{code_memory, compress_after, compress_code_after};
 #[cfg(feature = "full")]
-pub use stream::{Compression, Encoder};
+#[allow(unused_imports)]
+pub use stream::{Compression, Decoder, Encoder};
 
 /// How much libzstd compresses between two looks at the progress handle.
 const STEP: usize = 1 << 20;

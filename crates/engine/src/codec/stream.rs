@@ -4,6 +4,7 @@
 
 use super::{DEFLATE_END, DEFLATE_PART, Level, MEMORY_FOR_PART, deflate_part};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use bzip2::bufread::BzDecoder;
 use bzip2::write::BzEncoder;
@@ -91,11 +92,11 @@ impl Compression {
         })
     }
 
-    pub fn encoder(&self, level: Level) -> io::Result<Encoder> {
+    fn encoder(&self, level: Level) -> io::Result<Format> {
         let is_best = level >= Level::BEST;
         Ok(match *self {
-            Self::None => Encoder::None(Vec::new()),
-            Self::Gzip { ref header } => Encoder::Gzip(Gzip {
+            Self::None => Format::None(Vec::new()),
+            Self::Gzip { ref header } => Format::Gzip(Gzip {
                 level,
                 pending: Vec::new(),
                 crc: flate2::Crc::new(),
@@ -112,7 +113,7 @@ impl Compression {
                     xz::Filters::new().lzma2(&options),
                     known.unwrap_or(Check::Crc64),
                 )?;
-                Encoder::Xz(XzEncoder::new_stream(Vec::new(), stream))
+                Format::Xz(XzEncoder::new_stream(Vec::new(), stream))
             }
             Self::Zstd { window, is_whole } => {
                 let is_thorough = is_best || is_whole || window >= THOROUGH_WINDOW;
@@ -121,10 +122,10 @@ impl Compression {
                 encoder.window_log(log)?;
                 encoder.long_distance_matching(1 << log > THOROUGH_WINDOW)?;
                 encoder.include_checksum(true)?;
-                Encoder::Zstd(encoder)
+                Format::Zstd(encoder)
             }
             Self::Bzip2 { level } => {
-                Encoder::Bzip2(BzEncoder::new(Vec::new(), bzip2::Compression::new(level)))
+                Format::Bzip2(BzEncoder::new(Vec::new(), bzip2::Compression::new(level)))
             }
         })
     }
@@ -182,7 +183,7 @@ fn xz_window(bytes: &[u8]) -> Option<u64> {
     (setting <= 40).then(|| (2 | u64::from(setting) & 1) << (setting / 2 + 11))
 }
 
-pub enum Encoder {
+enum Format {
     None(Vec<u8>),
     Gzip(Gzip),
     Xz(XzEncoder<Vec<u8>>),
@@ -190,7 +191,7 @@ pub enum Encoder {
     Bzip2(BzEncoder<Vec<u8>>),
 }
 
-impl Encoder {
+impl Format {
     /// Takes more of the stream, and returns the bytes that are ready.
     pub fn push(&mut self, plain: &[u8], work: &Work) -> Result<Vec<u8>> {
         let ready = match self {
@@ -258,5 +259,75 @@ impl Gzip {
         )?;
         self.pending.drain(..len);
         Ok(())
+    }
+}
+
+/// Writes a stream with the compression of another.
+pub struct Encoder(Format);
+
+impl Encoder {
+    pub fn new(original: &Mapped, level: Level) -> Result<Self> {
+        Ok(Self(Compression::of(original).encoder(level)?))
+    }
+
+    /// Takes more of the stream, and returns the compressed bytes that are ready. `origin` is where `plain` lies in the
+    /// original's plain stream, if it is an unchanged copy from there.
+    pub fn push(&mut self, plain: &[u8], _origin: Option<u64>, work: &Work) -> Result<Vec<u8>> {
+        self.0.push(plain, work)
+    }
+
+    /// Returns the rest.
+    pub fn finish(self, work: &Work) -> Result<Vec<u8>> {
+        self.0.finish(work)
+    }
+}
+
+#[allow(dead_code)]
+impl Compression {
+    /// What an [`Encoder`] makes of a sample.
+    pub fn compressed_len(&self, sample: &[u8], level: Level) -> Result<usize> {
+        let (mut format, work) = (self.encoder(level)?, Work::default());
+        Ok(format.push(sample, &work)?.len() + format.finish(&work)?.len())
+    }
+}
+
+/// Reads a compressed stream, piece by piece.
+#[allow(dead_code)]
+pub struct Decoder {
+    decoder: Box<dyn Read + Send>,
+    position: std::sync::Arc<std::sync::atomic::AtomicU64>,
+}
+
+struct Source(Mapped, std::sync::Arc<std::sync::atomic::AtomicU64>);
+
+impl Read for Source {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        use std::sync::atomic::Ordering::Relaxed;
+        let rest = &self.0[self.1.load(Relaxed) as usize..];
+        let len = (&mut &*rest).read(buffer)?;
+        self.1.fetch_add(len as u64, Relaxed);
+        Ok(len)
+    }
+}
+
+#[allow(dead_code)]
+impl Decoder {
+    pub fn new(input: &Mapped) -> Result<Self> {
+        let position = std::sync::Arc::default();
+        let source = io::BufReader::new(Source(input.clone(), std::sync::Arc::clone(&position)));
+        Ok(Self { decoder: Compression::of(input).decoder(source)?, position })
+    }
+
+    /// The next plain bytes, or `None` at the end, once the checksums have matched.
+    pub fn next(&mut self, work: &Work) -> Result<Option<Vec<u8>>> {
+        work.progress.check()?;
+        let mut piece = Vec::new();
+        let read = self.decoder.by_ref().take(256 << 10).read_to_end(&mut piece);
+        Ok((read.map_err(|error| Error::new(ErrorKind::Damaged, error))? > 0).then_some(piece))
+    }
+
+    /// How many compressed bytes the plain bytes so far have taken.
+    pub fn position(&self) -> u64 {
+        self.position.load(std::sync::atomic::Ordering::Relaxed)
     }
 }

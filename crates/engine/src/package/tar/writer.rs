@@ -22,7 +22,7 @@ struct Sink<'a> {
 impl Sink<'_> {
     fn write(&mut self, plain: &[u8]) -> Result<()> {
         self.work.progress.check()?;
-        let ready = self.encoder.push(plain, self.work)?;
+        let ready = self.encoder.push(plain, None, self.work)?;
         self.output.write_at(self.len, &ready)?;
         self.len += ready.len() as u64;
         Ok(())
@@ -41,7 +41,7 @@ pub struct TarWriter<'a> {
 
 impl<'a> TarWriter<'a> {
     pub fn new(tar: &'a Tar, output: Output, level: Level, work: &'a Work) -> Result<Self> {
-        let sink = Sink { encoder: tar.compression.encoder(level)?, output, len: 0, work };
+        let sink = Sink { encoder: Encoder::new(&tar.bytes, level)?, output, len: 0, work };
         Ok(Self { tar, old: Stream::new(&tar.bytes, &work.progress)?, next: 0, sink, written: Vec::new() })
     }
 
