@@ -1,7 +1,7 @@
 //! The ELF reader, the planner and the comparison of hosts.
 #![no_main]
 
-#[path = "../../crates/elf/tests/planning/bodies.rs"]
+#[path = "../../crates/binary/tests/elf/bodies.rs"]
 #[allow(dead_code, reason = "the seeded tests use the rest")]
 mod bodies;
 

@@ -30,9 +30,6 @@ mod base;
 
 mod codec;
 
-#[cfg(feature = "full")]
-mod binary;
-
 mod device;
 
 #[cfg(feature = "full")]
@@ -65,7 +62,6 @@ pub use full::*;
 
 #[cfg(feature = "full")]
 mod full {
-    pub use crate::binary::data_object::HostTriple;
     #[doc(hidden)]
     pub use crate::commands::bundler;
     pub use crate::commands::diff::{Change, DiffOptions, Difference, diff};
@@ -90,6 +86,7 @@ mod full {
     pub use crate::device::sycl::Sycl;
     pub use crate::device::verdict::{Status, Verdict};
     pub use crate::host::skipped::Skipped;
+    pub use crate::host::triple::HostTriple;
 }
 
 /// What kernpress's own programs share with the engine. It changes without notice.

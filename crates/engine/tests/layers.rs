@@ -4,9 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From the bottom up.
-const LAYERS: [&str; 11] = [
-    "base", "codec", "binary", "device", "host", "report", "plan", "package", "source", "archive", "commands",
-];
+const LAYERS: [&str; 10] =
+    ["base", "codec", "device", "host", "report", "plan", "package", "source", "archive", "commands"];
 
 fn source_folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")

@@ -89,7 +89,7 @@ pub fn patched(bytes: &[u8], offset: usize, value: &[u8]) -> Vec<u8> {
 
 /// The file offset of a section of an ELF file.
 pub fn section_offset(file: &[u8], name: &str) -> usize {
-    let elf = kernpress_elf::Elf::parse(file).unwrap();
+    let elf = kernpress_binary::elf::Elf::parse(file).unwrap();
     elf.sections[elf.find(name).unwrap().unwrap()].offset as usize
 }
 

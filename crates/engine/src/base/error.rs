@@ -125,11 +125,13 @@ impl From<kernpress_format::Error> for Error {
 }
 
 #[doc(hidden)]
-impl From<kernpress_elf::Error> for Error {
-    fn from(error: kernpress_elf::Error) -> Self {
+impl From<kernpress_binary::Error> for Error {
+    fn from(error: kernpress_binary::Error) -> Self {
         match error {
-            kernpress_elf::Error::Damaged(why) => Self::new(ErrorKind::Damaged, why),
-            kernpress_elf::Error::Unsupported(why) => Self::new(ErrorKind::Unsupported, why),
+            kernpress_binary::Error::Damaged(why) => Self::new(ErrorKind::Damaged, why),
+            kernpress_binary::Error::Unsupported(why) => Self::new(ErrorKind::Unsupported, why),
+            kernpress_binary::Error::Limit(why) => Self::new(ErrorKind::Limit, why),
+            kernpress_binary::Error::Mismatch(why) => Self::new(ErrorKind::Mismatch, why),
         }
     }
 }

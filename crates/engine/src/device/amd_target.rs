@@ -3,7 +3,7 @@
 //!
 //! See <https://llvm.org/docs/AMDGPUUsage.html#header>.
 
-use kernpress_elf::raw::Header;
+use kernpress_binary::elf::raw::Header;
 
 /// Where an ELF header has its ABI, and the version of that.
 const EI_OSABI: usize = 7;

@@ -7,8 +7,8 @@
 use crate::base::text::BYTE_ORDER_MARK;
 use crate::device::amd_target;
 use crate::device::ptx_tokens::Tokens;
-use kernpress_elf::Elf;
-use kernpress_elf::raw::{EM_AMDGPU, EM_CUDA, Header};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::{EM_AMDGPU, EM_CUDA, Header};
 use kernpress_format::bitcode;
 use kernpress_loader::Kind;
 use memchr::memmem;

@@ -1,12 +1,12 @@
 //! What each family of containers answers for itself: where a host keeps them, and what leads to them.
 
 use crate::base::error::{Context, Result, fail};
-use crate::binary::coff;
 use crate::device::container::{Container, Place};
 use crate::device::floor::Runtime;
 use crate::device::{cuda, embedded, hip, kernel, offload_binary, sycl};
-use kernpress_elf::Elf;
-use kernpress_elf::raw::{SHF_EXECINSTR, SHT_PROGBITS, Section};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::{SHF_EXECINSTR, SHT_PROGBITS, Section};
+use kernpress_binary::pe;
 use std::ops::Range;
 
 /// A kind of container, as it is laid into a host file.
@@ -59,9 +59,9 @@ impl Family {
     }
 
     /// The same for a section of a Windows file.
-    pub fn of_windows_section(section: &coff::raw::Section, name: &str) -> Option<Self> {
+    pub fn of_windows_section(section: &pe::raw::Section, name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|family| match family.vendor().section() {
-            Some(own) => coff::is_named(name, own),
+            Some(own) => pe::is_named(name, own),
             None => family.vendor().shares_sections() && section.is_loaded_data(),
         })
     }

@@ -1,10 +1,10 @@
 //! Tells what a file is from its first bytes or its name.
 
-use crate::binary::{ar, coff};
 use crate::device::kind::PTX_HEAD;
 use crate::device::vendor::Family;
-use kernpress_elf::Elf;
-use kernpress_elf::raw::{EM_AMDGPU, EM_CUDA, ET_DYN, ET_EXEC, ET_REL, Header};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::{EM_AMDGPU, EM_CUDA, ET_DYN, ET_EXEC, ET_REL, Header};
+use kernpress_binary::{ar, pe};
 use kernpress_format::{archive, bitcode};
 use std::path::Path;
 use zerocopy::FromBytes;
@@ -162,7 +162,7 @@ pub fn recipe(description: &str) -> String {
 
 impl FileKind {
     pub fn of(head: &[u8], name: &Path) -> Self {
-        if coff::begins_file(head) {
+        if pe::begins_file(head) {
             return Self::Host;
         }
         if is_package(head, name) {
@@ -186,8 +186,8 @@ pub fn is_import_library(data: &[u8]) -> bool {
     /// The section with a DLL's record in the table of imports.
     const IMPORT_SECTION: [u8; 8] = *b".idata$2";
     let describes_dll = |member: &ar::Member| {
-        coff::begins_file(member.content)
-            && coff::Coff::parse(member.content)
+        pe::begins_file(member.content)
+            && pe::Coff::parse(member.content)
                 .is_ok_and(|object| object.sections.iter().any(|section| section.name == IMPORT_SECTION))
     };
     ar::is_archive(data) && ar::members(data).is_ok_and(|members| members.iter().any(describes_dll))

@@ -1,9 +1,9 @@
 //! The pointers through which a runtime reaches a file's containers.
 
 use crate::base::error::{Context, Result};
-use crate::binary::Binary;
 use crate::device::vendor::Vendor;
 use crate::host::{Host, Region};
+use kernpress_binary::Binary;
 use std::ops::Range;
 
 /// A pointer that a runtime follows.

@@ -3,24 +3,26 @@
 pub mod compare;
 pub mod file_kind;
 pub mod links;
+pub mod members;
 pub mod parts;
 pub mod pins;
 pub mod signs;
 pub mod skipped;
+pub mod triple;
 
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::Output;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::binary::coff::{self, Coff};
-use crate::binary::{Binary, ar};
 use crate::device::container::{Container, Place};
 use crate::device::vendor::{Area, Descriptors, Family};
 use crate::device::{cuda, hip};
 use crate::host::file_kind::{FileKind, Unread};
 use crate::host::pins::Pin;
 use crate::host::skipped::Skipped;
-use kernpress_elf::Elf;
+use kernpress_binary::elf::Elf;
+use kernpress_binary::pe::{self, Coff};
+use kernpress_binary::{Appended, Binary, ar};
 use kernpress_format::target::Target;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -121,14 +123,14 @@ impl<'a> Host<'a> {
                 host.skipped.push(Skipped::new("", Unread::RelocatableCode));
             }
             host.binary = Some(Binary::Elf(elf));
-        } else if coff::begins_file(data) {
+        } else if pe::begins_file(data) {
             let coff = if member.is_empty() { Coff::parse(data)? } else { Coff::parse(data).at(member)? };
             host.add_windows_sections(&coff)?;
             host.binary = Some(Binary::Coff(coff));
         } else {
             host.add_members()?;
         }
-        if let Some(appended) = host.binary.as_ref().and_then(Binary::appended)
+        if let Some(appended) = host.appended()
             && !host.containers.is_empty()
         {
             host.appended_len = appended.bytes(data).len() as u64;
@@ -243,8 +245,19 @@ impl<'a> Host<'a> {
         self.binary.as_ref().is_some_and(Binary::is_linked)
     }
 
-    pub fn coff(&self) -> Option<&Coff<'a>> {
-        if let Some(Binary::Coff(coff)) = &self.binary { Some(coff) } else { None }
+    /// Whether it has an Authenticode signature, which any change would break.
+    pub fn is_signed(&self) -> bool {
+        self.binary.as_ref().is_some_and(Binary::is_signed)
+    }
+
+    /// The step by which the file can shrink.
+    pub fn page_size(&self) -> u64 {
+        self.binary.as_ref().map_or(1, Binary::page_size)
+    }
+
+    /// The unknown bytes at its end, which its own code may read at a fixed offset.
+    pub fn appended(&self) -> Option<Appended> {
+        self.binary.as_ref()?.appended()
     }
 
     /// Whether the file is nothing but containers.

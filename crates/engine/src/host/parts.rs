@@ -1,10 +1,10 @@
 //! Gives each of a file's bytes outside its containers to an owner.
 
 use crate::base::error::Result;
-use crate::binary::coff::raw::EXECUTABLE;
-use crate::binary::{Binary, ar};
 use crate::host::Host;
-use kernpress_elf::raw::{SHF_EXECINSTR, SHT_SYMTAB};
+use kernpress_binary::elf::raw::{SHF_EXECINSTR, SHT_SYMTAB};
+use kernpress_binary::pe::raw::EXECUTABLE;
+use kernpress_binary::{Binary, ar};
 use std::ops::Range;
 
 /// Each counts only where none before it does.

@@ -1,14 +1,15 @@
 //! Every other way in which a file reaches its containers, and so which of them may not move.
 
 use crate::base::error::Result;
-use crate::binary::coff::raw::DISCARDABLE;
-use crate::binary::coff::{self, Coff};
-use crate::binary::{Binary, ar};
 use crate::device::vendor::Family;
 use crate::host::links::{Links, Placed};
 use crate::host::{Host, Region};
-use kernpress_elf::raw::STB_LOCAL;
-use kernpress_elf::{Elf, Reference, Search};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::STB_LOCAL;
+use kernpress_binary::pe::raw::DISCARDABLE;
+use kernpress_binary::pe::{self, Coff};
+use kernpress_binary::{Binary, ar};
+use kernpress_binary::{Reference, Search};
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -108,7 +109,7 @@ fn windows_object_pin(coff: &Coff, placed: &Placed) -> Result<Option<Pin>> {
         let holder = &coff.sections[relocation.section];
         let name = coff.name(holder);
         let mut wrappers = Family::ALL.iter().filter_map(|family| family.vendor().wrapper_section());
-        if holder.flags & DISCARDABLE == 0 && !wrappers.any(|full| coff::is_named(&name, full)) {
+        if holder.flags & DISCARDABLE == 0 && !wrappers.any(|full| pe::is_named(&name, full)) {
             return Ok(Some(Pin::Relocation(name)));
         }
     }

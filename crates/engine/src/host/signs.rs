@@ -3,12 +3,12 @@
 
 use crate::base::error::Result;
 use crate::base::work::Work;
-use crate::binary::{Binary, ar};
 use crate::device::container::Container;
 use crate::device::hip;
 use crate::device::release::Release;
 use crate::host::Host;
-use kernpress_elf::Elf;
+use kernpress_binary::elf::Elf;
+use kernpress_binary::{Binary, ar};
 use memchr::memmem;
 
 /// NVIDIA's libraries whose number is CUDA's major version. cuRAND's, cuFFT's and others' is not.

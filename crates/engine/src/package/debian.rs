@@ -9,8 +9,8 @@ use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
 use crate::base::output::{Finished, Output};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::binary::ar::{self, RawMember};
 use crate::codec::Level;
+use kernpress_binary::ar::{self, RawMember};
 use md5::Md5;
 use std::path::PathBuf;
 

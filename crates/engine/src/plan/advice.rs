@@ -2,7 +2,6 @@
 
 use super::region::Outcome;
 use super::{pruning, runtimes};
-use crate::binary::Binary;
 use crate::device::container::Container;
 use crate::device::cuda::{Cuda, Form};
 use crate::device::floor::{Floor, Runtime};
@@ -63,7 +62,7 @@ pub fn findings(
     if after.bundles().any(|bundle| bundle.version() == Some(Version::V1)) {
         notes.push(Note::BundleVersion1);
     }
-    if new.is_some() && old.coff().is_some_and(|coff| coff.is_linked() && coff.is_signed()) {
+    if new.is_some() && old.is_signed() {
         notes.push(Note::SignatureDropped);
     }
     if old.appended_len > 0 && appended_end(after) != appended_end(old) {
@@ -102,7 +101,7 @@ pub fn findings(
 
 /// Where a file's appended bytes end. In a static library, they move with their members.
 fn appended_end(host: &Host) -> u64 {
-    let appended = host.binary.as_ref().and_then(Binary::appended);
+    let appended = host.appended();
     appended.map_or(host.data.len() as u64, |appended| appended.range.end)
 }
 

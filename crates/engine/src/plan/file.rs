@@ -6,7 +6,6 @@ use super::{advice, estimate, kernel, requests, runtimes, static_library};
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Finished, Output, Start};
 use crate::base::sys::map::Mapped;
-use crate::binary::ar;
 use crate::device::cuda::Trials;
 use crate::device::floor::Runtime;
 use crate::device::policy::Policy;
@@ -15,6 +14,7 @@ use crate::host::signs::Signs;
 use crate::host::{Host, Region, pins};
 use crate::report::findings::Findings;
 use crate::report::reason::{NoRoom, Reason};
+use kernpress_binary::ar;
 
 /// How much of a file is stored anew.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

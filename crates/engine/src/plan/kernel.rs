@@ -15,7 +15,7 @@ use crate::host::Host;
 use crate::report::notes::Note;
 use crate::report::prospects::Prospects;
 use crate::report::reason::Reason;
-use kernpress_elf::raw::EM_AMDGPU;
+use kernpress_binary::elf::raw::EM_AMDGPU;
 use kernpress_format::target::Target;
 use std::borrow::Cow;
 

@@ -3,15 +3,16 @@
 use crate::base::error::{Result, fail};
 use crate::base::output::{Output, Start};
 use crate::base::sys::map::CHUNK;
-use crate::binary::Binary;
-use crate::binary::coff::{self, Coff, checksum};
 use crate::device::container::Stored;
 use crate::device::policy::Policy;
 use crate::host::links::{Link, Links};
 use crate::host::pins::Pin;
 use crate::host::{Host, Region};
 use crate::report::reason::Pinned;
-use kernpress_elf::{Edit, Elf, Move, Replacement};
+use kernpress_binary::Binary;
+use kernpress_binary::elf::Elf;
+use kernpress_binary::pe::{self, Coff, checksum};
+use kernpress_binary::{Edit, Move, Replacement};
 
 /// What storing containers anew came to.
 #[derive(Debug, Default, Clone)]
@@ -143,7 +144,7 @@ impl Rewrite<'_> {
             None => content,
             Some((Binary::Elf(elf), section)) => elf.replace_in_object(section, &content, &packing.moves)?,
             Some((Binary::Coff(coff), section)) => {
-                let plan = coff.plan(coff::Replacement {
+                let plan = coff.plan(pe::Replacement {
                     section,
                     content: &content,
                     moves: &packing.moves,
@@ -262,12 +263,8 @@ impl Rewrite<'_> {
         }
         let content = scratch.finish().map()?;
         let sites = sites(&links.starts);
-        let plan = coff.plan(coff::Replacement {
-            section,
-            content: &content,
-            moves: &packing.moves,
-            sites: &sites,
-        })?;
+        let plan =
+            coff.plan(pe::Replacement { section, content: &content, moves: &packing.moves, sites: &sites })?;
         let output = start()?;
         output.copy_at(plan.content_offset, &content, self.policy.work, |chunk| content.release(chunk))?;
         self.apply(&plan.edits, &output)?;

@@ -3,7 +3,6 @@
 use super::runtimes;
 use super::settings::Settings;
 use crate::base::error::{Result, fail};
-use crate::binary::coff::Coff;
 use crate::device::container::Container;
 use crate::device::policy::Policy;
 use crate::host::signs::Signs;
@@ -29,7 +28,7 @@ fn asks_for_change(host: &Host, policy: &Policy) -> Result<bool> {
 
 /// Why a file that could be made smaller must keep its bytes, if it must.
 pub fn reason_to_leave(host: &Host, policy: &Policy, settings: &Settings) -> Result<Option<Reason>> {
-    if host.coff().is_some_and(Coff::is_signed) && !settings.options.drop_signature {
+    if host.is_signed() && !settings.options.drop_signature {
         if asks_for_change(host, policy)? {
             fail!(Request, "{}", Reason::Signed);
         }

@@ -3,9 +3,9 @@
 use super::file::runtime_with_work;
 use super::region::{Outcome, Rewrite};
 use crate::base::error::{Context, Result};
-use crate::binary::ar;
 use crate::device::policy::Policy;
 use crate::host::{Host, pins};
+use kernpress_binary::ar;
 use std::borrow::Cow;
 
 /// The new library, or `None` if no member has changed.

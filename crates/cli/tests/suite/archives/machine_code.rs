@@ -25,7 +25,7 @@ fn large_code(seed: u64, len: usize) -> Vec<u8> {
         }
     }
     // Its instructions are said to be much of the rest, at any alignment.
-    let elf = kernpress_elf::Elf::parse(&code).unwrap();
+    let elf = kernpress_binary::elf::Elf::parse(&code).unwrap();
     let header = elf.header.shoff as usize + 64 * elf.find(".text").unwrap().unwrap();
     let start = code.len() / 2 + seed as usize % (code.len() / 8);
     patched(
@@ -116,7 +116,7 @@ fn llvm_and_the_hip_runtime_read_the_parsers_frames() {
 fn derived_tables_and_instructions_leave_the_rest_stream() {
     for gpu in ["gfx942", "gfx1030", "gfx1100", "gfx1200"] {
         let code = sample_code(gpu);
-        let elf = kernpress_elf::Elf::parse(&code).unwrap();
+        let elf = kernpress_binary::elf::Elf::parse(&code).unwrap();
         let size = |name| elf.sections[elf.find(name).unwrap().unwrap()].size as usize;
         let modelled: usize = [".text", ".symtab", ".dynsym", ".hash", ".gnu.hash"].map(size).iter().sum();
         assert_eq!(Transform::Amdgcn.split(&code).unwrap()[1].len(), code.len() - modelled, "{gpu}");

@@ -4,7 +4,7 @@ use crate::device::properties::{edits, seeded};
 use crate::device::vendors::{NVCC, dump};
 use crate::fixtures::*;
 use crate::harness::*;
-use kernpress_elf::Elf;
+use kernpress_binary::elf::Elf;
 use proptest::prelude::*;
 
 const SOURCE: &str = "__device__ __noinline__ float square(float x) { return x * x; }
@@ -133,7 +133,7 @@ fn cubin() -> &'static [u8] {
              .section .nv_debug_ptx_txt\n.fill 500, 1, 2\n.section .debug_frame\n.ascii \"frame\"\n",
         );
         dir.run("cc -c k.s");
-        patched(&dir.read("k.o"), 18, &kernpress_elf::raw::EM_CUDA.to_le_bytes())
+        patched(&dir.read("k.o"), 18, &kernpress_binary::elf::raw::EM_CUDA.to_le_bytes())
     });
     &CUBIN
 }
@@ -165,7 +165,7 @@ fn sections_may_share_their_bytes_with_twins() {
         ".section .debug_line\n.fill 300, 1, 1\n.section .nv.constant3,\"a\"\n.fill 9000, 1, 2\n",
     );
     dir.run("cc -c k.s");
-    let object = patched(&dir.read("k.o"), 18, &kernpress_elf::raw::EM_CUDA.to_le_bytes());
+    let object = patched(&dir.read("k.o"), 18, &kernpress_binary::elf::raw::EM_CUDA.to_le_bytes());
     let elf = Elf::parse(&object).unwrap();
     let header_at = |index: usize| elf.header.shoff as usize + 64 * index;
     let large = header_at(elf.find(".nv.constant3").unwrap().unwrap());

@@ -178,7 +178,7 @@ fn wrappers_padded_by_address_sanitizer() {
     let dir = compile("-fPIC -Xarch_host -fsanitize=address");
     dir.run(&format!("clang-22 -fsanitize=address {DUMPING_PROGRAM}"));
     let file = dir.read("original");
-    let elf = kernpress_elf::Elf::parse(&file).unwrap();
+    let elf = kernpress_binary::elf::Elf::parse(&file).unwrap();
     assert!(elf.sections[elf.find(".hipFatBinSegment").unwrap().unwrap()].size > 48);
     shrink_and_lint(&dir, "asan");
     check_dumps(&dir, "ASAN_OPTIONS=detect_leaks=0 setarch -R");

@@ -3,8 +3,8 @@
 use crate::fixtures::*;
 use crate::harness::*;
 use crate::libraries::*;
-use kernpress_elf::Elf;
-use kernpress_elf::raw::{PF_X, PT_DYNAMIC, PT_LOAD, Segment};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::{PF_X, PT_DYNAMIC, PT_LOAD, Segment};
 
 const PF_W: u32 = 2;
 const GNU_STACK: u32 = 0x6474_e551;

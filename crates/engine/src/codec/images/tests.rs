@@ -1,7 +1,7 @@
 //! Frames of made-up cubins and PTX, read back by libzstd.
 
 use super::*;
-use kernpress_elf::raw::{EM_CUDA, Header, SHF_EXECINSTR, SHT_PROGBITS, Section};
+use kernpress_binary::elf::raw::{EM_CUDA, Header, SHF_EXECINSTR, SHT_PROGBITS, Section};
 use std::num::NonZeroUsize;
 use zerocopy::IntoBytes;
 

@@ -1,7 +1,7 @@
 //! The kinds of code that the parser knows, and where their instructions are.
 
-use kernpress_elf::Elf;
-use kernpress_elf::raw::{EM_AMDGPU, EM_CUDA, Header, SHF_EXECINSTR};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::{EM_AMDGPU, EM_CUDA, Header, SHF_EXECINSTR};
 use std::ops::Range;
 use zerocopy::FromBytes;
 

@@ -5,13 +5,14 @@ use super::streams::write_all;
 use super::{FileType, Job};
 use crate::base::error::{Context, Result, fail};
 use crate::base::sys::os;
-use crate::binary::ar;
+use crate::host::members::for_each_member;
+use kernpress_binary::ar;
 use kernpress_format::entry_id::EntryId;
 use std::path::Path;
 
 pub fn list(job: &Job, source: &[u8]) -> Result<Vec<String>> {
     let mut ids = Vec::new();
-    ar::for_each_member(source, &job.inputs[0], |_, member| {
+    for_each_member(source, &job.inputs[0], |_, member| {
         ids.extend(Contents::read(job, member, FileType::Object)?.entries.into_iter().map(|item| item.id));
         Ok(())
     })?;
@@ -51,7 +52,7 @@ pub fn unbundle(job: &Job, source: &[u8]) -> Result<()> {
         }
         Ok(())
     };
-    ar::for_each_member(source, input, select).in_file(input)?;
+    for_each_member(source, input, select).in_file(input)?;
     if let Some(index) = selected.iter().position(Vec::is_empty)
         && !job.allow_missing
     {

@@ -3,8 +3,8 @@
 use super::{FileType, Job, sections, statistics, text};
 use crate::base::error::{Result, fail};
 use crate::base::sys::map::Bytes;
-use crate::binary::is_object;
 use crate::device::hip::{self, Packed};
+use kernpress_binary::is_object;
 use kernpress_format::bundle::{self, Entry};
 use kernpress_format::ccob;
 use kernpress_format::entry_id::EntryId;

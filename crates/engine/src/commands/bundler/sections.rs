@@ -7,7 +7,7 @@ use crate::base::error::{Context, Result, fail};
 use crate::base::output::temporary::{self, Named};
 use crate::base::sys::os;
 use crate::host::file_kind::ELF64_MAGIC;
-use kernpress_elf::{Elf, Sections};
+use kernpress_binary::elf::{Elf, Sections};
 use kernpress_format::bundle::{Entry, MAGIC};
 use object::{Object, ObjectSection};
 use std::fs;
@@ -118,4 +118,11 @@ fn objcopy<'a>(object: &[u8], flags: Vec<String>, files: impl Iterator<Item = &'
         fail!(Io, "'llvm-objcopy' tool failed: {}", String::from_utf8_lossy(&result.stderr).trim());
     }
     Ok(fs::read(folder.path().join("object"))?)
+}
+
+#[doc(hidden)]
+impl From<object::Error> for crate::base::error::Error {
+    fn from(error: object::Error) -> Self {
+        kernpress_binary::Error::from(error).into()
+    }
 }

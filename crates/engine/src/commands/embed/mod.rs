@@ -7,7 +7,8 @@ use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Batch, check_apart};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::binary::data_object::{self, Data, HostTriple};
+use crate::host::triple::HostTriple;
+use kernpress_binary::data_object::{self, Data};
 use object::BinaryFormat;
 use source::{BANNER, Names};
 use std::fs;
@@ -117,8 +118,9 @@ fn object(host: HostTriple, symbol: &str, archive: &[u8]) -> Result<Vec<u8>> {
     let content = [&size, archive].concat();
     let symbols =
         vec![(size_symbol.as_bytes(), 0..size.len()), (symbol.as_bytes(), size.len()..content.len())];
-    data_object::write(
-        host,
+    Ok(data_object::write(
+        host.format,
+        host.architecture,
         &[Data { section, writable: false, exported: false, align: 8, content: &content, symbols }],
-    )
+    )?)
 }

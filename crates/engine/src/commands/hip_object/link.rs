@@ -3,9 +3,10 @@
 use crate::base::error::{Context, Result, fail};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::binary::data_object::HostTriple;
-use crate::binary::{ar, symbols};
 use crate::device::hip;
+use crate::host::members::for_each_member;
+use crate::host::triple::HostTriple;
+use kernpress_binary::{ar, symbols};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -45,7 +46,7 @@ impl<'a> Link<'a> {
             fail!(Limit, "archives are nested more than {MAX_DEPTH} deep");
         }
         if ar::is_archive(bytes) {
-            return ar::for_each_member(bytes, path, |_, member| self.add(member, path, depth + 1));
+            return for_each_member(bytes, path, |_, member| self.add(member, path, depth + 1));
         }
         // With -flto, the host's bitcode is an entry of a binary bundle.
         if hip::starts_bundle(bytes) {

@@ -6,14 +6,15 @@ use crate::base::error::{Context, Result, fail, lossy};
 use crate::base::output::{Output, check_apart};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::binary::data_object::{self, Data, HostTriple};
 use crate::codec::Level;
 use crate::device::gpu::{Gpu, Maker};
 use crate::device::hip;
 use crate::device::kind::{Identity, identify};
 use crate::host::signs;
-use kernpress_elf::Elf;
-use kernpress_elf::raw::ET_DYN;
+use crate::host::triple::HostTriple;
+use kernpress_binary::data_object::{self, Data};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::ET_DYN;
 use kernpress_format::entry_id::EntryId;
 use kernpress_format::target::Target;
 use kernpress_loader::Kind;
@@ -126,7 +127,8 @@ pub fn hip_object(output: impl AsRef<Path>, options: &HipObjectOptions) -> Resul
             symbols: fatbins.into_iter().map(|name| (name, 0..bundle.len())).collect(),
         },
     ];
-    let file = Output::holding(path, &data_object::write(host, &sections).in_file(path)?)?;
+    let file =
+        Output::holding(path, &data_object::write(host.format, host.architecture, &sections).in_file(path)?)?;
     options.work.progress.check()?;
     file.commit()?;
     Ok(HipObjectReport {

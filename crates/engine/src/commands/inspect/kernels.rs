@@ -6,8 +6,8 @@ use crate::base::work::Work;
 use crate::device::container::Reader;
 use crate::device::kind::SPIRV_MAGIC;
 use crate::host::Host;
-use kernpress_elf::Elf;
-use kernpress_elf::raw::{EM_CUDA, SHT_DYNSYM, SHT_SYMTAB, Symbol};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::{EM_CUDA, SHT_DYNSYM, SHT_SYMTAB, Symbol};
 use std::collections::{BTreeMap, HashMap};
 
 /// The low half of a symbol's `info` is its type.
@@ -97,7 +97,7 @@ fn functions(code: &[u8], gpu: &str) -> Vec<Function> {
             }
         }
     }
-    let name = |symbol: &Symbol| kernpress_elf::string(elf.content(strings), symbol.name.into());
+    let name = |symbol: &Symbol| kernpress_binary::elf::string(elf.content(strings), symbol.name.into());
     largest.values().map(|symbol| function(name(symbol), symbol.size)).collect()
 }
 
@@ -112,7 +112,7 @@ fn entry_point(module: &[u8]) -> Option<&[u8]> {
         let words = (first_word >> u16::BITS).max(1) as usize;
         let instruction = rest.split_off(..words * WORD)?;
         if first_word as u16 == OP_ENTRY_POINT {
-            return Some(kernpress_elf::string(instruction, ENTRY_NAME_AT));
+            return Some(kernpress_binary::elf::string(instruction, ENTRY_NAME_AT));
         }
     }
 }

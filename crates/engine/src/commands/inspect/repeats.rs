@@ -6,8 +6,8 @@ use crate::base::work::Work;
 use crate::codec::{self, Level};
 use crate::device::container::{Container, Packing, Reader, share};
 use crate::package::Leaf;
-use kernpress_elf::Elf;
-use kernpress_elf::raw::{EM_CUDA, ET_REL, SHT_DYNSYM, SHT_SYMTAB, Symbol};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::{EM_CUDA, ET_REL, SHT_DYNSYM, SHT_SYMTAB, Symbol};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
@@ -100,7 +100,7 @@ fn symbols(code: &[u8]) -> Vec<(&[u8], bool, &[u8])> {
     let mut placed = Vec::from_iter(large.filter_map(|symbol| Some((place(&symbol)?, symbol))));
     placed.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
     placed.dedup_by(|(later, _), (earlier, _)| later.start < earlier.end);
-    let name = |symbol: &Symbol| kernpress_elf::string(elf.content(strings), symbol.name.into());
+    let name = |symbol: &Symbol| kernpress_binary::elf::string(elf.content(strings), symbol.name.into());
     placed
         .into_iter()
         .map(|(range, symbol)| (name(&symbol), symbol.kind() == STT_FUNC, &code[range]))

@@ -6,8 +6,8 @@
 use super::Fatbin;
 use crate::base::work::Work;
 use crate::device::container::{Container, Image};
-use kernpress_elf::Elf;
-use kernpress_elf::raw::Section;
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::Section;
 
 /// An empty cubin takes about 2 KiB. Larger ones are not worth decoding.
 const MAX_EMPTY_CUBIN_LEN: usize = 8 << 10;

@@ -4,7 +4,7 @@ use super::Fatbin;
 use crate::base::work::Work;
 use crate::device::kind::{PTX_HEAD, has_old_cubin_abi};
 use crate::device::release::Release;
-use kernpress_elf::raw::{EM_CUDA, Header};
+use kernpress_binary::elf::raw::{EM_CUDA, Header};
 use memchr::memmem;
 use zerocopy::FromBytes;
 

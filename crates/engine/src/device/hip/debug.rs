@@ -1,7 +1,7 @@
 //! Drops the debug information inside an AMD code object, which `strip` never reaches.
 
-use kernpress_elf::raw::{EM_AMDGPU, ET_DYN};
-use kernpress_elf::{Elf, Sections};
+use kernpress_binary::elf::raw::{EM_AMDGPU, ET_DYN};
+use kernpress_binary::elf::{Elf, Sections};
 
 const SHF_COMPRESSED: u64 = 0x800;
 

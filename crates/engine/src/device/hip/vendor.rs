@@ -4,8 +4,8 @@ use super::{Bundle, SECTION, starts_bundle, wrappers};
 use crate::base::error::Result;
 use crate::device::floor::Runtime;
 use crate::device::vendor::{Add, Area, Descriptors, Vendor};
-use kernpress_elf::Elf;
-use kernpress_elf::raw::ET_REL;
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::ET_REL;
 use kernpress_format::bundle::MAGIC;
 
 /// clang puts each bundle, and each code object in it, on a page of its own.

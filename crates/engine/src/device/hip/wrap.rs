@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::base::work::Work;
 use crate::codec::Level;
 use crate::device::amd_target;
-use kernpress_elf::raw::{EM_AMDGPU, ET_DYN, Header};
+use kernpress_binary::elf::raw::{EM_AMDGPU, ET_DYN, Header};
 use kernpress_format::bundle::Entry;
 use kernpress_format::ccob::Version;
 use kernpress_format::target::Target;

@@ -4,7 +4,7 @@
 //! them in `clang/lib/CodeGen/CGCUDANV.cpp`.
 
 use crate::base::error::{Result, fail};
-use kernpress_elf::Elf;
+use kernpress_binary::elf::Elf;
 
 pub const SECTION: &str = ".hipFatBinSegment";
 /// The magic `HIPF` and version 1, as one little-endian word.

@@ -8,8 +8,8 @@
 
 use crate::base::error::Result;
 use crate::device::vendor::{Descriptor, Descriptors, is_loaded_data};
-use kernpress_elf::Elf;
-use kernpress_elf::raw::{ET_EXEC, Section};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::{ET_EXEC, Section};
 use std::collections::BTreeMap;
 
 const INTEL_KIND: u8 = 4;

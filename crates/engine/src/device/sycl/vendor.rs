@@ -4,8 +4,8 @@ use super::{SECTION_PREFIX, SyclImage, descriptors};
 use crate::base::error::{Context, Result, fail};
 use crate::device::floor::Runtime;
 use crate::device::vendor::{Add, Area, Descriptor, Descriptors, Vendor, is_loaded_data};
-use kernpress_elf::Elf;
-use kernpress_elf::raw::{ET_REL, Section};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::{ET_REL, Section};
 use std::ops::Range;
 
 #[derive(Debug)]

@@ -2,11 +2,12 @@
 
 use super::Comparison;
 use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
-use crate::binary::coff::{self, Coff};
-use crate::binary::{Binary, ar};
 use crate::host::links::{self, Links};
 use crate::host::{Host, Region, pins};
-use kernpress_elf::{Elf, Expected, Move, Rewritten};
+use kernpress_binary::Move;
+use kernpress_binary::elf::{Elf, Expected, Rewritten};
+use kernpress_binary::pe::{self, Coff};
+use kernpress_binary::{Binary, ar};
 
 /// The bytes of the sections that a shrink rewrites.
 fn shrinkable_len(host: &Host) -> usize {
@@ -157,7 +158,7 @@ impl<'a> Comparison<'a> {
         let mut rewritten = Vec::new();
         for Paired { new, old, moves, links, .. } in self.pair_regions(&mut faults)? {
             let sites = links.starts.iter().map(|link| link.site).collect();
-            rewritten.push(coff::Rewritten { old, new, moves, sites });
+            rewritten.push(pe::Rewritten { old, new, moves, sites });
         }
         let result = new_coff.check_against(old_coff, &rewritten, &|bytes| self.release(bytes));
         faults.note(result.at("the host is not the original's"))?;

@@ -3,7 +3,7 @@
 mod device;
 mod host;
 
-use crate::base::error::{Context, Faults, Result, fail};
+use crate::base::error::{Context, Error, Faults, Result, fail};
 use crate::base::work::Work;
 use crate::device::selection::Selection;
 use crate::host::{Host, pins};
@@ -64,10 +64,10 @@ impl Comparison<'_> {
         Ok(stripped)
     }
 
-    fn blame_old<T>(&self, result: Result<T>) -> Result<T> {
+    fn blame_old<T>(&self, result: std::result::Result<T, impl Into<Error>>) -> Result<T> {
         match self.old_path {
             Some(path) => result.in_file(path),
-            None => result,
+            None => result.map_err(Into::into),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Which files of an input `shrink` changes only with `--drop-signature`.
 
 use crate::base::output::Attributes;
-use crate::binary::coff::Coff;
 use crate::package::{Leaf, Node};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -31,6 +30,6 @@ impl<'a> Signatures<'a> {
             let on_disk: PathBuf = self.input.iter().chain(name).collect();
             self.signed.borrow().contains(name) || Attributes::of(&on_disk).is_ok_and(|own| own.is_signed())
         };
-        leaf.host.coff().is_some_and(Coff::is_signed) || leaf.name.ancestors().any(is_signed)
+        leaf.host.is_signed() || leaf.name.ancestors().any(is_signed)
     }
 }

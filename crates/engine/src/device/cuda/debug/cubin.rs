@@ -3,8 +3,8 @@
 //! They lie before the code, so their bytes are cut out and all that follows moves up. Every section keeps
 //! its number, as NVIDIA's own records refer to sections and symbols in ways that are not documented.
 
-use kernpress_elf::Elf;
-use kernpress_elf::raw::{EM_CUDA, Header, Section, Segment};
+use kernpress_binary::elf::Elf;
+use kernpress_binary::elf::raw::{EM_CUDA, Header, Section, Segment};
 use std::ops::Range;
 use zerocopy::IntoBytes;
 

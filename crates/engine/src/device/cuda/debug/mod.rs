@@ -4,7 +4,7 @@ mod cubin;
 mod ptx;
 
 use super::IMAGE_PADDING;
-use kernpress_elf::Elf;
+use kernpress_binary::elf::Elf;
 
 /// A cubin or PTX without its debug information. It is `None` if there is none, or if the code is not
 /// understood well enough to be changed.

@@ -8,7 +8,6 @@ use super::trial::{Sample, Trial};
 use crate::base::error::Result;
 use crate::base::sample::spread;
 use crate::base::work::Work;
-use crate::binary::Binary;
 use crate::commands::inspect::rows::Prices;
 use crate::device::container::{Container, Image, Packing};
 use crate::device::file_name;
@@ -22,7 +21,6 @@ use crate::package::{Format, Leaf, Member, Node};
 use crate::plan::options::ShrinkOptions;
 use crate::plan::runtimes::{codes, policy, present_packings};
 use crate::plan::settings::Settings;
-use kernpress_elf::raw::PT_LOAD;
 use kernpress_format::target::Target;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -151,14 +149,6 @@ pub struct Model {
     credits: BTreeMap<Class, f64>,
 }
 
-/// What follows a section in a linked ELF file must keep its offset within the largest alignment. So must
-/// appended bytes, within theirs.
-fn page(host: &Host) -> u64 {
-    let least = host.binary.as_ref().and_then(Binary::appended).map_or(1, |appended| appended.alignment);
-    let Some(Binary::Elf(elf)) = &host.binary else { return least };
-    elf.segments.iter().filter(|segment| segment.kind == PT_LOAD).map(|load| load.align).fold(least, u64::max)
-}
-
 /// For each container, whether a shrink leaves it whatever its flags.
 fn fixed(host: &Host) -> Result<Vec<bool>> {
     if host.loose_kernel().is_some() {
@@ -271,7 +261,7 @@ impl Model {
             is_loose: host.is_bare(),
             is_signed,
             has_appended_bytes: host.appended_len > 0,
-            page: page(host),
+            page: host.page_size(),
             groups: BTreeMap::new(),
             trials: BTreeMap::new(),
             outlooks: outlooks(host, &policies, &fixed),
