@@ -1,5 +1,5 @@
 //! Packs the shaders.
 
-fn main() -> kernpress_engine::Result<()> {
-    kernpress_engine::build_archive("shaders", &["shaders"], &Default::default())
+fn main() -> kernpress_pack::Result<()> {
+    kernpress_pack::build_archive("shaders", &["shaders"], &Default::default())
 }

@@ -3,7 +3,7 @@
 //! Most functions are a command of the `kernpress` program, and each report is that command's JSON.
 //! Only [`build_archive`] prints, and nothing exits. A file is only ever replaced by a complete one.
 //!
-//! With `default-features = false` it has only [`pack`] and [`build_archive`], and compiles far sooner.
+//! A `build.rs` that only packs kernels compiles far sooner with the crate `kernpress-pack`.
 //!
 //! ```
 //! use kernpress_engine::{Gpu, ShrinkOptions, code_objects, shrink};
@@ -22,29 +22,20 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// Packing needs only some of what the lower layers have.
-#![cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
-
 // The layers, from the bottom up. Each imports only from those before it; `tests/layers.rs` checks that.
-mod base;
+use kernpress_base as base;
 
 mod codec;
 
 mod device;
 
-#[cfg(feature = "full")]
 mod host;
 
-#[cfg(feature = "full")]
 mod report;
 
-#[cfg(feature = "full")]
 mod plan;
 
-#[cfg(feature = "full")]
 mod package;
-
-mod source;
 
 mod archive;
 
@@ -54,43 +45,33 @@ pub use base::error::{Error, ErrorKind, Result};
 pub use base::glob::Glob;
 pub use base::work::{Progress, Work};
 pub use codec::Level;
-pub use commands::pack::{PackOptions, PackReport, build_archive, pack};
-pub use source::{SourceExtension, SourceOptions};
-
-#[cfg(feature = "full")]
-pub use full::*;
-
-#[cfg(feature = "full")]
-mod full {
-    #[doc(hidden)]
-    pub use crate::commands::bundler;
-    pub use crate::commands::diff::{Change, DiffOptions, Difference, diff};
-    pub use crate::commands::embed::{EmbedFormat, EmbedOptions, embed, embed_with};
-    pub use crate::commands::expand::{ExpandOptions, expand};
-    pub use crate::commands::extract::{ExtractOptions, Extracted, extract};
-    pub use crate::commands::hip_object::{HipObjectOptions, HipObjectReport, hip_object};
-    pub use crate::commands::inspect::{
-        InspectOptions, Inspection, Kernel, Repeat, Row, RowKind, Saving, inspect,
-    };
-    pub use crate::commands::list::{ListOptions, Listed, Listing, list};
-    pub use crate::commands::lookup::{code_object, code_objects};
-    pub use crate::commands::shrink::{Deleted, Minimize, ShrinkOptions, ShrinkReport, shrink};
-    pub use crate::commands::verify::{Verified, VerifyOptions, verify};
-    pub use crate::commands::zlib_strings::embed_zlib_base64;
-    pub use crate::device::cuda::Cuda;
-    pub use crate::device::floor::{Floor, Runtime};
-    pub use crate::device::gpu::Gpu;
-    pub use crate::device::hip::Rocm;
-    pub use crate::device::release::Release;
-    pub use crate::device::selection::Ptx;
-    pub use crate::device::sycl::Sycl;
-    pub use crate::device::verdict::{Status, Verdict};
-    pub use crate::host::skipped::Skipped;
-    pub use crate::host::triple::HostTriple;
-}
+#[doc(hidden)]
+pub use commands::bundler;
+pub use commands::diff::{Change, DiffOptions, Difference, diff};
+pub use commands::embed::{EmbedFormat, EmbedOptions, embed, embed_with};
+pub use commands::expand::{ExpandOptions, expand};
+pub use commands::extract::{ExtractOptions, Extracted, extract};
+pub use commands::hip_object::{HipObjectOptions, HipObjectReport, hip_object};
+pub use commands::inspect::{InspectOptions, Inspection, Kernel, Repeat, Row, RowKind, Saving, inspect};
+pub use commands::list::{ListOptions, Listed, Listing, list};
+pub use commands::lookup::{code_object, code_objects};
+pub use commands::pack::{PackReport, build_archive, pack};
+pub use commands::shrink::{Deleted, Minimize, ShrinkOptions, ShrinkReport, shrink};
+pub use commands::verify::{Verified, VerifyOptions, verify};
+pub use commands::zlib_strings::embed_zlib_base64;
+pub use device::cuda::Cuda;
+pub use device::floor::{Floor, Runtime};
+pub use device::gpu::Gpu;
+pub use device::hip::Rocm;
+pub use device::release::Release;
+pub use device::selection::Ptx;
+pub use device::sycl::Sycl;
+pub use device::verdict::{Status, Verdict};
+pub use host::skipped::Skipped;
+pub use host::triple::HostTriple;
+pub use kernpress_pack::{PackOptions, SourceExtension, SourceOptions};
 
 /// What kernpress's own programs share with the engine. It changes without notice.
-#[cfg(feature = "full")]
 #[doc(hidden)]
 pub mod internal {
     pub use crate::base::error::Context;
@@ -98,11 +79,9 @@ pub mod internal {
     pub use crate::base::process::prepare_process;
     pub use crate::base::sys::map::Mapped;
     pub use crate::base::sys::os::{BACKSLASH_ESCAPES, name_from, symbolic_link};
-    pub use crate::base::text::{BYTE_ORDER_MARK, Printable, Size, is_unprintable};
+    pub use crate::base::text::{BYTE_ORDER_MARK, Printable, Size, decode_text, is_unprintable};
     pub use crate::commands::extract::{Extraction, extract_all};
     pub use crate::device::hip::hash;
     pub use crate::device::verdict::{describe_minimums, name_gpus};
     pub use crate::host::file_kind::has_extension;
-    #[cfg(fuzzing)]
-    pub use crate::source::fuzzing::{include_seeds, includes};
 }

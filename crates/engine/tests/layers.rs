@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// From the bottom up.
-const LAYERS: [&str; 10] =
-    ["base", "codec", "device", "host", "report", "plan", "package", "source", "archive", "commands"];
+/// From the bottom up. `base` is the crate `kernpress-base`, and has no directory here.
+const LAYERS: [&str; 9] =
+    ["base", "codec", "device", "host", "report", "plan", "package", "archive", "commands"];
 
 fn source_folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
@@ -40,7 +40,7 @@ fn faults(file: &Path, text: &str) -> Vec<String> {
 fn imports_go_down_the_layers() {
     let root = source_folder();
     let mut found = Vec::new();
-    for file in LAYERS.iter().flat_map(|layer| files_under(&root.join(layer))) {
+    for file in LAYERS[1..].iter().flat_map(|layer| files_under(&root.join(layer))) {
         found.extend(faults(file.strip_prefix(&root).unwrap(), &fs::read_to_string(&file).unwrap()));
     }
     assert!(found.is_empty(), "these go up, or through the crate root:\n{}", found.join("\n"));
@@ -50,7 +50,7 @@ fn imports_go_down_the_layers() {
 fn the_source_folder_has_only_the_layers() {
     let entries = fs::read_dir(source_folder()).unwrap();
     let mut names = Vec::from_iter(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()));
-    let mut expected = [&LAYERS[..], &["lib.rs"]].concat();
+    let mut expected = [&LAYERS[1..], &["lib.rs"]].concat();
     names.sort();
     expected.sort();
     assert_eq!(names, expected);

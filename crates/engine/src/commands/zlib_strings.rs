@@ -3,8 +3,9 @@
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::Batch;
 use crate::base::sys::map::Mapped;
-use crate::source::{SourceOptions, prepare};
 use base64::Engine;
+use kernpress_pack::SourceOptions;
+use kernpress_pack::internal::prepare;
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;

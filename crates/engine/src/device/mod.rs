@@ -1,39 +1,21 @@
 //! Each vendor's containers of GPU code, the names of GPUs, and what each runtime accepts.
 
-pub mod amd_target;
-#[cfg(feature = "full")]
+pub use crate::base::kernel::{amd_target, kind, ptx_tokens};
+
 pub mod container;
-#[cfg(feature = "full")]
 pub mod cuda;
-#[cfg(feature = "full")]
 pub mod embedded;
-#[cfg(feature = "full")]
 pub mod file_name;
-#[cfg(feature = "full")]
 pub mod floor;
-#[cfg(feature = "full")]
 pub mod gpu;
-#[cfg(feature = "full")]
 pub mod hip;
-#[cfg(feature = "full")]
 pub mod kernel;
-pub mod kind;
-#[cfg(feature = "full")]
 pub mod offload_binary;
-#[cfg(feature = "full")]
 pub mod pick;
-#[cfg(feature = "full")]
 pub mod policy;
-#[cfg(feature = "full")]
 pub mod products;
-pub mod ptx_tokens;
-#[cfg(feature = "full")]
 pub mod release;
-#[cfg(feature = "full")]
 pub mod selection;
-#[cfg(feature = "full")]
 pub mod sycl;
-#[cfg(feature = "full")]
 pub mod vendor;
-#[cfg(feature = "full")]
 pub mod verdict;

@@ -106,7 +106,12 @@ impl<'a> Contents<'a> {
         if !self.in_sections {
             fail!(Unsupported, "not an offload bundle of this type");
         }
-        if object::Object::section_by_name(&object::File::parse(self.file)?, hip::SECTION).is_some() {
+        if object::Object::section_by_name(
+            &object::File::parse(self.file).map_err(kernpress_binary::Error::from)?,
+            hip::SECTION,
+        )
+        .is_some()
+        {
             fail!(Unsupported, "its bundles are in {}; `kernpress inspect` lists those", hip::SECTION);
         }
         Ok(())

@@ -19,10 +19,10 @@ const PREFIX: &str = "__CLANG_OFFLOAD_BUNDLE__";
 
 pub fn parse(object: &[u8]) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    for section in object::File::parse(object)?.sections() {
-        if let Some(id) = section.name_bytes()?.strip_prefix(MAGIC) {
+    for section in object::File::parse(object).map_err(kernpress_binary::Error::from)?.sections() {
+        if let Some(id) = section.name_bytes().map_err(kernpress_binary::Error::from)?.strip_prefix(MAGIC) {
             let start = section.file_range().map_or(0, |(offset, _)| offset as usize);
-            let len = section.data()?.len();
+            let len = section.data().map_err(kernpress_binary::Error::from)?.len();
             entries.push(Entry {
                 id: id.escape_ascii().to_string(),
                 range: if len == 0 { 0..0 } else { start..start + len },
@@ -118,11 +118,4 @@ fn objcopy<'a>(object: &[u8], flags: Vec<String>, files: impl Iterator<Item = &'
         fail!(Io, "'llvm-objcopy' tool failed: {}", String::from_utf8_lossy(&result.stderr).trim());
     }
     Ok(fs::read(folder.path().join("object"))?)
-}
-
-#[doc(hidden)]
-impl From<object::Error> for crate::base::error::Error {
-    fn from(error: object::Error) -> Self {
-        kernpress_binary::Error::from(error).into()
-    }
 }

@@ -55,7 +55,8 @@ pub fn hash_beside(
 fn the_hash_is_the_same_with_and_without_a_free_thread() {
     let parts = Vec::from_iter((0..10 * BACKLOG).map(usize::to_le_bytes));
     for threads in [1, 2] {
-        let work = Work { threads: std::num::NonZeroUsize::new(threads), ..Work::default() };
+        let mut work = Work::default();
+        work.threads = std::num::NonZeroUsize::new(threads);
         let found = hash_beside(&work, |show| {
             parts.iter().for_each(|part| show(part));
             Ok(())

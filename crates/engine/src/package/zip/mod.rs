@@ -30,14 +30,11 @@ const JAR_SIGNATURES: &str = "sf rsa dsa ec";
 /// The signatures of a wheel's RECORD, which lie beside it.
 const WHEEL_SIGNATURES: [&str; 2] = ["RECORD.jws", "RECORD.p7s"];
 
-#[doc(hidden)]
-impl From<ZipError> for Error {
-    fn from(error: ZipError) -> Self {
-        match error {
-            ZipError::Io(error) => error.into(),
-            ZipError::InvalidArchive(_) => Self::new(ErrorKind::Damaged, error),
-            _ => Self::new(ErrorKind::Unsupported, error),
-        }
+fn zip_error(error: ZipError) -> Error {
+    match error {
+        ZipError::Io(error) => error.into(),
+        ZipError::InvalidArchive(_) => Error::new(ErrorKind::Damaged, error),
+        _ => Error::new(ErrorKind::Unsupported, error),
     }
 }
 
@@ -68,11 +65,11 @@ pub struct Zip {
 
 impl Zip {
     pub fn new(bytes: Mapped) -> Result<Self> {
-        let mut archive = ZipArchive::new(Reader::new(&bytes, None))?;
+        let mut archive = ZipArchive::new(Reader::new(&bytes, None)).map_err(zip_error)?;
         check_names(bytes.get(archive.central_directory_start() as usize..).unwrap_or_default())?;
         let count = archive.len();
         let member = |index| {
-            let file = archive.by_index_raw(index)?;
+            let file = archive.by_index_raw(index).map_err(zip_error)?;
             let mode = file.unix_mode().map(|mode| mode & 0o777);
             Ok(ZipMember {
                 name: String::from_utf8_lossy(file.name_raw()).into(),
@@ -126,7 +123,12 @@ impl Zip {
     /// What a member is, by its name and its first bytes.
     pub fn kind(&self, index: usize) -> Result<FileKind> {
         let mut head = Vec::new();
-        self.archive().by_index(index)?.take(HEAD_LEN as u64).read_to_end(&mut head).map_err(damaged)?;
+        self.archive()
+            .by_index(index)
+            .map_err(zip_error)?
+            .take(HEAD_LEN as u64)
+            .read_to_end(&mut head)
+            .map_err(damaged)?;
         Ok(FileKind::of(&head, Path::new(&self.members[index].name)))
     }
 
@@ -160,7 +162,7 @@ impl Zip {
         let expected = record.and_then(|record| record.expected(name));
         let mut archive = self.archive();
         // The byte after the declared ones makes the reader check the CRC, or shows that there are more.
-        let mut member = archive.by_index(index)?.take(len + 1);
+        let mut member = archive.by_index(index).map_err(zip_error)?.take(len + 1);
         let mut fields = Fields::default();
         let mut part = vec![0; PART.min(*len as usize + 1)];
         let mut offset = 0;

@@ -1,0 +1,120 @@
+//! Input files as byte slices, and large zeroed buffers.
+
+use crate::error::{Context, Result, fail};
+use crate::sys::os;
+use memmap2::{Mmap, MmapMut, MmapOptions};
+use std::fs::{self, File};
+use std::ops::{Deref, DerefMut, Range};
+use std::path::Path;
+use std::sync::Arc;
+
+/// How much of a file is copied or compared before its pages are released.
+pub const CHUNK: usize = 8 << 20;
+
+/// A read-only map of a file, or of a part of one.
+#[derive(Debug, Clone)]
+pub struct Mapped {
+    whole: Arc<Mmap>,
+    range: Range<usize>,
+}
+
+impl Mapped {
+    /// Maps a regular file. Anything else is refused before it is opened, as a pipe would block.
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            if !fs::metadata(path)?.is_file() {
+                fail!(Unsupported, "not a regular file");
+            }
+            let file = File::open(path)?;
+            // SAFETY: kernpress replaces a file that has a name, and never writes into one. Another process
+            // that does so breaks the slice, as it does for a linker; the manual says not to.
+            unsafe { Self::new(&file) }
+        };
+        open().in_file(path)
+    }
+
+    /// Maps an open file.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may write to the file, or cut it short, for as long as the map lives.
+    pub(crate) unsafe fn new(file: &File) -> Result<Self> {
+        // SAFETY: the caller has promised that the content stays as it is.
+        let whole = unsafe { Mmap::map(file)? };
+        Ok(Self { range: 0..whole.len(), whole: Arc::new(whole) })
+    }
+
+    /// A part of it, which must lie within it.
+    pub fn part(&self, range: Range<usize>) -> Self {
+        let start = self.range.start + range.start;
+        Self { whole: self.whole.clone(), range: start..start + self[range].len() }
+    }
+
+    /// Stops `part` from counting toward this process's memory. It stays readable.
+    /// A slice that is not part of this map is ignored.
+    pub fn release(&self, part: &[u8]) {
+        let offset = part.as_ptr().addr().wrapping_sub(self.whole.as_ptr().addr());
+        if offset < self.whole.len() && !part.is_empty() {
+            os::release_pages(&self.whole, offset..offset + part.len());
+        }
+    }
+}
+
+impl Deref for Mapped {
+    type Target = [u8];
+    fn deref(&self) -> &[u8] {
+        &self.whole[self.range.clone()]
+    }
+}
+
+/// Zeroed bytes that take memory only once they are written, and give it back when dropped.
+#[derive(Debug)]
+pub struct Buffer(MmapMut);
+
+impl Buffer {
+    /// A buffer that will be filled.
+    pub fn new(len: usize) -> Result<Self> {
+        let buffer = Self::sparse(len)?;
+        // Page faults otherwise cost more than decoding does.
+        os::prefer_huge_pages(&buffer.0);
+        Ok(buffer)
+    }
+
+    /// A buffer of which little will be used.
+    pub fn sparse(len: usize) -> Result<Self> {
+        let map = MmapOptions::new().len(len).no_reserve_swap().map_anon();
+        map.map(Self).at(format_args!("reserving {len} bytes of memory"))
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+}
+
+/// Bytes that are either part of the input or were made from it.
+#[derive(Debug)]
+pub enum Bytes<'a> {
+    Borrowed(&'a [u8]),
+    Large(Buffer),
+    Small(Vec<u8>),
+}
+
+impl Deref for Bytes<'_> {
+    type Target = [u8];
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Borrowed(bytes) => bytes,
+            Self::Large(buffer) => buffer,
+            Self::Small(bytes) => bytes,
+        }
+    }
+}

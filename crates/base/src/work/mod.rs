@@ -1,0 +1,131 @@
+//! How an operation runs: on how many threads, within how much memory, and until it is cancelled.
+
+mod pool;
+mod progress;
+mod schedule;
+#[cfg(test)]
+mod tests;
+
+pub use progress::Progress;
+
+use crate::error::Result;
+use schedule::Action;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+/// How an operation runs. None of this changes its result.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Work {
+    /// How many threads to use, the calling one among them. The default is one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// The handle for watching and cancelling.
+    pub progress: Progress,
+}
+
+impl Work {
+    #[doc(hidden)]
+    pub fn thread_count(&self) -> usize {
+        static CORES: LazyLock<Option<NonZeroUsize>> = LazyLock::new(|| thread::available_parallelism().ok());
+        self.threads.or_else(|| *CORES).map_or(1, NonZeroUsize::get)
+    }
+
+    /// The same work, for a step whose bytes are not to count as progress.
+    #[doc(hidden)]
+    pub fn uncounted(&self) -> Self {
+        Self { threads: self.threads, progress: self.progress.uncounted() }
+    }
+
+    /// Runs `side` beside `main` if a thread is free, and after it otherwise.
+    #[doc(hidden)]
+    pub fn join<A: Send, B: Send>(
+        &self,
+        main: impl FnOnce() -> A + Send,
+        side: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        if self.thread_count() == 1 {
+            return (main(), side());
+        }
+        let main = Call::new(main);
+        let side = Call::new(side);
+        pool::run(self.thread_count(), &[0, 0], &|action, index| {
+            match action {
+                Action::Run if index == 0 => main.run(),
+                Action::Run => side.run(),
+                Action::Deliver => {}
+            }
+            ControlFlow::Continue(())
+        });
+        (main.into_result(), side.into_result())
+    }
+
+    /// Runs `task` for each index of `weights` in parallel, and hands the results to `sink` in order.
+    ///
+    /// A task's weight is the memory that it needs. It counts against the budget from the task's
+    /// start until its result is consumed. A task may call this again, and shares the threads and the
+    /// budget of the outermost call. The error returned is that of the earliest failed task.
+    #[doc(hidden)]
+    pub fn in_order<T: Send>(
+        &self,
+        weights: &[usize],
+        task: impl Fn(usize) -> Result<T> + Sync,
+        mut sink: impl FnMut(usize, T) -> Result<()> + Send,
+    ) -> Result<()> {
+        let task = |index| {
+            self.progress.check()?;
+            task(index)
+        };
+        if self.thread_count() == 1 {
+            return (0..weights.len()).try_for_each(|index| sink(index, task(index)?));
+        }
+        let results = Vec::from_iter(weights.iter().map(|_| Mutex::new(None)));
+        let sink = Mutex::new(sink);
+        let outcome = Mutex::new(Ok(()));
+        pool::run(self.thread_count(), weights, &|action, index| match action {
+            Action::Run => {
+                let result = task(index);
+                *lock(&results[index]) = Some(result);
+                ControlFlow::Continue(())
+            }
+            Action::Deliver => {
+                let result = lock(&results[index]).take();
+                let mut outcome = lock(&outcome);
+                // After a failure, the results of the tasks that were under way are only dropped.
+                if let (Ok(()), Some(result)) = (&*outcome, result) {
+                    *outcome = result.and_then(|value| lock(&sink)(index, value));
+                }
+                if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            }
+        });
+        outcome.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A function that any one thread may run, and then its result.
+struct Call<F, T> {
+    function: Mutex<Option<F>>,
+    result: Mutex<Option<T>>,
+}
+
+impl<F: FnOnce() -> T, T> Call<F, T> {
+    fn new(function: F) -> Self {
+        Self { function: Mutex::new(Some(function)), result: Mutex::new(None) }
+    }
+
+    fn run(&self) {
+        let function = lock(&self.function).take();
+        let result = function.map(|function| function());
+        *lock(&self.result) = result;
+    }
+
+    fn into_result(self) -> T {
+        lock(&self.result).take().expect("the pool runs every task, or passes its panic on")
+    }
+}
+
+/// A panic reaches the caller by itself, so a lock that it has poisoned needs no second report.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

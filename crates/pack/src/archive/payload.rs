@@ -1,0 +1,91 @@
+//! Builds and compresses the payloads of groups. See "Payloads" in `docs/archive-format.md`.
+
+use super::grouping::Group;
+use super::streams::SplitContent;
+use kernpress_base::codec::{self, Level};
+use kernpress_base::error::Result;
+use kernpress_base::work::Work;
+use kernpress_format::archive as wire;
+
+/// How payloads are stored.
+#[derive(Debug, Clone, Copy)]
+pub enum Method {
+    Uncompressed,
+    /// With libzstd's parser.
+    General(Level),
+    /// With ours, which suits large images.
+    Code(Level),
+}
+
+/// A group's data in the archive.
+pub struct Encoded {
+    /// `wire::STORED` or `wire::ZSTD`.
+    pub codec: u8,
+    pub data: Vec<u8>,
+}
+
+/// A table of lengths, then the pieces: stream 0 of every content, then stream 1, and so on.
+#[derive(Default)]
+struct Payload {
+    bytes: Vec<u8>,
+    table_len: usize,
+}
+
+impl Payload {
+    fn of(group: &Group, contents: &[SplitContent]) -> Self {
+        // The contents of a group have one transform, and so the same number of streams.
+        let stream_count = contents[group.contents[0]].streams.len();
+        let pieces = (0..stream_count)
+            .flat_map(|stream| group.contents.iter().map(move |&index| &contents[index].streams[stream]));
+        let mut bytes = Vec::with_capacity(group.payload_len(contents));
+        for piece in pieces.clone() {
+            bytes.extend((piece.len() as u32).to_le_bytes());
+        }
+        let table_len = bytes.len();
+        for piece in pieces {
+            bytes.extend_from_slice(piece);
+        }
+        Self { bytes, table_len }
+    }
+
+    /// What a child group's frame may refer to.
+    fn pieces(&self) -> &[u8] {
+        &self.bytes[self.table_len..]
+    }
+}
+
+/// Encodes each group. One that compression does not make smaller is stored as it is.
+pub fn encode(
+    contents: &[SplitContent],
+    groups: &[Group],
+    method: Method,
+    work: &Work,
+) -> Result<Vec<Encoded>> {
+    let lens = groups.iter().map(|group| group.payload_len(contents));
+    let weights: Vec<usize> = match method {
+        Method::Code(_) => lens.map(codec::code_memory).collect(),
+        Method::General(_) | Method::Uncompressed => lens.collect(),
+    };
+    let encode_group = |index: usize| {
+        let plain = Payload::of(&groups[index], contents).bytes;
+        let parent = match groups[index].parent {
+            Some(parent) => Payload::of(&groups[parent], contents),
+            None => Payload::default(),
+        };
+        let frame = match method {
+            Method::Uncompressed => None,
+            Method::General(level) => Some(codec::compress_after(parent.pieces(), &plain, level, work)?),
+            Method::Code(level) => Some(codec::compress_code_after(parent.pieces(), &plain, level, work)?),
+        };
+        Ok(match frame {
+            Some(frame) if frame.len() < plain.len() => Encoded { codec: wire::ZSTD, data: frame },
+            _ => Encoded { codec: wire::STORED, data: plain },
+        })
+    };
+    let mut encoded = Vec::new();
+    work.in_order(&weights, encode_group, |_, group| {
+        encoded.push(group);
+        Ok(())
+    })?;
+    Ok(encoded)
+}
