@@ -48,9 +48,9 @@ pub use codec::Level;
 #[doc(hidden)]
 pub use commands::bundler;
 pub use commands::diff::{Change, DiffOptions, Difference, diff};
-pub use commands::embed::{EmbedFormat, EmbedOptions, embed, embed_with};
+pub use commands::embed::{EmbedFormat, EmbedOptions, embed};
 pub use commands::expand::{ExpandOptions, expand};
-pub use commands::extract::{ExtractOptions, Extracted, extract};
+pub use commands::extract::{ExtractOptions, Extracted, Extraction, extract};
 pub use commands::hip_object::{HipObjectOptions, HipObjectReport, hip_object};
 pub use commands::inspect::{InspectOptions, Inspection, Kernel, Repeat, Row, RowKind, Saving, inspect};
 pub use commands::list::{ListOptions, Listed, Listing, list};
@@ -80,7 +80,6 @@ pub mod internal {
     pub use crate::base::sys::map::Mapped;
     pub use crate::base::sys::os::{BACKSLASH_ESCAPES, name_from, symbolic_link};
     pub use crate::base::text::{BYTE_ORDER_MARK, Printable, Size, decode_text, is_unprintable};
-    pub use crate::commands::extract::{Extraction, extract_all};
     pub use crate::device::hip::hash;
     pub use crate::device::verdict::{describe_minimums, name_gpus};
     pub use crate::host::file_kind::has_extension;

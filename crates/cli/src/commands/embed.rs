@@ -84,7 +84,7 @@ impl Embed {
         options.verify = !self.no_verify;
         console.report(
             archive,
-            || engine::embed_with(archive, name, format, output, &options).map(Written::new),
+            || engine::embed(archive, name, format, output, &options).map(Written::new),
             Written::render,
         )
     }

@@ -3,8 +3,7 @@
 use crate::console::{self, Console};
 use crate::flags::{Gpus, flatten, gpus};
 use crate::text::nothing_found;
-use kernpress_engine::ExtractOptions;
-use kernpress_engine::internal::{Extraction, extract_all};
+use kernpress_engine::{self as engine, ExtractOptions, Extraction};
 use std::path::PathBuf;
 
 #[derive(Debug, clap::Args)]
@@ -29,7 +28,7 @@ impl Extract {
         options.names = self.names.clone();
         options.work = console.work.clone();
         let extract = || {
-            let extraction = extract_all(&self.input, &self.output, &options)?;
+            let extraction = engine::extract(&self.input, &self.output, &options)?;
             console::warn_of_skipped(&self.input, &extraction.skipped);
             Ok(extraction)
         };
@@ -37,7 +36,7 @@ impl Extract {
     }
 }
 
-fn render(Extraction { path, files, skipped }: &Extraction) -> Vec<String> {
+fn render(Extraction { path, files, skipped, .. }: &Extraction) -> Vec<String> {
     if files.is_empty() {
         return vec![format!("{}: {}", path.display(), nothing_found(skipped.is_empty()))];
     }

@@ -33,7 +33,7 @@ pub enum EmbedFormat {
     Incbin,
 }
 
-/// The choices for [`embed_with`].
+/// The choices for [`embed`].
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct EmbedOptions {
@@ -51,19 +51,9 @@ impl Default for EmbedOptions {
     }
 }
 
-/// Writes `output`, which defines `symbol` as the archive's bytes and `symbol_size` as their count,
+/// Writes `output`, which defines `name` as the archive's bytes and `name_size` as their count,
 /// and beside it a header with the extension `.h`. Returns both paths.
 pub fn embed(
-    archive: impl AsRef<Path>,
-    symbol: &str,
-    format: EmbedFormat,
-    output: impl AsRef<Path>,
-) -> Result<Vec<PathBuf>> {
-    embed_with(archive, symbol, format, output, &EmbedOptions::default())
-}
-
-/// As [`embed`], with options. The header declares `name` and `name_size`.
-pub fn embed_with(
     archive: impl AsRef<Path>,
     name: &str,
     format: EmbedFormat,

@@ -1,6 +1,7 @@
 //! The entries of kernpress's own archive, as files.
 
-use super::{ExtractOptions, Extracted};
+use super::options::ExtractOptions;
+use super::report::Extracted;
 use crate::archive::read::read_all;
 use crate::base::error::{Context, Result};
 use crate::base::output::{Batch, make_room};
@@ -12,18 +13,18 @@ use std::path::Path;
 
 pub fn extract(
     archive: &Archive,
-    folder: &Path,
+    directory: &Path,
     options: &ExtractOptions,
     batch: &mut Batch,
 ) -> Result<Vec<Extracted>> {
     let chosen = choose(archive, &options.names, &options.gpus)?;
     let chosen = BTreeSet::from_iter(chosen.iter().map(|entry| entry.index));
     let wanted = |entry: &Entry| chosen.contains(&entry.index);
-    fs::create_dir_all(folder).in_file(folder)?;
+    fs::create_dir_all(directory).in_file(directory)?;
     let mut files = BTreeMap::new();
     read_all(archive, &options.work, wanted, |entry, content| {
         let name = file_name(archive, &entry);
-        let path = make_room(folder, &name).at(name.escape_debug())?;
+        let path = make_room(directory, &name).at(name.escape_debug())?;
         batch.add(&path, &content)?;
         let file = Extracted {
             path: path.clone(),

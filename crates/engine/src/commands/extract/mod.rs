@@ -1,86 +1,45 @@
-//! `extract`: code objects out of a file, into a folder.
+//! `extract`: code objects out of a file, into a directory.
 
 mod archive;
+mod options;
+mod report;
+
+pub use options::ExtractOptions;
+pub use report::{Extracted, Extraction};
 
 use crate::archive::read;
-use crate::base::error::{Context, Error, Result, fail, lossy};
+use crate::base::error::{Context, Error, Result, fail};
 use crate::base::output::{Batch, make_room};
-use crate::base::work::Work;
 use crate::device::container::{Image, check_served};
 use crate::device::gpu::Gpu;
 use crate::device::kind::identify;
-use crate::host::skipped::Skipped;
 use crate::package::{Leaf, Node};
 use kernpress_loader::Kind;
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// How much of an ID goes into a file's name, of the 255 bytes that file systems allow.
 const MAX_STEM: usize = 200;
 
-/// The choices for [`extract`].
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct ExtractOptions {
-    /// Extract only the code that can serve one of these GPUs. If the list is empty, extract all.
-    pub gpus: Vec<Gpu>,
-    /// Extract only these entries of an archive. If the list is empty, extract all.
-    ///
-    /// Each is an entry's whole name, or else a [`Glob`](crate::package::Glob). One that matches nothing is an error.
-    pub names: Vec<String>,
-    /// Threads and cancellation.
-    pub work: Work,
-}
-
-/// One file that [`extract`] wrote.
-#[derive(Debug, Clone, serde::Serialize)]
-#[non_exhaustive]
-pub struct Extracted {
-    /// The file.
-    #[serde(serialize_with = "lossy")]
-    pub path: PathBuf,
-    /// The index of its container in the input.
-    pub container: usize,
-    /// Its entry ID, as stored.
-    pub id: String,
-    /// Its size.
-    pub bytes: u64,
-}
-
-/// Writes the code objects of `input` into `folder`, which is created if need be.
+/// Writes the code objects of `input` into `directory`, which is created if need be.
 ///
 /// Each is named by its container's index and its ID, under its file's path if the input is a wheel
-/// or folder. None takes its name until all of the input has been read and found sound.
+/// or directory. The files appear only once all of the input has been read without an error.
 pub fn extract(
     input: impl AsRef<Path>,
-    folder: impl AsRef<Path>,
+    directory: impl AsRef<Path>,
     options: &ExtractOptions,
-) -> Result<Vec<Extracted>> {
-    Ok(extract_all(input.as_ref(), folder.as_ref(), options)?.files)
-}
-
-/// What [`extract`] wrote, and what it did not open.
-#[derive(Debug, serde::Serialize)]
-pub struct Extraction {
-    /// The input.
-    #[serde(serialize_with = "lossy")]
-    pub path: PathBuf,
-    /// The files that were written.
-    pub files: Vec<Extracted>,
-    /// The files of the input that may hold device code and were not opened.
-    pub skipped: Vec<Skipped>,
-}
-
-/// As [`extract`].
-pub fn extract_all(input: &Path, folder: &Path, options: &ExtractOptions) -> Result<Extraction> {
+) -> Result<Extraction> {
+    let input = input.as_ref();
+    let directory = directory.as_ref();
     let node = Node::open(input, &options.work)?;
     let work = &options.work;
     let run = || {
-        let mut writer = Writer { folder, options, batch: Batch::new([input]), files: Vec::new() };
+        let mut writer = Writer { directory, options, batch: Batch::new([input]), files: Vec::new() };
         let mut skipped = Vec::new();
         if let Some(archive) = read::open_node(&node)? {
-            writer.files = archive::extract(&archive, folder, options, &mut writer.batch)?;
+            writer.files = archive::extract(&archive, directory, options, &mut writer.batch)?;
         } else {
             if let Some(name) = options.names.first() {
                 fail!(Request, "not an archive, so it has no entry {name:?}; choose its code with --gpu");
@@ -99,7 +58,7 @@ pub fn extract_all(input: &Path, folder: &Path, options: &ExtractOptions) -> Res
 }
 
 struct Writer<'a> {
-    folder: &'a Path,
+    directory: &'a Path,
     options: &'a ExtractOptions,
     batch: Batch,
     files: Vec<Extracted>,
@@ -112,7 +71,7 @@ impl Writer<'_> {
             let serves = |gpu: &Gpu| image.target.as_ref().is_some_and(|target| gpu.is_served_by(target));
             image.len > 0 && (gpus.is_empty() || gpus.iter().any(serves))
         };
-        fs::create_dir_all(self.folder).in_file(self.folder)?;
+        fs::create_dir_all(self.directory).in_file(self.directory)?;
         let read = |index: usize| host.containers[index].read(true, work);
         work.in_order(&host.weights(), read, |container, plain| {
             let mut taken = BTreeSet::new();
@@ -120,7 +79,7 @@ impl Writer<'_> {
             for (position, image) in images.filter(|(_, image)| is_wanted(image)) {
                 let code = plain.get(position);
                 let name = name.join(file_name(container, &image.id, code, &mut taken));
-                let path = make_room(self.folder, &name.to_string_lossy())?;
+                let path = make_room(self.directory, &name.to_string_lossy())?;
                 self.batch.add(&path, code)?;
                 self.files.push(Extracted { path, container, id: image.id, bytes: image.len as u64 });
             }
