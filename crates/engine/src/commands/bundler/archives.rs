@@ -1,8 +1,8 @@
 //! `-type=a`: one archive of bundled objects in, one archive for each target out.
 
 use super::contents::Contents;
+use super::job::{FileType, Job};
 use super::streams::write_all;
-use super::{FileType, Job};
 use crate::base::error::{Context, Result, fail};
 use crate::base::sys::os;
 use crate::host::members::for_each_member;

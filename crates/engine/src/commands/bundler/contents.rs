@@ -1,6 +1,7 @@
 //! The entries of a file in any of the containers, decoded only when one is asked for.
 
-use super::{FileType, Job, sections, statistics, text};
+use super::job::{FileType, Job};
+use super::{sections, statistics, text};
 use crate::base::error::{Result, fail};
 use crate::base::sys::map::Bytes;
 use crate::device::hip::{self, Packed};

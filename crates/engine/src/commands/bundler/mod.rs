@@ -1,62 +1,29 @@
 //! What `kernpress-bundler` does: clang-offload-bundler's contract, without its faults.
 //!
 //! Where LLVM reports the same error, the message is LLVM's, since scripts match it.
-#![allow(missing_docs, reason = "the fields are the flags of the same names")]
 
 mod archives;
 mod contents;
+mod job;
 mod sections;
 mod statistics;
 mod streams;
 mod text;
 
+pub use job::{FileType, Job};
+
 use crate::base::error::{Context, Result, fail};
 use crate::base::sys::map::Bytes;
-use crate::base::work::Work;
-use crate::codec::Level;
 use crate::device::hip;
 use contents::Contents;
 use kernpress_binary::is_object;
 use kernpress_format::bundle::Table;
-use kernpress_format::ccob::Version;
 use kernpress_format::entry_id::EntryId;
-use std::path::PathBuf;
 use std::time::Instant;
 use streams::{Source, write_all};
 
-/// The container that a `-type` stands for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum FileType {
-    /// Text, with this comment leader.
-    Text(&'static str),
-    Binary,
-    /// Sections if the host's file is an object, and binary otherwise.
-    Object,
-    Archive,
-}
-
-/// One checked command line.
-#[derive(Debug)]
-pub struct Job {
-    pub file_type: FileType,
-    pub targets: Vec<EntryId>,
-    pub inputs: Vec<PathBuf>,
-    pub outputs: Vec<PathBuf>,
-    pub align: usize,
-    pub compress: Option<Level>,
-    /// The header version, if one was asked for.
-    pub version: Option<Version>,
-    pub allow_missing: bool,
-    pub check_archive: bool,
-    pub hip_is_openmp: bool,
-    pub print_commands: bool,
-    pub verbose: bool,
-    /// Prints a line on stderr.
-    pub log: fn(&str),
-    pub work: Work,
-}
-
 impl Job {
+    /// Writes the inputs into one bundle.
     pub fn bundle(&self) -> Result<()> {
         let sources = self.inputs.iter().map(|path| Source::open(path)).collect::<Result<Vec<_>>>()?;
         let entries: Vec<_> =
@@ -118,6 +85,7 @@ impl Job {
         list().in_file(&self.inputs[0])
     }
 
+    /// Writes each target's entry to its output.
     pub fn unbundle(&self) -> Result<()> {
         let input = &self.inputs[0];
         let source = Source::open(input)?;

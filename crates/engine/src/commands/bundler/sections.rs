@@ -2,7 +2,7 @@
 //!
 //! 64-bit little-endian ELF is edited here. Other formats go through llvm-objcopy, as in LLVM's tool.
 
-use super::Job;
+use super::job::Job;
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::temporary::{self, Named};
 use crate::base::sys::os;

@@ -1,6 +1,6 @@
 //! Where the bytes of kernpress's own archive go.
 
-use super::{Row, RowKind};
+use super::rows::{Row, RowKind};
 use crate::base::error::Result;
 use kernpress_loader::Archive;
 use std::collections::BTreeMap;

@@ -9,6 +9,7 @@ mod savings;
 
 pub use kernels::Kernel;
 pub use repeats::Repeat;
+pub use rows::{Row, RowKind};
 pub use savings::Saving;
 
 use crate::archive::read;
@@ -38,43 +39,6 @@ pub struct InspectOptions {
     pub repeats: bool,
     /// Threads and cancellation.
     pub work: Work,
-}
-
-/// What the bytes of a [`Row`] are.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum RowKind {
-    /// Code for one GPU target.
-    Device,
-    /// The containers' headers, tables and padding.
-    Overhead,
-    /// Everything else in the file.
-    Host,
-}
-
-/// One share of a file.
-#[derive(Debug, Clone, serde::Serialize)]
-#[non_exhaustive]
-pub struct Row {
-    /// What the bytes are.
-    pub kind: RowKind,
-    /// The GPU target, or a description.
-    pub name: String,
-    /// How many code objects there are.
-    pub count: u64,
-    /// The bytes in the file, or about those in a package. A compressed bundle is shared out in proportion to the plain sizes.
-    pub stored: u64,
-    /// The bytes once decompressed.
-    pub plain: u64,
-    /// Whether it is PTX, which a driver must still compile.
-    pub ptx: bool,
-}
-
-impl Row {
-    pub(crate) fn new(kind: RowKind, name: &str, bytes: u64) -> Self {
-        Self { kind, name: name.into(), count: 0, stored: bytes, plain: bytes, ptx: false }
-    }
 }
 
 /// Where the bytes of a file, package or folder go.

@@ -1,6 +1,5 @@
 //! The rows of one file, and what each costs in the package that holds it.
 
-use super::{Row, RowKind};
 use crate::base::error::Result;
 use crate::codec::deflated_share;
 use crate::device::container::{Container, Packing};
@@ -12,6 +11,43 @@ use std::collections::BTreeMap;
 const OVERHEAD: &str = "headers and padding";
 /// What deflates to more than this share of its size gains nothing from a better codec either.
 const INCOMPRESSIBLE: f64 = 0.95;
+
+/// What the bytes of a [`Row`] are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RowKind {
+    /// Code for one GPU target.
+    Device,
+    /// The containers' headers, tables and padding.
+    Overhead,
+    /// Everything else in the file.
+    Host,
+}
+
+/// One share of a file.
+#[derive(Debug, Clone, serde::Serialize)]
+#[non_exhaustive]
+pub struct Row {
+    /// What the bytes are.
+    pub kind: RowKind,
+    /// The GPU target, or a description.
+    pub name: String,
+    /// How many code objects there are.
+    pub count: u64,
+    /// The bytes in the file, or about those in a package. A compressed bundle is shared out in proportion to the plain sizes.
+    pub stored: u64,
+    /// The bytes once decompressed.
+    pub plain: u64,
+    /// Whether it is PTX, which a driver must still compile.
+    pub ptx: bool,
+}
+
+impl Row {
+    pub(crate) fn new(kind: RowKind, name: &str, bytes: u64) -> Self {
+        Self { kind, name: name.into(), count: 0, stored: bytes, plain: bytes, ptx: false }
+    }
+}
 
 /// The rows of a file as it is once installed, and the bytes that stand for each.
 pub struct Rows<'a> {
