@@ -38,6 +38,24 @@ fn main() -> ExitCode {
     if let Some(wrong_usage) = error.downcast_ref::<WrongUsage>() {
         Cli::command().error(ErrorKind::ArgumentConflict, Printable(wrong_usage)).exit();
     }
-    console::complain("error", format_args!("{error:#}"));
+    console::complain("error", describe(&error));
     ExitCode::FAILURE
+}
+
+/// The error and its causes, each once. The text of an engine's error already includes its source.
+fn describe(error: &anyhow::Error) -> String {
+    let mut causes = Vec::new();
+    for cause in error.chain() {
+        causes.push(cause.to_string());
+        if cause.is::<kernpress_engine::Error>() {
+            break;
+        }
+    }
+    causes.join(": ")
+}
+
+#[test]
+fn a_cause_is_described_once() {
+    let error = kernpress_engine::Error::from(std::io::Error::other("disk full"));
+    assert_eq!(describe(&anyhow::Error::new(error).context("report.html")), "report.html: disk full");
 }

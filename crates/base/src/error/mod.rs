@@ -11,6 +11,7 @@ use crate::text::Printable;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// The result of every operation.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -37,11 +38,15 @@ pub enum ErrorKind {
 }
 
 /// A failure. It displays as `file: place: cause`, with any control characters escaped.
+///
+/// That text is complete. [`source`](std::error::Error::source) gives the error behind the cause, such as a
+/// [`std::io::Error`], for a caller that needs its kind or its code.
 #[derive(Debug, Clone)]
 pub struct Error {
     kind: ErrorKind,
     path: Option<PathBuf>,
     message: String,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
     others: Vec<Error>,
 }
 
@@ -54,7 +59,13 @@ impl Error {
             ErrorKind::Limit => "too large: ",
             ErrorKind::Request | ErrorKind::Mismatch | ErrorKind::Io | ErrorKind::Interrupted => "",
         };
-        Self { kind, path: None, message: format!("{label}{cause}"), others: Vec::new() }
+        Self { kind, path: None, message: format!("{label}{cause}"), source: None, others: Vec::new() }
+    }
+
+    /// Keeps the error that caused this one.
+    #[doc(hidden)]
+    pub fn with_source(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Arc::new(source)), ..self }
     }
 
     /// Names the file, unless one is named already.
@@ -98,34 +109,40 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new(ErrorKind::Io, format_args!("{error}{}", os::advice(&error)))
+        Self::new(ErrorKind::Io, format_args!("{error}{}", os::advice(&error))).with_source(error)
     }
 }
 
 #[doc(hidden)]
 impl From<kernpress_format::Error> for Error {
     fn from(error: kernpress_format::Error) -> Self {
-        match error {
+        let converted = match &error {
             kernpress_format::Error::Damaged(why) => Self::new(ErrorKind::Damaged, why),
             kernpress_format::Error::Unsupported(why) => Self::new(ErrorKind::Unsupported, why),
             kernpress_format::Error::Limit(why) => Self::new(ErrorKind::Limit, why),
-        }
+        };
+        converted.with_source(error)
     }
 }
 
 #[doc(hidden)]
 impl From<kernpress_binary::Error> for Error {
     fn from(error: kernpress_binary::Error) -> Self {
-        match error {
+        let converted = match &error {
             kernpress_binary::Error::Damaged(why) => Self::new(ErrorKind::Damaged, why),
             kernpress_binary::Error::Unsupported(why) => Self::new(ErrorKind::Unsupported, why),
             kernpress_binary::Error::Limit(why) => Self::new(ErrorKind::Limit, why),
             kernpress_binary::Error::Mismatch(why) => Self::new(ErrorKind::Mismatch, why),
-        }
+        };
+        converted.with_source(error)
     }
 }
 
@@ -133,12 +150,13 @@ impl From<kernpress_binary::Error> for Error {
 impl From<kernpress_loader::Error> for Error {
     fn from(error: kernpress_loader::Error) -> Self {
         use kernpress_loader::Error::*;
-        match error {
+        let converted = match &error {
             Damaged => Self::new(ErrorKind::Damaged, "the archive is cut short or fails a checksum"),
             Unsupported => Self::new(ErrorKind::Unsupported, error),
             OutOfMemory => Self::new(ErrorKind::Io, error),
             _ => Self::new(ErrorKind::Request, error),
-        }
+        };
+        converted.with_source(error)
     }
 }
 
@@ -206,4 +224,19 @@ impl Faults {
             None => Ok(()),
         }
     }
+}
+
+#[test]
+fn the_source_survives_context_and_cloning() {
+    use std::error::Error as _;
+    use std::io;
+
+    let failure: io::Result<()> = Err(io::ErrorKind::NotFound.into());
+    let error = failure.at("entry 3").in_file(Path::new("a.so")).unwrap_err();
+    for error in [error.clone(), error] {
+        assert_eq!(error.to_string(), "a.so: entry 3: entity not found");
+        let source = error.source().unwrap().downcast_ref::<io::Error>().unwrap();
+        assert_eq!(source.kind(), io::ErrorKind::NotFound);
+    }
+    assert!(Error::new(ErrorKind::Request, "no such GPU").source().is_none());
 }
