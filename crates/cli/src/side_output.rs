@@ -3,8 +3,11 @@
 //! `--html *.so` makes the first library the flag's value, so such a flag replaces only its own kind of file.
 
 use crate::flags::WrongUsage;
-use kernpress_engine::internal::{BYTE_ORDER_MARK, Mapped, resolve};
+use kernpress_engine::internal::{Mapped, decode_text, resolve};
 use std::path::{Path, PathBuf};
+
+/// How much of a file is read to tell its kind. The file may be a large library.
+const HEAD_LEN: usize = 1 << 20;
 
 /// Refuses a `path` that is one of the `inputs`.
 pub fn check_apart(flag: &str, path: &Path, inputs: &[PathBuf]) -> Result<(), WrongUsage> {
@@ -26,7 +29,8 @@ pub fn check_replaceable(
         return Ok(());
     }
     let is_replaceable = Mapped::open(path).is_ok_and(|old| {
-        let text = old.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&old).trim_ascii();
+        let head = decode_text(&old[..old.len().min(HEAD_LEN)]);
+        let text = head.trim_ascii();
         text.is_empty() || is_kind(text)
     });
     if !is_replaceable {

@@ -79,7 +79,7 @@ pub mod internal {
     pub use crate::base::process::prepare_process;
     pub use crate::base::sys::map::Mapped;
     pub use crate::base::sys::os::{BACKSLASH_ESCAPES, name_from, symbolic_link};
-    pub use crate::base::text::{BYTE_ORDER_MARK, Printable, Size, decode_text, is_unprintable};
+    pub use crate::base::text::{Printable, Size, decode_text, is_unprintable};
     pub use crate::device::hip::hash;
     pub use crate::device::verdict::{describe_minimums, name_gpus};
     pub use crate::host::file_kind::has_extension;

@@ -6,7 +6,7 @@
 
 use crate::kernel::amd_target;
 use crate::kernel::ptx_tokens::Tokens;
-use crate::text::BYTE_ORDER_MARK;
+use crate::text::decode_text;
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::{EM_AMDGPU, EM_CUDA, Header};
 use kernpress_format::bitcode;
@@ -90,7 +90,12 @@ pub fn begins_ptx(head: &[u8]) -> bool {
 /// `.target sm_90` gives `compute_90`.
 fn ptx_target(content: &[u8]) -> Option<String> {
     let head = &content[..content.len().min(PTX_HEAD)];
-    let mut tokens = Tokens::new(head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head));
+    let text = decode_text(head);
+    // A driver is given the stored bytes, so text that had to be converted is no PTX to it.
+    if !head.ends_with(&text) {
+        return None;
+    }
+    let mut tokens = Tokens::new(&text);
     tokens.accept(".version")?;
     tokens.find(|token| token.text == b".target")?;
     let model = tokens.next()?.text.strip_prefix(b"sm_")?;

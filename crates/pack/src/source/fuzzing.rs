@@ -68,7 +68,8 @@ fn check(data: &[u8]) -> bool {
     }
     check_lines(texts[0]);
     check_stripping(folder.path(), texts[0]);
-    !may_name_outside(data) && check_inlining(folder.path(), &texts)
+    let stays_inside = !texts.iter().any(|text| may_name_outside(&normalise(text)));
+    stays_inside && check_inlining(folder.path(), &texts)
 }
 
 /// Whether an include could have an absolute path or `..`, even through a continuation or with

@@ -115,10 +115,13 @@ impl Inliner<'_> {
     }
 
     fn add_content(&mut self, file: &File, content: &[u8]) -> Result<()> {
-        if content.contains(&0) {
-            fail!(Unsupported, "source must be UTF-8 or ASCII, and this has zero bytes as UTF-16 does");
-        }
         let text = normalise(content);
+        if text.contains(&0) {
+            fail!(
+                Unsupported,
+                "it has zero bytes; save source as UTF-8, or as UTF-16 with a byte-order mark"
+            );
+        }
         let lines = lines(&text, self.language)?;
         let directives = Vec::from_iter(lines.iter().map(Directive::of));
         if self.options.inline_includes {

@@ -8,7 +8,7 @@ use super::directive::{Directive, FILE_DIRECTIVES};
 use super::language::Language;
 use super::macros::FILE_TESTS;
 use kernpress_base::error::{Result, fail};
-use kernpress_base::text::BYTE_ORDER_MARK;
+use kernpress_base::text::decode_text;
 
 /// White space within a line.
 pub const BLANKS: &[u8] = b" \t\x0b\x0c";
@@ -44,9 +44,9 @@ impl Line<'_> {
     }
 }
 
-/// The text with `\n` for line ends, and with no byte-order mark.
-pub fn normalise(text: &[u8]) -> Vec<u8> {
-    let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+/// A file's text, with `\n` for line ends.
+pub fn normalise(content: &[u8]) -> Vec<u8> {
+    let text = decode_text(content);
     let mut unix = Vec::with_capacity(text.len());
     for (at, &byte) in text.iter().enumerate() {
         match byte {

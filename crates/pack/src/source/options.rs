@@ -6,7 +6,7 @@ use kernpress_loader::Kind;
 use std::path::{Path, PathBuf};
 
 /// How to prepare source files, which are known by their extensions.
-/// Either step also drops a byte-order mark and turns line ends into `\n`.
+/// Either step also drops a byte-order mark, turns UTF-16 into UTF-8, and turns line ends into `\n`.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct SourceOptions {

@@ -1,6 +1,6 @@
 //! Response files: `@FILE` stands for the words in FILE, quoted as in a GNU shell.
 
-use kernpress_engine::internal::{BACKSLASH_ESCAPES, BYTE_ORDER_MARK, name_from};
+use kernpress_engine::internal::{BACKSLASH_ESCAPES, decode_text, name_from};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -27,11 +27,11 @@ pub fn expand(mut pending: Vec<OsString>) -> Result<Vec<OsString>, String> {
         if files > MAX_FILES || bytes > MAX_BYTES {
             return Err(fault(&"recursive expansion, or more than 1000 response files or 16 MiB of them"));
         }
-        let text = std::fs::read(path).map_err(|error| fault(&error))?;
+        let text = decode_text(&std::fs::read(path).map_err(|error| fault(&error))?);
         if text.contains(&0) {
-            return Err(fault(&"a response file must be UTF-8, and this has zero bytes as UTF-16 does"));
+            return Err(fault(&"it has zero bytes; save it as UTF-8, or as UTF-16 with a byte-order mark"));
         }
-        pending.extend(split(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text)).into_iter().rev());
+        pending.extend(split(&text).into_iter().rev());
     }
     Ok(words)
 }

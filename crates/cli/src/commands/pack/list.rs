@@ -1,13 +1,10 @@
 //! List files: `@FILE` stands for the lines of FILE.
 
 use anyhow::{Context, Result, anyhow, bail};
-use kernpress_engine::internal::{BYTE_ORDER_MARK, name_from};
+use kernpress_engine::internal::{decode_text, name_from};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-
-const UTF16_LITTLE_MARK: [u8; 2] = [0xff, 0xfe];
-const UTF16_BIG_MARK: [u8; 2] = [0xfe, 0xff];
 
 /// The lists that have been read.
 #[derive(Debug, Default)]
@@ -35,7 +32,10 @@ impl Lists {
 }
 
 fn read<T>(path: &Path, parse: fn(&[u8]) -> Result<T>) -> Result<Vec<T>> {
-    let text = decode(&fs::read(path)?)?;
+    let text = decode_text(&fs::read(path)?);
+    if text.contains(&0) {
+        bail!("it has zero bytes; a list is text, with one path on each line");
+    }
     let mut items = Vec::new();
     for (index, line) in text.split(|&byte| byte == b'\n').enumerate() {
         // A carriage return comes before a line feed, or ends a line by itself.
@@ -52,22 +52,4 @@ fn read<T>(path: &Path, parse: fn(&[u8]) -> Result<T>) -> Result<Vec<T>> {
         bail!("the list is empty");
     }
     Ok(items)
-}
-
-/// The text without its byte-order mark. UTF-16, which Windows PowerShell writes, becomes UTF-8.
-fn decode(bytes: &[u8]) -> Result<Vec<u8>> {
-    let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = body.as_chunks();
-        let text = String::from_utf16(&Vec::from_iter(pairs.iter().copied().map(unit)));
-        text.ok().filter(|_| odd.is_empty()).map(String::into_bytes).context("its UTF-16 is damaged")
-    };
-    let text = match bytes.split_first_chunk() {
-        Some((&UTF16_LITTLE_MARK, body)) => utf16(body, u16::from_le_bytes)?,
-        Some((&UTF16_BIG_MARK, body)) => utf16(body, u16::from_be_bytes)?,
-        _ => bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes).into(),
-    };
-    if text.contains(&0) {
-        bail!("it has zero bytes; a list is text, with one path on each line");
-    }
-    Ok(text)
 }

@@ -356,6 +356,18 @@ fn packed_text(dir: &Dir, name: &str, flags: &str) -> String {
 }
 
 #[test]
+fn utf16_source_is_converted_and_latin1_is_kept() {
+    let dir = Dir::new();
+    let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    dir.write("a.cl", utf16("\u{feff}#include \"b.h\"\r\n\"é\" // c\r\n"));
+    dir.write("b.h", b"\"\xe9\"\n");
+    dir.run(
+        "kernpress pack a.cl -o x.kpa --inline-includes --strip-comments; kernpress extract x.kpa -o out",
+    );
+    assert_eq!(dir.read("out/a.cl"), b"\"\xe9\"\n\"\xc3\xa9\"\n");
+}
+
+#[test]
 fn a_system_header_stays_unless_a_folder_has_it() {
     let dir = Dir::new();
     dir.write("a.metal", "#include <metal_stdlib>\n#include <own.h>\n");

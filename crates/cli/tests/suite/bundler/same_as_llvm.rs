@@ -103,6 +103,7 @@ fn spellings_response_files_and_the_environment() {
         0,
         r#"B --type bc -type=ll --targets $H -targets=$A --inputs a,b -outputs=one --compress -compress=false -unbundle=0
            printf '\xef\xbb\xbf-type=s\r\n"-targets=%s" @inner\r\n' $H >outer; echo "-input 'a' -output=t\\ wo" >inner; B @outer
+           { printf '\xff\xfe'; echo "-type=s -targets=$H -input=a -output=wide" | iconv -t UTF-16LE; } >utf16; B @utf16
            OFFLOAD_BUNDLER_COMPRESS=1 OFFLOAD_BUNDLER_IGNORE_ENV_VAR=1 B -type=s -targets=$H -input=a -output=three
            OFFLOAD_BUNDLER_COMPRESS=yes OFFLOAD_BUNDLER_COMPRESSION_LEVEL=x B -type=s -targets=$H -input=a -output=four
            for v in 2 3; do
