@@ -5,7 +5,7 @@ use kernpress_base::error::{Context, Result, fail};
 use std::fs;
 use std::path::{self, Component, Path, PathBuf};
 
-/// Each file or folder to pack, with its name. The files in a folder are named from below that name.
+/// Each file or directory to pack, with its name. The files in a directory are named from below that name.
 pub fn named_inputs<'a>(inputs: &[&'a Path], options: &'a PackOptions) -> Result<Vec<(&'a Path, PathBuf)>> {
     let mut named = Vec::new();
     for &input in inputs {
@@ -38,17 +38,17 @@ fn explicit(name: &str) -> Result<PathBuf> {
 fn under(base: &Path, input: &Path) -> Result<PathBuf> {
     let real_base = fs::canonicalize(base).in_file(base)?;
     if !real_base.is_dir() {
-        fail!(Request, "the base {} is not a folder", base.display());
+        fail!(Request, "the base {} is not a directory", base.display());
     }
     let whole = path::absolute(input).in_file(input)?;
     fs::metadata(&whole).in_file(input)?;
-    let is_base = |folder: &&Path| fs::canonicalize(folder).is_ok_and(|real| real == real_base);
-    let rest = whole.ancestors().find(is_base).and_then(|folder| whole.strip_prefix(folder).ok());
+    let is_base = |directory: &&Path| fs::canonicalize(directory).is_ok_and(|real| real == real_base);
+    let rest = whole.ancestors().find(is_base).and_then(|directory| whole.strip_prefix(directory).ok());
     if let Some(rest) = rest.filter(|rest| goes_only_down(rest)) {
         return Ok(rest.components().collect());
     }
     match fs::canonicalize(input).in_file(input)?.strip_prefix(&real_base) {
         Ok(rest) => Ok(rest.into()),
-        Err(_) => fail!(Request, "{} is not in the base folder {}", input.display(), base.display()),
+        Err(_) => fail!(Request, "{} is not in the base directory {}", input.display(), base.display()),
     }
 }

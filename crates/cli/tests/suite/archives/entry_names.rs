@@ -29,9 +29,9 @@ fn a_base_folder_names_the_entries() {
         let expected = ["b.cl", "cl/a.cl", "cl/old/a.cl", "link.cl"];
         assert_eq!(names(&dir, &format!("--base {base} {inputs}")), expected, "{base}");
     }
-    dir.fails("kernpress pack --base src src/../far.cl -o x", "far.cl is not in the base folder src");
+    dir.fails("kernpress pack --base src src/../far.cl -o x", "far.cl is not in the base directory src");
     dir.fails("kernpress pack --base nowhere far.cl -o x", "nowhere: No such file");
-    dir.fails("kernpress pack --base far.cl far.cl -o x", "far.cl is not a folder");
+    dir.fails("kernpress pack --base far.cl far.cl -o x", "far.cl is not a directory");
 }
 
 #[test]
@@ -62,6 +62,17 @@ fn what_is_excluded_is_not_read_but_can_be_included() {
     let rule = String::from_utf8(dir.read("d")).unwrap();
     assert_has(&rule, "b.h");
     assert_lacks(&rule, "notes.md");
+}
+
+#[test]
+fn a_broken_or_looping_link_is_an_error_unless_it_is_excluded() {
+    let dir = Dir::new();
+    dir.run("mkdir -p k/sub other; echo a >k/sub/a.cl; echo b >other/b.cl");
+    dir.run("ln -s ../other k/linked; ln -s missing k/broken; ln -s .. k/sub/up");
+    dir.fails("kernpress pack k --exclude up -o x", "k/broken: No such file");
+    dir.fails("kernpress pack k --exclude broken -o x", "k/sub/up: too large: symbolic links");
+    assert_eq!(names(&dir, "k --exclude broken --exclude up"), ["linked/b.cl", "sub/a.cl"]);
+    assert_eq!(names(&dir, "k --exclude broken --exclude sub"), ["linked/b.cl"]);
 }
 
 #[test]
