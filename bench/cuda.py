@@ -1,10 +1,9 @@
-"""CUDA code beside nvprune, and beside the release that used libzstd alone and tried every image."""
+"""Compressing CUDA code, and pruning it beside nvprune."""
 
 from pathlib import Path
 
 import corpus
 import cuobjdump
-from earlier import EARLIER, earlier_program
 from measure import KERNPRESS, header, output, row, usage
 
 CASES = [
@@ -14,22 +13,16 @@ CASES = [
 ]
 
 
-def compare(name: str, original: Path, flags: str) -> None:
-    programs = {"ours": KERNPRESS, "earlier": earlier_program()}
-    ours, earlier = (
-        usage([program, "shrink", original, "-o", result, *flags.split()])
-        for result, program in programs.items()
-    )
-    sizes = (Path(result).stat().st_size for result in programs)
-    share = f"{ours.cpu_seconds / earlier.cpu_seconds:.2f}"
-    row(name, f"`{flags}`" if flags else "", *sizes, ours, earlier, share)
+def measure(name: str, original: Path, flags: str) -> None:
+    shrinking = usage([KERNPRESS, "shrink", original, "-o", "ours", *flags.split()])
+    row(name, f"`{flags}`" if flags else "", Path("ours").stat().st_size, shrinking)
 
 
 def beside_peers() -> None:
-    header("Input", "Flags", "After", f"{EARLIER}'s", "CPU time, memory", f"{EARLIER}'s", "Share of the time")
-    compare("onnxruntime-gpu", corpus.wheel("onnxruntime-gpu==1.32.0"), "")
+    header("Input", "Flags", "After", "CPU time, memory")
+    measure("onnxruntime-gpu", corpus.wheel("onnxruntime-gpu==1.32.0"), "")
     for name, flags in CASES:
-        compare(name, corpus.path(name), flags)
+        measure(name, corpus.path(name), flags)
         cuobjdump.require_same(corpus.path(name), Path("ours"))
 
     print()

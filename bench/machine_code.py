@@ -5,7 +5,6 @@ from pathlib import Path
 
 import corpus
 from bundler import TARGET
-from earlier import EARLIER, earlier_program
 from measure import KERNPRESS, cost, header, output, race, row, usage
 from pack import read_costs
 from shrink import LLVM, bundling_flags
@@ -40,15 +39,10 @@ def archives() -> None:
 
 
 def loose_cubins() -> None:
-    """FlashInfer's cubins, beside the release that held them all in memory."""
+    """FlashInfer's cubins."""
     header("Files", "Plain", "Program", "Archive", "CPU time, memory", "Slowest cold read")
     root = corpus.package(corpus.FLASHINFER) / "flashinfer_cubin/cubins"
     cubins = sorted(root.rglob("*.cubin"), key=str)
-    runs = {
-        "`pack`": (KERNPRESS, []),
-        "`pack --best`": (KERNPRESS, ["--best"]),
-        f"{EARLIER}'s `pack --best`": (earlier_program(), ["--best"]),
-    }
     for files in cubins[:2500], cubins:
         shutil.rmtree("cubins", ignore_errors=True)
         for file in files:
@@ -56,7 +50,7 @@ def loose_cubins() -> None:
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(file)
         plain = sum(file.stat().st_size for file in files)
-        for name, (program, flags) in runs.items():
-            packing = usage([program, "pack", "cubins", *flags, "-o", "cubins.kpa"])
+        for command in "pack", "pack --best":
+            packing = usage([KERNPRESS, *command.split(), "cubins", "-o", "cubins.kpa"])
             size = Path("cubins.kpa").stat().st_size
-            row(len(files), plain, name, size, packing, read_costs("cubins.kpa")[1])
+            row(len(files), plain, f"`{command}`", size, packing, read_costs("cubins.kpa")[1])
