@@ -68,7 +68,7 @@ impl core::error::Error for Error {}
 
 type Result<T> = core::result::Result<T, Error>;
 
-/// Embeds and opens the archive that `kernpress_engine::build_archive` wrote under this name in
+/// Embeds and opens the archive that `kernpress_pack::build_archive` wrote under this name in
 /// `build.rs`. It evaluates to a `Result<Archive<'static>, Error>`.
 #[macro_export]
 macro_rules! include_archive {

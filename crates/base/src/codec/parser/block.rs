@@ -110,7 +110,7 @@ impl<'a> Parser<'a> {
         let mut at = trace.start;
         for sequence in &trace.sequences {
             self.counts.add(sequence, &self.finder.window[at..]);
-            at += sequence.len();
+            at += sequence.source_len();
         }
         if self.counts.sequences() > MAX_COUNTED_SEQUENCES {
             self.counts.halve();

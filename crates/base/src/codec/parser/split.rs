@@ -20,7 +20,7 @@ pub fn split(sequences: &[Sequence], mut block: &[u8], result: &mut Vec<Sequence
     for run in &runs {
         for sequence in *run {
             counts.add(sequence, block);
-            block = &block[sequence.len()..];
+            block = &block[sequence.source_len()..];
         }
         before.push(counts.clone());
     }

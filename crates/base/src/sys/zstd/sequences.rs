@@ -58,7 +58,7 @@ impl Sequence {
     }
 
     /// How many bytes of the source it stands for.
-    pub fn len(&self) -> usize {
+    pub fn source_len(&self) -> usize {
         self.literal_len as usize + self.match_len as usize
     }
 
@@ -111,7 +111,7 @@ fn validate(sequences: &[Sequence], prefix_len: usize, source_len: usize) -> Res
     let mut block_start = 0;
     for (index, sequence) in sequences.iter().enumerate() {
         let before_match = prefix_len + position + sequence.literal_len as usize;
-        position += sequence.len();
+        position += sequence.source_len();
         if position > source_len || position - block_start > MAX_BLOCK {
             fail!(Request, "sequence {index} runs past its block or the source");
         }
