@@ -23,7 +23,7 @@ pub const MEMORY_FOR_PART: usize = 5 * DEFLATE_PART;
 pub const DEFLATE_END: [u8; 2] = [3, 0];
 
 /// libdeflate's levels: about zlib's default, the last with lazy matching, and the highest.
-const QUICK: i32 = 6;
+pub(super) const QUICK: i32 = 6;
 const USUAL: i32 = 9;
 const HIGHEST: i32 = 12;
 /// Our first level at which the highest is used. It takes eight times as long, for under two percent.
@@ -83,13 +83,22 @@ pub fn deflated_share(parts: &[&[u8]]) -> f64 {
 
 /// Blocks of which none is the last of its stream, and that end at a whole byte. More may follow them.
 pub fn deflate_part(plain: &[u8], level: Level) -> Result<Vec<u8>> {
-    let effort = if level.number() >= FIRST_HIGHEST_LEVEL {
+    open_blocks(plain, effort(level))
+}
+
+/// libdeflate's level for one of ours.
+pub(super) fn effort(level: Level) -> i32 {
+    if level.number() >= FIRST_HIGHEST_LEVEL {
         HIGHEST
     } else if level.number() >= Level::default().number() {
         USUAL
     } else {
         QUICK
-    };
+    }
+}
+
+/// [`deflate_part`] at one of libdeflate's levels.
+pub(super) fn open_blocks(plain: &[u8], effort: i32) -> Result<Vec<u8>> {
     let mut blocks = stream(plain, effort);
     // The decoder may look past the end, and the header of the empty block may need one more byte.
     blocks.extend([0; size_of::<u64>()]);

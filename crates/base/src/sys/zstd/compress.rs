@@ -1,13 +1,20 @@
 //! Writes a frame in steps, with libzstd's own match finders.
 
 use super::checked;
-use super::context::{Context, Settings};
+use super::context::{Context, DETERMINISTIC_PREFIX, FORCE_MAX_WINDOW, Settings};
 use crate::error::{ErrorKind, Result, fail};
 use zstd_sys::ZSTD_EndDirective::{ZSTD_e_continue, ZSTD_e_end, ZSTD_e_flush};
-use zstd_sys::{ZSTD_inBuffer, ZSTD_outBuffer};
+use zstd_sys::ZSTD_cParameter::ZSTD_c_windowLog;
+use zstd_sys::{ZSTD_CCtx, ZSTD_inBuffer, ZSTD_outBuffer};
 
 /// With room for any one block, libzstd writes straight into the frame.
 const ROOM: usize = 256 << 10;
+
+unsafe extern "C" {
+    /// Makes a context forget its repeat offsets. libzstd's own threads begin each part of a frame with this. It is not in
+    /// the public header, but `zstd-sys` builds libzstd from source and links it statically.
+    fn ZSTD_invalidateRepCodes(context: *mut ZSTD_CCtx);
+}
 
 /// Writes one frame that holds all of a source.
 pub struct Compressor<'a> {
@@ -17,13 +24,33 @@ pub struct Compressor<'a> {
     position: usize,
     /// False once the frame is complete, or a call has failed.
     is_open: bool,
+    /// Whether the end of the source is the end of the frame.
+    ends_frame: bool,
 }
 
 impl<'a> Compressor<'a> {
     /// Matches may reach into `prefix`, as if it came before `source`.
     pub fn new(prefix: &'a [u8], source: &'a [u8], settings: Settings) -> Result<Self> {
         let context = Context::new(prefix, source.len(), settings)?;
-        Ok(Self { context, source, position: 0, is_open: true })
+        Ok(Self { context, source, position: 0, is_open: true, ends_frame: true })
+    }
+
+    /// Compresses `bytes[start..]` as one part of a frame with the given window, in which `bytes[..start]` comes just before.
+    /// It writes a header, to be dropped, and then blocks that can follow any others and of which none is the last.
+    pub fn for_part(bytes: &'a [u8], start: usize, window_log: u32, settings: Settings) -> Result<Self> {
+        let (prefix, source) = bytes.split_at(start);
+        let mut compressor = Self { ends_frame: false, ..Self::new(prefix, source, settings)? };
+        compressor.context.set(ZSTD_c_windowLog, window_log as i32)?;
+        compressor.context.set(FORCE_MAX_WINDOW, 1)?;
+        // Repeat offsets can only be forgotten if libzstd sees the prefix and the source as one buffer.
+        compressor.context.set(DETERMINISTIC_PREFIX, 0)?;
+        if start > 0 {
+            // This applies the settings and loads the prefix.
+            compressor.advance(0, true, &mut Vec::new())?;
+            // SAFETY: the context is live and has begun a frame, and its prefix lies just before its source.
+            unsafe { ZSTD_invalidateRepCodes(compressor.context.as_ptr()) };
+        }
+        Ok(compressor)
     }
 
     /// Compresses the source up to `end`, and appends what is ready to `frame`.
@@ -38,7 +65,7 @@ impl<'a> Compressor<'a> {
         if !(self.position..=self.source.len()).contains(&end) {
             fail!(Request, "byte {end} is not in what is left to compress");
         }
-        let directive = if end == self.source.len() {
+        let directive = if end == self.source.len() && self.ends_frame {
             ZSTD_e_end
         } else if cut {
             ZSTD_e_flush

@@ -15,7 +15,9 @@ use zstd_sys::{ZSTD_CCtx, ZSTD_customMem};
 const STABLE_INPUT: ZSTD_cParameter = ZSTD_c_experimentalParam9;
 /// `ZSTD_c_deterministicRefPrefix`: the frame does not depend on whether the prefix happens to lie
 /// just before the source in memory.
-const DETERMINISTIC_PREFIX: ZSTD_cParameter = ZSTD_c_experimentalParam15;
+pub(super) const DETERMINISTIC_PREFIX: ZSTD_cParameter = ZSTD_c_experimentalParam15;
+/// `ZSTD_c_forceMaxWindow`: no match reaches further than the window, not even into the prefix.
+pub(super) const FORCE_MAX_WINDOW: ZSTD_cParameter = ZSTD_c_experimentalParam3;
 
 /// The values of a `ZSTD_ParamSwitch_e`. With 0, libzstd would decide.
 pub(super) const ENABLE: i32 = 1;
