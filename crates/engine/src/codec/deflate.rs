@@ -23,7 +23,7 @@ pub const MEMORY_FOR_PART: usize = 5 * DEFLATE_PART;
 pub const DEFLATE_END: [u8; 2] = [3, 0];
 
 /// libdeflate's levels: about zlib's default, the last with lazy matching, and the highest.
-pub(super) const QUICK: i32 = 6;
+const QUICK: i32 = 6;
 const USUAL: i32 = 9;
 const HIGHEST: i32 = 12;
 /// Our first level at which the highest is used. It takes eight times as long, for under two percent.

@@ -14,6 +14,9 @@ const FLAGS_AT: usize = 3;
 const EXTRA_FLAGS_AT: usize = 8;
 /// The XFL of `gzip -9`.
 const MAXIMUM_COMPRESSION: u8 = 2;
+/// The lowest of libdeflate's levels that match gzip's default and its best on libraries.
+const LIKE_GZIP_6: i32 = 6;
+const LIKE_GZIP_9: i32 = 7;
 
 /// The header, with its name and date. An extra field may describe the old stream, so then only the fixed part stays.
 pub fn header(bytes: &[u8]) -> Vec<u8> {
@@ -34,9 +37,13 @@ pub struct Gzip {
 
 impl Gzip {
     pub fn new(header: &[u8], level: Level) -> Self {
-        // The quick level is the lowest that is smaller than gzip's default.
-        let is_quick = level <= Level::default() && header.get(EXTRA_FLAGS_AT) != Some(&MAXIMUM_COMPRESSION);
-        let effort = if is_quick { deflate::QUICK } else { deflate::effort(level) };
+        let effort = if level > Level::default() {
+            deflate::effort(level)
+        } else if header.get(EXTRA_FLAGS_AT) == Some(&MAXIMUM_COMPRESSION) {
+            LIKE_GZIP_9
+        } else {
+            LIKE_GZIP_6
+        };
         Self { header: header.into(), effort, crc: Crc::new() }
     }
 }
