@@ -1,9 +1,8 @@
 //! The rows of nvJitLink, NVIDIA's reader of fatbins that needs no GPU.
 
-use crate::fixtures::find;
-use crate::harness::*;
 use crate::outcome::Outcome;
 use crate::table::{Row, assert_documented};
+use kernpress_fixtures::*;
 use std::collections::BTreeSet;
 
 pub const READERS: [&str; 4] =

@@ -1,9 +1,10 @@
 //! The HIP runtime and the Vulkan validation of Debian testing. Only `scripts/test-debian-testing` fetches them and runs these tests.
 
-use crate::harness::*;
+use crate::KERNPRESS;
 use crate::hip::Reader;
 use crate::hip_libraries;
 use crate::table::{Row, assert_documented};
+use kernpress_fixtures::*;
 use std::fs;
 
 pub const CACHE_OFF: &str = "HIP 6.4.3, comgr 7.0.2";

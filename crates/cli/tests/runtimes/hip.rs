@@ -1,9 +1,9 @@
 //! The rows of the HIP runtimes, and of LLVM's unbundlers, which they use for compressed bundles.
 
-use crate::fixtures::id;
 use crate::hip_libraries::{self, Library, Request};
 use crate::outcome::Outcome;
 use crate::table::{Row, assert_documented};
+use kernpress_fixtures::*;
 
 #[derive(Clone, Copy)]
 pub enum Reader<'a> {

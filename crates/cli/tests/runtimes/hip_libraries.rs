@@ -1,7 +1,6 @@
 //! One HIP library in each stored form, with the code that a reader must find in it.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 /// The host ID that ROCm 5 writes.
 const OLD_HOST: &str = "host-x86_64-unknown-linux";

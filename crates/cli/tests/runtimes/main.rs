@@ -2,17 +2,13 @@
 
 mod cuda;
 mod debian_testing;
-#[allow(dead_code, reason = "the suite uses the rest")]
-#[path = "../suite/fixtures.rs"]
-mod fixtures;
-#[allow(dead_code, reason = "the suite uses the rest")]
-#[path = "../suite/harness.rs"]
-mod harness;
 mod hip;
 mod hip_libraries;
 mod outcome;
 mod sycl;
 mod table;
+
+const KERNPRESS: &str = env!("CARGO_BIN_EXE_kernpress");
 
 #[test]
 fn every_row_of_the_table_has_a_test() {

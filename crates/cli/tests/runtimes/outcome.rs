@@ -1,6 +1,6 @@
 //! What a reader did with a stored form.
 
-use crate::harness::Dir;
+use kernpress_fixtures::*;
 use std::process::Output;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

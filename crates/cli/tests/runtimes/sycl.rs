@@ -1,9 +1,8 @@
 //! The rows of Intel's SYCL runtime, which runs the kernels on its CPU device.
 
-use crate::fixtures::section_offset;
-use crate::harness::*;
 use crate::outcome::Outcome;
 use crate::table::{Row, assert_documented};
+use kernpress_fixtures::*;
 
 /// Each row, how many threads race to the images' first use, and how often that is tried.
 pub const READERS: [(&str, usize, usize); 2] =

@@ -3,10 +3,9 @@
 mod archives;
 mod bundler;
 mod device;
-mod fixtures;
-mod harness;
 mod hosts;
-mod libraries;
 mod packages;
 mod program;
 mod reports;
+
+const KERNPRESS: &str = env!("CARGO_BIN_EXE_kernpress");

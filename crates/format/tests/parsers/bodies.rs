@@ -4,6 +4,7 @@
 pub mod fixtures;
 
 use fixtures::*;
+use kernpress_fixtures::{CUBIN, HOST, LZ4, PTX, ZSTD, bundle_table, fatbin};
 use kernpress_format::bundle::Table;
 use kernpress_format::entry_id::{self, EntryId};
 use kernpress_format::fatbin::{self, Codec, Image};
@@ -29,9 +30,9 @@ pub fn bundles(data: &[u8]) {
 
 pub fn bundle_seeds() -> Vec<Vec<u8>> {
     let mut seeds = vec![
-        bundle(&[(HOST_ID, 256, 0), (GPU_ID, 256, 8), ("hip-amdgcn-amd-amdhsa-gfx906", 272, 16)], 288),
+        bundle_table(&[(HOST, 256, 0), (GPU_ID, 256, 8), ("hip-amdgcn-amd-amdhsa-gfx906", 272, 16)], 288),
         bitcode(&[("defined", 0x400), ("used", 0x408)]),
-        format!("{GPU_ID}\nhip-amdgcn-amd-amdhsa-gfx90a\nhost-x86_64-unknown-linux\n{HOST_ID}").into(),
+        format!("{GPU_ID}\nhip-amdgcn-amd-amdhsa-gfx90a\nhost-x86_64-unknown-linux\n{HOST}").into(),
         b"openmp-nvptx64-nvidia-cuda-sm_80\nhip-spirv64-amd-amdhsa--amdgcnspirv\nhost-arm64-linux-gnu".into(),
         b"gfx90a:xnack+\ngfx90a:sramecc-:xnack-\nGFX90A\ngfx11-generic\ngfx1100\ngfx1250-strict".into(),
         b"sm_86\n9.0+PTX\ncompute_90a\nsm_100f\nsm103\nsm_87".into(),
@@ -179,11 +180,8 @@ fn check_rewritten(images: &[&Image], entry: &[u8], alignment: usize) {
 
 pub fn fatbin_seeds() -> Vec<Vec<u8>> {
     vec![
-        fatbin(&[
-            fatbin_entry(CUBIN, 80, 0, b"a cubin!"),
-            fatbin_entry(PTX, 90, LZ4_FLAG | 0x10_0000, b"ptx"),
-        ]),
-        fatbin(&[fatbin_entry(CUBIN, 120, ZSTD_FLAG | 0x120_0000, b"frame"), fatbin_entry(8, 90, 0, b"LTO")]),
+        fatbin(&[fatbin_entry(CUBIN, 80, 0, b"a cubin!"), fatbin_entry(PTX, 90, LZ4 | 0x10_0000, b"ptx")]),
+        fatbin(&[fatbin_entry(CUBIN, 120, ZSTD | 0x120_0000, b"frame"), fatbin_entry(8, 90, 0, b"LTO")]),
         fatbin(&[concatenated_entry()]),
     ]
 }

@@ -1,7 +1,8 @@
 //! NVIDIA's fat binary: what is read, what is written, and what is left alone.
 
-use crate::fixtures::{CUBIN, LZ4_FLAG, PTX, ZSTD_FLAG, concatenated_entry, fatbin, fatbin_entry};
-use crate::{assert_damaged, bodies, patched};
+use crate::fixtures::{concatenated_entry, fatbin_entry};
+use crate::{assert_damaged, bodies};
+use kernpress_fixtures::{CUBIN, LZ4, PTX, ZSTD, fatbin, patched};
 use kernpress_format::Error;
 use kernpress_format::fatbin::{self, Codec, Entry};
 
@@ -24,11 +25,8 @@ fn images_are_named_by_kind_number_and_flags() {
 
 #[test]
 fn an_entry_is_rewritten_with_its_other_fields_untouched() {
-    let forms = [
-        (Codec::Stored, 0, &[7; 40][..]),
-        (Codec::Lz4, LZ4_FLAG, b"block"),
-        (Codec::Zstd, ZSTD_FLAG, b"some frame"),
-    ];
+    let forms =
+        [(Codec::Stored, 0, &[7; 40][..]), (Codec::Lz4, LZ4, b"block"), (Codec::Zstd, ZSTD, b"some frame")];
     for (codec, flag, payload) in forms {
         let entry = parse(fatbin_entry(CUBIN, 80, flag, payload)).unwrap();
         assert_eq!((entry.codec, entry.payload, entry.plain_len), (codec, payload, 40));
@@ -54,8 +52,8 @@ fn images_are_concatenated_as_nvcc_does() {
 #[test]
 fn only_images_that_would_come_back_have_a_class() {
     let class = |entry| parse(entry).unwrap().images[0].class();
-    let cubin = fatbin_entry(CUBIN, 80, LZ4_FLAG, b"block");
-    let ptx = fatbin_entry(PTX, 80, LZ4_FLAG, b"block");
+    let cubin = fatbin_entry(CUBIN, 80, LZ4, b"block");
+    let ptx = fatbin_entry(PTX, 80, LZ4, b"block");
     assert_eq!(class(cubin.clone()), Some((2, false)));
     assert_eq!(class(fatbin_entry(CUBIN, 120, 0x100_0000, b"")), Some((2, true)));
     let with_odd_length = |entry| patched(entry, 56, &[41]);
@@ -68,18 +66,18 @@ fn only_images_that_would_come_back_have_a_class() {
 #[test]
 fn options_among_the_fixed_fields_keep_an_image_apart() {
     // The options' offset is then the payload's length, which concatenation changes from 8 to 200.
-    let entry = patched(&fatbin_entry(CUBIN, 80, LZ4_FLAG, b"block"), 20, &[8]);
+    let entry = patched(&fatbin_entry(CUBIN, 80, LZ4, b"block"), 20, &[8]);
     bodies::fatbins(&fatbin(&[patched(&entry, 56, &[200])]));
 }
 
 #[test]
 fn what_is_not_understood_is_opaque() {
     let entries = [
-        fatbin_entry(8, 90, ZSTD_FLAG, b"LTO"),
-        fatbin_entry(PTX, 90, ZSTD_FLAG | 0x1_0000, b"obfuscated"),
+        fatbin_entry(8, 90, ZSTD, b"LTO"),
+        fatbin_entry(PTX, 90, ZSTD | 0x1_0000, b"obfuscated"),
         fatbin_entry(CUBIN, 90, 0x1000, b"zlib"),
-        fatbin_entry(CUBIN, 90, ZSTD_FLAG | LZ4_FLAG, b"both"),
-        patched(&fatbin_entry(CUBIN, 90, LZ4_FLAG, b"a later version"), 2, &[2]),
+        fatbin_entry(CUBIN, 90, ZSTD | LZ4, b"both"),
+        patched(&fatbin_entry(CUBIN, 90, LZ4, b"a later version"), 2, &[2]),
         patched(&concatenated_entry(), SECOND_HEADER, &[8]),
         patched(&concatenated_entry(), SECOND_HEADER + 41, &[0x20]),
     ];
@@ -92,7 +90,7 @@ fn what_is_not_understood_is_opaque() {
 
 #[test]
 fn lengths_are_checked() {
-    let entry = fatbin_entry(CUBIN, 80, LZ4_FLAG, b"block");
+    let entry = fatbin_entry(CUBIN, 80, LZ4, b"block");
     assert_damaged(parse(entry[..79].to_vec()), "an entry's header needs 80 bytes");
     assert_damaged(parse(entry[..87].to_vec()), "an entry's payload needs 8 bytes");
     assert_damaged(parse(patched(&entry, 16, &[9])), "compressed bytes needs 9 bytes");

@@ -1,30 +1,11 @@
-//! Small inputs of each format, written field by field without the code under test.
+//! Small inputs with fields that only the parsers look at. `kernpress-fixtures` builds the ordinary ones.
 
-pub const HOST_ID: &str = "host-x86_64-unknown-linux-gnu-";
+use kernpress_fixtures::{CUBIN, LZ4, ZSTD, ccob, u32s, u64s};
+
 pub const GPU_ID: &str = "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-";
-
-pub fn u32s(values: &[u32]) -> Vec<u8> {
-    values.iter().flat_map(|value| value.to_le_bytes()).collect()
-}
-
-pub fn u64s(values: &[u64]) -> Vec<u8> {
-    values.iter().flat_map(|value| value.to_le_bytes()).collect()
-}
 
 fn pad(bytes: &mut Vec<u8>, alignment: usize) {
     bytes.resize(bytes.len().next_multiple_of(alignment), 0);
-}
-
-/// A plain bundle of `len` bytes whose entries are given as ID, offset and size.
-pub fn bundle(entries: &[(&str, u64, u64)], len: usize) -> Vec<u8> {
-    let mut bytes = b"__CLANG_OFFLOAD_BUNDLE__".to_vec();
-    bytes.extend(u64s(&[entries.len() as u64]));
-    for &(id, offset, size) in entries {
-        bytes.extend(u64s(&[offset, size, id.len() as u64]));
-        bytes.extend(id.as_bytes());
-    }
-    bytes.resize(len, 0);
-    bytes
 }
 
 /// A zstd frame of 9 bytes in two blocks: `abcd` as it is, and `x` five times.
@@ -32,12 +13,7 @@ pub const FRAME: &[u8] = b"\x28\xb5\x2f\xfd\x20\x09\x20\0\0abcd\x2b\0\0x";
 
 /// A compressed bundle that holds [`FRAME`].
 pub fn compressed_bundle(version: u8) -> Vec<u8> {
-    let sizes = match version {
-        1 => u32s(&[9]),
-        2 => u32s(&[24 + FRAME.len() as u32, 9]),
-        _ => u64s(&[32 + FRAME.len() as u64, 9]),
-    };
-    [b"CCOB", &[version, 0, 1, 0][..], &sizes, b"MD5 hash", FRAME].concat()
+    ccob(version.into(), 1, b"abcdxxxxx", FRAME)
 }
 
 /// An OffloadBinary with one image for gfx90a. In version 2, no NUL ends the values.
@@ -83,18 +59,13 @@ fn blob_block(id: u32, blob: &[u8]) -> Vec<u8> {
     [u32s(&[id << 2 | 1, body.len() as u32 / 4]), body].concat()
 }
 
-pub const PTX: u32 = 1;
-pub const CUBIN: u32 = 2;
-pub const LZ4_FLAG: u64 = 0x2000;
-pub const ZSTD_FLAG: u64 = 0x8000;
-
 /// A fatbin entry with a header of 80 bytes, which ends with options and a name. If it has a codec's
 /// flag, it claims to decode to 40 bytes.
-pub fn fatbin_entry(kind: u32, sm: u32, flags: u64, payload: &[u8]) -> Vec<u8> {
-    let is_compressed = flags & (LZ4_FLAG | ZSTD_FLAG) != 0;
+pub fn fatbin_entry(kind: u16, sm: u32, flags: u64, payload: &[u8]) -> Vec<u8> {
+    let is_compressed = flags & (LZ4 | ZSTD) != 0;
     let compressed_len = if is_compressed { payload.len() as u32 } else { 0 };
     let plain_len = if is_compressed { 40 } else { 0 };
-    let mut bytes = u32s(&[0x101 << 16 | kind, 80]);
+    let mut bytes = u32s(&[0x101 << 16 | u32::from(kind), 80]);
     bytes.extend(u64s(&[payload.len().next_multiple_of(8) as u64]));
     bytes.extend(u32s(&[compressed_len, 64, 0x1_0007, sm, 72, 4]));
     bytes.extend(u64s(&[0x11 | flags, 0, plain_len]));
@@ -110,7 +81,7 @@ pub fn concatenated_entry() -> Vec<u8> {
     let mut bytes = u32s(&[0x101 << 16 | 0x100, 64 + 168]);
     bytes.extend(u64s(&[8]));
     bytes.extend(u32s(&[5, 64, 1, 0, 0, 0]));
-    bytes.extend(u64s(&[0x11 | ZSTD_FLAG, 0, 24]));
+    bytes.extend(u64s(&[0x11 | ZSTD, 0, 24]));
     bytes.extend(u32s(&[2, 168]));
     for (sm, offset, len) in [(80, 0, 8), (86, 8, 16)] {
         let mut header = fatbin_entry(CUBIN, sm, 0, &vec![0; len]);
@@ -119,11 +90,6 @@ pub fn concatenated_entry() -> Vec<u8> {
     }
     bytes.extend(b"frame\0\0\0");
     bytes
-}
-
-pub fn fatbin(entries: &[Vec<u8>]) -> Vec<u8> {
-    let entries = entries.concat();
-    [u32s(&[0xba55_ed50, 0x10_0001]), u64s(&[entries.len() as u64]), entries].concat()
 }
 
 /// A SPIR-V module with an id of each sort: annotated, global, local and not yet defined.

@@ -1,7 +1,8 @@
 //! Zstandard's frame and block headers, against the values of RFC 8878.
 
+use crate::assert_damaged;
 use crate::fixtures::FRAME;
-use crate::{assert_damaged, patched};
+use kernpress_fixtures::patched;
 use kernpress_format::zstd::{Block, FrameHeader, skip_frame};
 use kernpress_format::{Cursor, Result};
 
@@ -9,7 +10,7 @@ fn header(after_magic: &[u8]) -> FrameHeader {
     let bytes = [&FRAME[..4], after_magic].concat();
     let mut cursor = Cursor::new(&bytes);
     let header = FrameHeader::read(&mut cursor).unwrap().unwrap();
-    assert_eq!(cursor.rest(), []);
+    assert!(cursor.rest().is_empty());
     header
 }
 

@@ -4,23 +4,16 @@ mod bodies;
 mod bundles;
 mod fatbins;
 mod frames;
-mod mutation;
 mod names;
 mod transforms;
 
 use bodies::fixtures;
+use kernpress_fixtures::mutation;
 use kernpress_format::Error;
 
 #[track_caller]
 fn assert_damaged<T: std::fmt::Debug>(result: Result<T, Error>, expected: &str) {
     assert!(matches!(&result, Err(Error::Damaged(text)) if text.contains(expected)), "{result:?}");
-}
-
-/// A copy of `bytes` with `new` written over them at `offset`.
-fn patched(bytes: &[u8], offset: usize, new: &[u8]) -> Vec<u8> {
-    let mut copy = bytes.to_vec();
-    copy[offset..][..new.len()].copy_from_slice(new);
-    copy
 }
 
 #[test]

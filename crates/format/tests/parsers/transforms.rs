@@ -2,9 +2,9 @@
 
 use crate::bodies::join;
 use crate::fixtures::{
-    GFX900, GFX1030, GFX1100, GFX1200, code_object, cubin, instruction, spirv_module, u32s, varied_code,
+    GFX900, GFX1030, GFX1100, GFX1200, code_object, cubin, instruction, spirv_module, varied_code,
 };
-use crate::patched;
+use kernpress_fixtures::{patched, u32s};
 use kernpress_format::transform::Transform;
 use xxhash_rust::xxh64::Xxh64;
 

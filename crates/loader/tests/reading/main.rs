@@ -1,11 +1,10 @@
 //! Tests of the loader: released archives, lookups, the reader's cache, damage and limits.
 
 mod bodies;
-#[path = "../../../format/tests/parsers/mutation.rs"]
-mod mutation;
 mod released;
 
 use bodies::fixtures::{Builder, KERNEL, seal, tree};
+use kernpress_fixtures::mutation;
 use kernpress_format::archive::{MAX_ENTRY, NO_PARENT, ZSTD};
 use kernpress_format::transform::Transform;
 use kernpress_loader::{Archive, Error, Kind};

@@ -1,7 +1,6 @@
 //! `kernpress_embed`, in projects that find an installed kernpress.
 
-use crate::fixtures::noise;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 /// Defines `FUNCTION`, which prints each entry of the archive `kernels`. It compiles as C or C++.
 pub const PRINT: &str = r#"#include <stdio.h>

@@ -1,8 +1,7 @@
 //! `embed`, `sdk`, the C loader and the CMake package, with real compilers and linkers.
 
 use crate::archives::packing::packed_set;
-use crate::fixtures::code;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 const DUMP: &str = r#"#include "k.h"
 #include <stdio.h>
@@ -35,7 +34,7 @@ fn objects_for_other_hosts_link() {
          kernpress embed set.kpa --name kernels -o k.cpp; c++ -Wall -Werror -pedantic -xc++ main.c k.cpp; ./a.out | cmp - set.kpa",
     );
     for name in ["x86_64.dll", "arm64.dll", "x86_64.dylib", "arm64.dylib"] {
-        assert!(crate::fixtures::find(&dir.read(name), &dir.read("set.kpa")).is_some(), "{name}");
+        assert!(find(&dir.read(name), &dir.read("set.kpa")).is_some(), "{name}");
     }
 }
 
@@ -103,7 +102,7 @@ fn incbin_takes_any_path_and_assembles_for_each_system() {
          x86_64-w64-mingw32-gcc -Wall -Werror -shared use.c k.c -o mingw.dll",
     );
     for name in ["android", "apple", "msvc.dll", "mingw.dll"] {
-        assert!(crate::fixtures::find(&dir.read(name), &archive).is_some(), "{name}");
+        assert!(find(&dir.read(name), &archive).is_some(), "{name}");
     }
 }
 

@@ -1,7 +1,6 @@
 //! Which files `pack` takes, and what it calls them.
 
-use crate::fixtures::code;
-use crate::harness::*;
+use kernpress_fixtures::*;
 use kernpress_loader::Archive;
 
 fn tree() -> Dir {

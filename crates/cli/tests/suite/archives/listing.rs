@@ -1,6 +1,6 @@
 //! `list`, and the names and patterns by which it and `extract` choose an archive's entries.
 
-use crate::harness::{Dir, sample};
+use kernpress_fixtures::*;
 use serde_json::json;
 
 const NAMES: [&str; 7] = ["-dash", "a", "a0", "a[0", "new/b c.cl", "old/a", "old/deep/d.cl"];

@@ -1,16 +1,11 @@
 //! Our own parser for the top levels, and the archive's transforms and tree for machine code.
 
 use crate::device::properties::{edits, seeded};
-use crate::fixtures::*;
-use crate::harness::*;
 use kernpress_engine::{Level, ShrinkOptions, code_object, code_objects, shrink};
+use kernpress_fixtures::*;
 use kernpress_format::transform::Transform;
 use kernpress_loader::Archive;
 use proptest::prelude::*;
-
-fn sample_code(gpu: &str) -> Vec<u8> {
-    code_objects(&sample(), &gpu.parse().unwrap()).unwrap().remove(0)
-}
 
 /// A code object followed by pieces of others, a little altered, so that matches of every kind occur.
 fn large_code(seed: u64, len: usize) -> Vec<u8> {
@@ -106,10 +101,7 @@ fn llvm_and_the_hip_runtime_read_the_parsers_frames() {
         id("gfx1100")
     ));
     assert!(find(&dir.read("best.so"), b"CCOB").is_some());
-    assert_eq!(
-        crate::device::hip_runtime::load(&dir, "gfx1100", "best.so"),
-        crate::device::hip_runtime::load(&dir, "gfx1100", "big.so")
-    );
+    assert_eq!(load(&dir, "gfx1100", "best.so"), load(&dir, "gfx1100", "big.so"));
 }
 
 #[test]
@@ -171,9 +163,9 @@ fn the_example_loads_a_module_for_the_present_gpu() {
            cc -D__HIP_PLATFORM_AMD__ -I. -Isdk/include -I"$PEERS/hip-headers/usr/include" "$ROOT/examples/module/load.c" kernels.o \
              sdk/lib/libkernpress.a -L"$PEERS/hip/lib" -lamdhip64 -Wl,--allow-shlib-undefined -o example"#,
     );
-    for gpu in ["gfx1030", "gfx90a:sramecc+:xnack-"] {
+    for (gpu, target) in [("gfx1030", "gfx1030"), ("gfx90a:sramecc+:xnack-", "gfx90a:xnack-")] {
         let printed = dir.run(&format!(r#""$ROOT/tests/hip/load" {gpu} example _Z4blurIfLi2EEvPKT_PS0_j"#));
-        assert_has(&printed, &format!("code {} ", sample_code(gpu).len()));
+        assert_has(&printed, &format!("code {} ", sample_code(target).len()));
         assert_has(&printed, "found _Z4blur");
     }
     assert_has(&dir.exits(1, r#""$ROOT/tests/hip/load" gfx906 example k"#).1, "kernpress_find_for_gpu");

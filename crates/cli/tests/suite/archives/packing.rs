@@ -1,8 +1,7 @@
 //! `pack`, the other commands on archives, and the Rust loader.
 
 use crate::device::properties::seeded;
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 use kernpress_format::archive as wire;
 use kernpress_format::transform::Transform;
 use kernpress_loader::{Archive, Error, Kind};

@@ -1,6 +1,7 @@
 //! `sdk --target`: the C loader on other systems, and the licences that travel with it.
 
-use crate::harness::*;
+use crate::KERNPRESS;
+use kernpress_fixtures::*;
 use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
 use std::fs;

@@ -1,8 +1,7 @@
 //! Inlining includes and stripping comments, judged by the C preprocessor.
 
 use crate::device::properties::seeded;
-use crate::fixtures::noise;
-use crate::harness::*;
+use kernpress_fixtures::*;
 use proptest::prelude::*;
 
 /// Prepares `main.cl` in each way. The preprocessor must then see the tokens that it saw before.

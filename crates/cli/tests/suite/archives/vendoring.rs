@@ -1,7 +1,8 @@
 //! CMake projects that build kernpress from its source.
 
+use crate::KERNPRESS;
 use crate::archives::cmake::{CALL_BOTH, PRINT};
-use crate::harness::*;
+use kernpress_fixtures::*;
 use std::path::Path;
 
 /// Cargo, but for the minutes that the packer takes: it records that request, and hands over the one under test.

@@ -1,8 +1,6 @@
 //! Real builds through `kernpress toolchain` and `kernpress hip-object`, loaded by the HIP runtime.
 
-use crate::device::hip_runtime::load;
-use crate::fixtures::find;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 const FLAGS: &str = "-nogpulib -nogpuinc -no-hip-rt --offload-arch=gfx1030,gfx1100 -O2 -fPIC -w";
 

@@ -2,8 +2,7 @@
 
 use crate::bundler::same_as_llvm::NAMES;
 use crate::device::properties::seeded;
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 use proptest::prelude::*;
 
 fn script(text: &str) -> String {

@@ -1,6 +1,6 @@
 //! `kernpress-bundler` beside LLVM's tool: the same commands must have the same effects.
 
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 pub const NAMES: &str =
     "H=host-x86_64-unknown-linux-gnu A=hip-amdgcn-amd-amdhsa--gfx906 C=hip-amdgcn-amd-amdhsa--gfx908

@@ -1,8 +1,7 @@
 //! Bare bundles in every stored form, and the choice of entries.
 
-use crate::fixtures::*;
-use crate::harness::*;
 use kernpress_engine::{ErrorKind, code_object, code_objects};
+use kernpress_fixtures::*;
 
 fn gpus_of(dir: &Dir, name: &str) -> Vec<String> {
     let report = dir.json(&format!("kernpress inspect {name}"));

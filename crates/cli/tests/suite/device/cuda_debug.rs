@@ -1,10 +1,9 @@
 //! `--strip-debug` on cubins and PTX, judged by NVIDIA's disassembler and linker.
 
 use crate::device::properties::{edits, seeded};
-use crate::device::vendors::{NVCC, dump};
-use crate::fixtures::*;
-use crate::harness::*;
+use crate::device::vendors::dump;
 use kernpress_binary::elf::Elf;
+use kernpress_fixtures::*;
 use proptest::prelude::*;
 
 const SOURCE: &str = "__device__ __noinline__ float square(float x) { return x * x; }

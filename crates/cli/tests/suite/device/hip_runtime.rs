@@ -1,19 +1,6 @@
 //! The sample in the real HIP runtime, over a mock GPU.
 
-use crate::fixtures::*;
-use crate::harness::*;
-
-/// What the runtime loads from a file, which must resolve all of its kernels.
-#[track_caller]
-pub fn load(dir: &Dir, gpu: &str, name: &str) -> String {
-    sorted_lines(&dir.run(&format!(r#""$ROOT/tests/hip/load" {gpu} {name}"#)))
-}
-
-pub fn sorted_lines(printed: &str) -> String {
-    let mut lines: Vec<_> = printed.lines().collect();
-    lines.sort_unstable();
-    lines.join("\n")
-}
+use kernpress_fixtures::*;
 
 #[test]
 #[ignore = "needs the peers"]

@@ -2,22 +2,13 @@
 
 use crate::device::cuda_debug::{has_debug, sass};
 use crate::device::properties::{edits, seeded, survives};
-use crate::device::vendors::NVCC;
-use crate::fixtures::*;
-use crate::harness::*;
-use kernpress_engine::code_objects;
+use kernpress_fixtures::*;
 use proptest::prelude::*;
 
-pub const PTX: &str = "// Generated\n/* by hand */\n.version 8.0\n.target sm_80\n.entry k() { ret; }\n";
 const COMPILE: &str = r#"co() { clang-22 -x hip -nogpulib -nogpuinc -O2 --offload-device-only "$ROOT/samples/power.hip" "$@"; }
     bare() { co --no-gpu-bundle-output "$@"; }
 "#;
 const KERNEL: &str = "_Z4blurIfLi2EEvPKT_PS0_j";
-
-/// One of the sample's code objects.
-pub fn code_object(gpu: &str) -> Vec<u8> {
-    code_objects(&sample(), &gpu.parse().unwrap()).unwrap().remove(0)
-}
 
 fn device_rows(inspection: &serde_json::Value) -> Vec<String> {
     let rows = inspection["rows"].as_array().unwrap().iter().filter(|row| row["kind"] == "device");
@@ -28,12 +19,12 @@ fn device_rows(inspection: &serde_json::Value) -> Vec<String> {
 fn kernels_are_known_by_their_content_in_every_command() {
     let dir = Dir::new();
     let spirv = std::fs::read(format!("{ROOT}/examples/rust/shaders/square.spv")).unwrap();
-    let code = code_object("gfx90a:xnack-");
-    let windows_ptx = format!("\u{feff}{}", PTX.replace('\n', "\r\n"));
-    let source = format!("const char *ptx = R\"(\n{PTX})\";");
+    let code = sample_code("gfx90a:xnack-");
+    let windows_ptx = format!("\u{feff}{}", PTX_TEXT.replace('\n', "\r\n"));
+    let source = format!("const char *ptx = R\"(\n{PTX_TEXT})\";");
     let files: [(&str, &[u8]); 5] = [
         ("p/a", &code),
-        ("p/b.txt", PTX.as_bytes()),
+        ("p/b.txt", PTX_TEXT.as_bytes()),
         ("p/c", windows_ptx.as_bytes()),
         ("p/d.bin", &spirv),
         ("p/no.ptx", source.as_bytes()),
@@ -76,7 +67,7 @@ fn the_target_of_ptx_is_read_by_tokens() {
 #[test]
 fn a_damaged_kernel_fails_a_check_and_is_only_copied_by_a_shrink() {
     let dir = Dir::new();
-    dir.write("tree/k.co", &code_object("gfx1100")[..5000]);
+    dir.write("tree/k.co", &sample_code("gfx1100")[..5000]);
     dir.fails("kernpress verify tree", "k.co: code object: damaged");
     let printed = dir.run("kernpress shrink tree -o out --wrap-code-objects; diff -r tree out");
     assert_has(&printed, "k.co: only a linked code object");
@@ -85,7 +76,7 @@ fn a_damaged_kernel_fails_a_check_and_is_only_copied_by_a_shrink() {
 #[test]
 fn a_large_tree_is_summed_by_folder() {
     let dir = Dir::new();
-    let codes = [code_object("gfx1100"), code_object("gfx942")];
+    let codes = [sample_code("gfx1100"), sample_code("gfx942")];
     for index in 0..60 {
         dir.write(&format!("tree/cache/{}/{index}/k", ["a", "b", "b"][index % 3]), &codes[index % 2]);
     }
@@ -164,7 +155,7 @@ fn the_runtime_loads_a_wrapped_file_by_name_and_expand_undoes_it() {
         ("gfx1030", "gfx1030", "gfx1100"),
         ("gfx90a:xnack-", "gfx90a:sramecc+:xnack-", "gfx90a:sramecc+:xnack+"),
     ] {
-        dir.write("in", code_object(target));
+        dir.write("in", sample_code(target));
         let (printed, warnings) = dir.exits(0, "kernpress shrink in -o out --wrap-code-objects");
         assert_has(&printed, "now needs ROCm 6.2 or later");
         assert_has(&warnings, "a loader that calls HSA");
@@ -239,7 +230,7 @@ proptest! {
     #[test]
     fn a_mutated_code_object_is_wrapped_whole_or_left(edits in edits()) {
         let dir = Dir::new();
-        let mut code = code_object("gfx1100");
+        let mut code = sample_code("gfx1100");
         let headers = [0..64, code.len() - 1000..code.len()];
         for (index, (at, value)) in edits.into_iter().enumerate() {
             let range = &headers[index % 2];

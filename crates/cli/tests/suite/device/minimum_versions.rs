@@ -1,8 +1,6 @@
 //! Which forms each vendor's code may take, and what the report says that they need.
 
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::libraries::*;
+use kernpress_fixtures::*;
 use serde_json::{Value, json};
 
 /// Shrinks `in` to `out`. Returns the report and the warnings.

@@ -1,10 +1,9 @@
 //! Seeded properties of the parsers and the rewrite, through the library.
 
-use crate::fixtures::*;
-use crate::harness::*;
 use kernpress_engine::{
     ShrinkOptions, VerifyOptions, code_object, code_objects, expand, inspect, shrink, verify,
 };
+use kernpress_fixtures::*;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;

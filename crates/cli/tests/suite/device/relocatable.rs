@@ -1,9 +1,7 @@
 //! The code that `nvcc -rdc` leaves in `__nv_relfatbin`, in objects, static libraries and linked files.
 
-use crate::device::vendors::{NVCC, dump};
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::libraries::*;
+use crate::device::vendors::dump;
+use kernpress_fixtures::*;
 
 #[test]
 fn it_is_pruned_and_compressed_in_every_kind_of_host() {

@@ -1,8 +1,7 @@
 //! A sample decides what is worth compressing anew. Each input has one small image that would gain, and that
 //! no sample meets, so it shows whether the rest were passed over.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 /// Noise and then zeros, of which every level makes about the same.
 fn content(seed: u64, len: usize) -> Vec<u8> {

@@ -1,7 +1,6 @@
 //! Choosing what stays: `--keep`'s spellings, `--drop`, `--ptx` and `--exclude`.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 /// Shrinks `in`, and checks the result with the same flags. Returns what is left, and all that was printed.
 #[track_caller]

@@ -1,8 +1,7 @@
 //! SYCL on Intel's runtime, CUDA through NVIDIA's own reader, and LLVM's OffloadBinary.
 
 use crate::device::properties::{edits, seeded, survives};
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 use proptest::prelude::*;
 
 pub const SYCL: &str = r#"export PATH=$PATH:$PEERS/sycl/bin LD_LIBRARY_PATH=$PEERS/sycl/lib:.
@@ -49,11 +48,6 @@ fn sycl_programs_compute_the_same_numbers() {
         "libsycl.so.7",
     );
 }
-
-pub const NVCC: &str = r#"PATH=$PATH:$(echo "$PEERS"/cuda/lib/*/site-packages/nvidia/cu13/bin)
-    compile() { nvcc -Xcompiler -fPIC -gencode arch=compute_80,code=sm_80 -gencode arch=compute_86,code=sm_86 -gencode arch=compute_90a,code=sm_90a \
-      -gencode 'arch=compute_75,code=[sm_75,compute_75]' -gencode arch=compute_100,code=sm_100 -gencode arch=compute_120,code=sm_120 "$ROOT/tests/cuda/kernels.cu" "$@"; }
-"#;
 
 /// The images that cuobjdump extracts from a file, in no particular order. They stay in the folder `d`.
 #[track_caller]

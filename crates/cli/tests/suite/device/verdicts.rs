@@ -1,11 +1,8 @@
 //! Whether each GPU still runs, and the report that says so.
 
 use crate::device::properties::seeded;
-use crate::device::vendors::NVCC;
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::libraries::*;
 use kernpress_engine::{Gpu, Ptx, ShrinkOptions, Status, shrink};
+use kernpress_fixtures::*;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use serde_json::{Value, json};
@@ -147,22 +144,11 @@ fn orin_keeps_both_the_cubins_and_the_ptx_that_it_may_need() {
     );
 }
 
-/// A library with `fatbin` among its data.
-fn embedding(fatbin: &[u8]) -> Vec<u8> {
-    let dir = Dir::with(fatbin);
-    dir.write(
-        "a.s",
-        ".section .rodata\n.balign 8\n.incbin \"in\"\n.section .note.GNU-stack,\"\",%progbits\n",
-    );
-    dir.run("cc -shared a.s -o a.so");
-    dir.read("a.so")
-}
-
 #[test]
 fn code_in_a_data_section_neither_holds_back_a_drop_nor_lists_a_gpu() {
     let dir = Dir::new();
     dir.write("tree/main", fatbin_for("sm_80 sm_90"));
-    dir.write("tree/profiler.so", embedding(&fatbin_for("sm_35 sm_86")));
+    dir.write("tree/profiler.so", library_with_data(&fatbin_for("sm_35 sm_86")));
     let report = dir.json("kernpress shrink --in-place tree --drop sm_80");
     assert_eq!(codecs(&dir.read("tree/main")), [(90, 0)]);
     assert_eq!(with_status(&report, "unchanged"), "sm_90");
@@ -176,7 +162,7 @@ fn a_large_tree_gets_a_report_that_fits_a_screen() {
     let library = CUDA.library(&fatbin_for(all), "libcudart.so.13", "").read("in");
     for index in 0..30 {
         dir.write(&format!("tree/lib{index}.so"), &library);
-        dir.write(&format!("tree/data{index}.so"), embedding(&cubins(&vec![90; 1 + index % 3])));
+        dir.write(&format!("tree/data{index}.so"), library_with_data(&cubins(&vec![90; 1 + index % 3])));
     }
     for (command, mark) in [("inspect", " in lib"), ("shrink --dry-run --level 1 --keep sm_89", "  lib")] {
         let (printed, warnings) = dir.exits(0, &format!("kernpress {command} tree"));
@@ -238,7 +224,7 @@ fn a_bare_container_in_a_package_changes_only_for_a_flag() {
 fn a_named_file_that_cannot_be_pruned_at_all_is_an_error() {
     let dir = CUDA.library(&cubins(&[80, 90]), NO_SIGN, ".data\n.quad c0, c1");
     dir.fails("kernpress shrink in -o out --keep sm_90", "fatbin 0 at 0x2000 cannot be pruned");
-    let dir = Dir::with(&embedding(&cubins(&[80, 90])));
+    let dir = Dir::with(&library_with_data(&cubins(&[80, 90])));
     dir.fails("kernpress shrink in -o out --keep sm_90", "none of its GPU code can be pruned");
 }
 

@@ -1,8 +1,6 @@
 //! Files with unknown bytes appended, which their own code may read at a fixed or an aligned offset.
 
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::libraries::*;
+use kernpress_fixtures::*;
 
 /// Appends noise to `name` at a multiple of `alignment`, and returns that noise.
 fn append(dir: &Dir, name: &str, alignment: usize) -> Vec<u8> {

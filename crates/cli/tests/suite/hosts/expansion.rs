@@ -1,11 +1,8 @@
 //! `expand`, and the floors that are met by making a file longer. `linkers.rs` expands each way of linking too.
 
-use crate::device::hip_runtime::load;
-use crate::device::vendors::{NVCC, SYCL, dump};
-use crate::fixtures::*;
-use crate::harness::*;
+use crate::device::vendors::{SYCL, dump};
 use crate::hosts::linkers::compile;
-use crate::libraries::{CUDA, HIP, NO_SIGN, sycl_library};
+use kernpress_fixtures::*;
 
 #[test]
 #[ignore = "needs the peers"]

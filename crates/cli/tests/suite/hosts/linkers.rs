@@ -1,7 +1,6 @@
 //! Each way of linking the sample must shrink and expand, survive the packaging tools, and still load.
 
-use crate::device::hip_runtime::{load, sorted_lines};
-use crate::harness::*;
+use kernpress_fixtures::*;
 use std::collections::BTreeSet;
 
 const PATCHELFS: [&str; 3] =

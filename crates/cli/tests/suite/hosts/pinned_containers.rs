@@ -1,8 +1,6 @@
 //! A container that something besides its wrapper reaches keeps its place and its bytes.
 
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::libraries::*;
+use kernpress_fixtures::*;
 
 fn container() -> Vec<u8> {
     fatbin(&[stored_entry(CUBIN, 80), stored_entry(CUBIN, 90)])

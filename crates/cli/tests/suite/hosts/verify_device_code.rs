@@ -1,8 +1,6 @@
 //! `verify --against`, and so the check of every shrink, on pairs of files that differ in one way each.
 
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::libraries::*;
+use kernpress_fixtures::*;
 
 #[track_caller]
 fn differs(new: &[u8], old: &[u8], flags: &str, cause: &str) {

@@ -1,10 +1,8 @@
 //! `verify --against`, and so the check of every shrink, sees the host as the loader maps it.
 
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::libraries::*;
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::{PF_X, PT_DYNAMIC, PT_LOAD, Segment};
+use kernpress_fixtures::*;
 
 const PF_W: u32 = 2;
 const GNU_STACK: u32 = 0x6474_e551;

@@ -2,41 +2,8 @@
 
 use crate::device::properties::{edits, seeded, survives};
 use crate::device::vendors::dump;
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 use proptest::prelude::*;
-
-const CLANG: &str = "clang-22 -x hip -nogpulib -nogpuinc -O2 --offload-arch=gfx90a,gfx1030,gfx1100";
-/// Links with no C runtime of Microsoft's: `start.c` runs the constructors.
-const LINK: &str =
-    "lld-link-22 /dll /entry:start /nodefaultlib /noimplib /export:sample_answer start.obj amdhip64_7.lib";
-const START: &str = r#"
-typedef void (*Constructor)(void);
-__attribute__((section(".CRT$XCA"))) const Constructor first = 0;
-__attribute__((section(".CRT$XCZ"))) const Constructor last = 0;
-int _fltused;
-int atexit(Constructor function) { return 0; }
-int start(void *library, int reason) {
-  for (const volatile Constructor *next = &first; reason == 1 && next != &last; next++)
-    if (*next) (*next)();
-  return 1;
-}
-"#;
-const IMPORTS: &str = "EXPORTS\n__hipRegisterFatBinary\n__hipUnregisterFatBinary\n__hipRegisterFunction\n__hipPopCallConfiguration\nhipLaunchKernel\n";
-
-/// A folder with `blur.obj`, `power.obj`, what they are linked with, and `in.dll`.
-fn build(compile: &str, link: &str) -> Dir {
-    let dir = Dir::new();
-    dir.write("start.c", START);
-    dir.write("amdhip64_7.def", IMPORTS);
-    dir.run(&format!(
-        r#"for name in blur power; do {CLANG} -target x86_64-pc-windows-msvc {compile} -c "$ROOT/samples/$name.hip" -o $name.obj; done
-           clang-22 -target x86_64-pc-windows-msvc -c start.c -o start.obj
-           llvm-dlltool-22 -m i386:x86-64 -d amdhip64_7.def -D amdhip64_7.dll -l amdhip64_7.lib
-           {LINK} {link} blur.obj power.obj /out:in.dll"#
-    ));
-    dir
-}
 
 /// The code for one GPU that LLVM finds in what a file registers.
 #[track_caller]
@@ -60,7 +27,7 @@ fn is_compressed(dir: &Dir) -> bool {
 #[test]
 #[ignore = "needs the peers"]
 fn a_dll_gets_shorter_and_comes_back() {
-    let dir = build("", "/debug /release");
+    let dir = hip_dll("", "/debug /release");
     let expected = registered(&dir, "in.dll");
     let (printed, warnings) =
         dir.exits(0, "kernpress shrink in.dll -o out.dll; kernpress verify out.dll --against in.dll");
@@ -90,9 +57,9 @@ fn a_section_that_outgrows_its_addresses_moves() {
     let sections: String =
         (0..8).map(|n| format!("__attribute__((section(\".s{n}\"), used)) int in{n} = 1;\n")).collect();
     for more in ["", &sections] {
-        let dir = build("--offload-compress", "");
-        dir.write("start.c", format!("{START}{more}"));
-        dir.run(&format!("clang-22 -target x86_64-pc-windows-msvc -c start.c -o start.obj; {LINK} blur.obj power.obj /out:in.dll"));
+        let dir = hip_dll("--offload-compress", "");
+        dir.write("start.c", format!("{DLL_START}{more}"));
+        dir.run(&format!("clang-22 -target x86_64-pc-windows-msvc -c start.c -o start.obj; {LINK_DLL} blur.obj power.obj /out:in.dll"));
         let expected = registered(&dir, "in.dll");
         dir.run("kernpress expand in.dll -o out.dll; kernpress verify out.dll --against in.dll; kernpress verify in.dll --against out.dll");
         assert_has(&dir.run("llvm-objdump-22 -h out.dll"), ".vacated");
@@ -108,10 +75,10 @@ fn a_section_that_outgrows_its_addresses_moves() {
 #[test]
 #[ignore = "needs the peers"]
 fn objects_and_static_libraries_still_link() {
-    let dir = build("-g", "");
+    let dir = hip_dll("-g", "");
     let expected = registered(&dir, "in.dll");
     dir.run(&format!(
-        r#"{CLANG} -target x86_64-pc-windows-msvc -g -c "$ROOT/samples/power.hip" -o plain.obj
+        r#"{COMPILE_HIP} -target x86_64-pc-windows-msvc -g -c "$ROOT/samples/power.hip" -o plain.obj
            x86_64-w64-mingw32-objcopy -O pe-bigobj-x86-64 power.obj big.obj
            llvm-lib-22 /out:in.lib blur.obj power.obj; cp in.lib out.lib; llvm-lib-22 /out:mixed.lib blur.obj amdhip64_7.lib
            kernpress shrink --rocm 6.2 --in-place out.lib blur.obj power.obj big.obj; kernpress verify out.lib --against in.lib"#
@@ -126,7 +93,7 @@ fn objects_and_static_libraries_still_link() {
     );
     assert_eq!(index("small.lib"), index("mixed.lib"));
     for inputs in ["blur.obj power.obj", "blur.obj big.obj", "/wholearchive:out.lib"] {
-        dir.run(&format!("{LINK} {inputs} /out:out.dll"));
+        dir.run(&format!("{LINK_DLL} {inputs} /out:out.dll"));
         assert!(registered(&dir, "out.dll") == expected && is_compressed(&dir), "{inputs}");
     }
     dir.run("kernpress expand out.lib -o back.lib; cmp back.lib in.lib");
@@ -135,9 +102,9 @@ fn objects_and_static_libraries_still_link() {
 #[test]
 #[ignore = "needs the peers"]
 fn a_program_from_mingw_keeps_its_symbols_and_its_overlay() {
-    let dir = build("", "");
+    let dir = hip_dll("", "");
     dir.run(&format!(
-        r#"{CLANG} -target x86_64-w64-mingw32 -c "$ROOT"/samples/{{blur,power}}.hip
+        r#"{COMPILE_HIP} -target x86_64-w64-mingw32 -c "$ROOT"/samples/{{blur,power}}.hip
            x86_64-w64-mingw32-gcc "$ROOT/tests/hip/main.c" power.o blur.o amdhip64_7.lib -o in.exe; echo appended >>in.exe"#
     ));
     let expected = registered(&dir, "in.exe");
@@ -156,7 +123,7 @@ fn a_program_from_mingw_keeps_its_symbols_and_its_overlay() {
 #[test]
 #[ignore = "needs the peers"]
 fn a_signed_file_is_left_unless_its_signature_may_go() {
-    let dir = build("", "");
+    let dir = hip_dll("", "");
     let expected = registered(&dir, "in.dll");
     dir.run(
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out certificate -subj /CN=test
@@ -175,26 +142,6 @@ fn a_signed_file_is_left_unless_its_signature_may_go() {
     assert_has(&printed, "PE checksum");
     assert_lacks(&printed, "invalid PE checksum");
     dir.run("osslsigncode sign -certs certificate -key key -in out.dll -out again.dll; osslsigncode verify -CAfile certificate -in again.dll");
-}
-
-/// A folder whose `in` is a DLL with two fatbins, at `c0` and `c1`, and `more`. It imports `runtime`.
-fn cuda_dll(more: &str, runtime: &str) -> Dir {
-    let dir = Dir::new();
-    dir.write("container", cubins(&[80]));
-    dir.write("imports.def", "EXPORTS\nf\n");
-    dir.write(
-        "lib.s",
-        format!(
-            ".section .nv_fatbin,\"dr\"\n.balign 8\nc0: .incbin \"container\"\nc1: .incbin \"container\"
-             .section .nvFatBinSegment,\"dr\"\n.balign 8\n.long 0x466243b1,1\n.quad c0,0,0\n.long 0x466243b1,1\n.quad c1,0
-             .text\njmp *__imp_f(%rip)\n{more}\n"
-        ),
-    );
-    dir.run(&format!(
-        "clang-22 -target x86_64-pc-windows-msvc -c lib.s -o lib.obj; llvm-dlltool-22 -m i386:x86-64 -d imports.def -D {runtime} -l imports.lib
-         lld-link-22 /dll /noentry lib.obj imports.lib /out:in"
-    ));
-    dir
 }
 
 #[test]
@@ -238,8 +185,8 @@ fn an_imported_runtime_is_a_sign() {
         dir.run("kernpress shrink in -o out");
         assert_eq!(codecs(&dir.read("out")), [(80, codec)], "{runtime}");
     }
-    let dir = build("", "");
-    dir.run(&format!("llvm-dlltool-22 -m i386:x86-64 -d amdhip64_7.def -D amdhip64.dll -l amdhip64_7.lib; {LINK} blur.obj power.obj /out:in.dll"));
+    let dir = hip_dll("", "");
+    dir.run(&format!("llvm-dlltool-22 -m i386:x86-64 -d amdhip64_7.def -D amdhip64.dll -l amdhip64_7.lib; {LINK_DLL} blur.obj power.obj /out:in.dll"));
     assert_has(
         &dir.run("kernpress shrink in.dll -o out; cmp in.dll out"),
         "may have to run on ROCm before 6.2",

@@ -1,11 +1,6 @@
 //! Debian's and conda's packages, installed by dpkg and micromamba.
 
-use crate::device::hip_runtime::load;
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::packages::tar_and_zip::TREE;
-
-pub const CONTROL: &str = "Package: demo\nVersion: 1\nArchitecture: all\nMaintainer: demo\nInstalled-Size: 1000\nDescription: demo\n";
+use kernpress_fixtures::*;
 
 fn debian_tree() -> Dir {
     let dir = Dir::new();

@@ -1,10 +1,6 @@
 //! `--delete-files`, in folders and in each kind of package.
 
-use crate::device::kernel_files::{PTX, code_object};
-use crate::device::vendors::NVCC;
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::packages::deb_and_conda::CONTROL;
+use kernpress_fixtures::*;
 
 const FLAGS: &str = "--delete-files --keep gfx1100";
 /// What goes with `FLAGS`, but for folders.
@@ -23,9 +19,9 @@ const GONE: [&str; 9] = [
 /// A folder whose `tree` is laid out as AMD's libraries are, and whose `expected` is what `FLAGS` leave of that.
 fn tree() -> Dir {
     let dir = Dir::new();
-    dir.write("tree/lib/k 1.co", code_object("gfx90a:xnack+"));
-    dir.write("tree/lib/k2.co", code_object("gfx1100"));
-    dir.write("tree/lib/k.ptx", PTX);
+    dir.write("tree/lib/k 1.co", sample_code("gfx90a:xnack+"));
+    dir.write("tree/lib/k2.co", sample_code("gfx1100"));
+    dir.write("tree/lib/k.ptx", PTX_TEXT);
     dir.write("tree/lib/bundled.co", packed(2, &bundle(&["gfx906", "gfx908"])));
     for name in [
         "TensileLibrary_lazy_gfx90a.dat",
@@ -147,7 +143,7 @@ fn what_a_library_opens_on_another_gpu_stays() {
 #[ignore = "needs the peers"]
 fn whatever_a_kept_gpu_reaches_through_links_stays() {
     let dir = Dir::new();
-    dir.write("tree/k.co", code_object("gfx1100"));
+    dir.write("tree/k.co", sample_code("gfx1100"));
     for name in ["gfx90a/t.dat", "a_gfx942.dat", "b_gfx942.dat", "c_gfx942.dat", "gone_gfx942.dat"] {
         dir.write(&format!("tree/{name}"), name);
     }
@@ -268,7 +264,7 @@ fn each_installer_finds_its_manifest_true() {
 #[test]
 fn a_wheel_keeps_a_true_record_and_a_signed_package_its_files() {
     let dir = Dir::new();
-    let (gone, kept) = (code_object("gfx942"), code_object("gfx1100"));
+    let (gone, kept) = (sample_code("gfx942"), sample_code("gfx1100"));
     let files: [(&str, &[u8]); 3] = [("p/a.co", &gone), ("p/b.co", &kept), ("p/t_gfx942.dat", b"table")];
     dir.write("outer/in.whl", wheel(&files));
     dir.write("expected.whl", wheel(&files[1..2]));

@@ -1,8 +1,6 @@
 //! Which size of a wheel counts, and that other programs read what is deflated into it.
 
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::libraries::HIP;
+use kernpress_fixtures::*;
 
 /// Writes `in`, a wheel that Python has deflated as hard as it can.
 fn deflated_wheel(members: &[(&str, &[u8])]) -> Dir {

@@ -1,8 +1,6 @@
 //! Container images, made by umoci and skopeo, which check every digest as they read the result.
 
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::packages::tar_and_zip::TREE;
+use kernpress_fixtures::*;
 
 const SKOPEO: &str = "skopeo --insecure-policy copy -q";
 

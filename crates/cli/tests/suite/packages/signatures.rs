@@ -1,8 +1,7 @@
 //! IMA signatures and an image's attestations. The other signatures are tested with their formats.
 
-use crate::harness::*;
 use crate::packages::images::layout;
-use crate::program::file_attributes::ROOT_COMMAND;
+use kernpress_fixtures::*;
 
 /// Checks that `input` is left alone, that a flag which asks for a change fails, and writes `out` without the signature.
 #[track_caller]

@@ -1,7 +1,6 @@
 //! What is not opened is named, and never passes as sound or as free of device code.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 /// The start of a file of each kind that may hold device code, and what it is called.
 const UNREAD: [(&str, &[u8], &str); 8] = [

@@ -1,16 +1,8 @@
 //! Tar and zip files, judged by tar and unzip.
 
 use crate::device::properties::{edits, seeded, survives};
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 use proptest::prelude::*;
-
-/// Fills `tree` with the sample, under a long name too, and with links, modes, owners and an attribute.
-pub const TREE: &str = r#"long=tree/usr/lib/$(printf 'folder%.0s/' {1..20})
-    mkdir -p $long tree/empty; cp "$ROOT/samples/libsample.so" tree/usr/lib/liba.so.1; cp tree/usr/lib/liba.so.1 "$long/lib b.so"
-    ln -s liba.so.1 tree/usr/lib/liba.so; ln tree/usr/lib/liba.so.1 tree/usr/lib/libz.so; seq 999 >tree/usr/text
-    chmod 750 tree/usr/lib/liba.so.1; setfattr -n user.note -v kept tree/usr/lib/liba.so.1; touch -d '2020-02-03 04:05:07' tree/usr/lib/*
-"#;
 
 /// A listing without the column that has the sizes.
 fn without_column(listing: &str, column: usize) -> Vec<Vec<&str>> {

@@ -1,9 +1,7 @@
 //! Wheels, folders, objects, static libraries, and debug sections.
 
-use crate::device::hip_runtime::load;
-use crate::fixtures::{bundle, bundle_of, id, noise, packed, patched};
-use crate::harness::*;
 use crate::hosts::linkers::compile;
+use kernpress_fixtures::*;
 
 const MAKE_WHEEL: &str = r#"
 import base64, csv, hashlib, io, zipfile

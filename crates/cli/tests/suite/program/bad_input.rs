@@ -1,7 +1,6 @@
 //! Damaged input and a hostile machine: a clear error, and nothing lost.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 #[track_caller]
 fn refused(bytes: &[u8], cause: &str) {

@@ -1,7 +1,6 @@
 //! The commands on the sample library: flags, reports and the handling of files.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 #[test]
 fn shrink_shortens_the_sample_and_reports_it() {

@@ -1,10 +1,6 @@
 //! Owners, modes, dates and extended attributes of results and copies.
 
-use crate::harness::*;
-
-/// Defines `root`, which runs a command as root, as the script that installs the peers does.
-pub const ROOT_COMMAND: &str =
-    r#"root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n env PATH="$PATH" "$@"; fi; }"#;
+use kernpress_fixtures::*;
 
 #[test]
 fn a_copy_keeps_its_date_and_lends_no_rights() {

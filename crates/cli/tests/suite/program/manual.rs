@@ -5,7 +5,7 @@
 //! one folder that starts with `libsample.so`. Output from files that are not in the repository is
 //! fenced as `text`, and is not run.
 
-use crate::harness::{Dir, ROOT, sample};
+use kernpress_fixtures::*;
 use std::fs;
 
 /// How an error begins. A command that shows one must exit with 1, and any other with 0.

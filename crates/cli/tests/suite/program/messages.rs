@@ -1,7 +1,6 @@
 //! What reaches the terminal: no control characters from input, and the true cause of an error.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 const HOSTILE: &str = "\x1b]0;T\x07\u{9b}2J\u{202e}";
 

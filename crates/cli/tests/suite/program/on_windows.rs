@@ -1,7 +1,6 @@
 //! The programs that are built for Windows write what those for Linux do. `scripts/test-other-systems` builds them.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 /// Runs `script` with each build, in a copy of `dir`'s files, and compares all that they leave.
 #[track_caller]

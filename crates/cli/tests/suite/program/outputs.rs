@@ -1,7 +1,6 @@
 //! No output takes the place of a file that it should not.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 #[test]
 fn a_side_output_replaces_only_its_own_kind() {

@@ -1,7 +1,6 @@
 //! Signals, and an input that changes while it is read.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Stdio};

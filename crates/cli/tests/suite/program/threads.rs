@@ -1,8 +1,7 @@
 //! A run keeps to its threads and its memory, however deep its input nests.
 
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::program::file_attributes::ROOT_COMMAND;
+use crate::KERNPRESS;
+use kernpress_fixtures::*;
 use std::fs;
 use std::process::Stdio;
 

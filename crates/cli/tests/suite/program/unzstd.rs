@@ -1,7 +1,6 @@
 //! The `unzstd` command.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 #[test]
 fn with_no_adapter_it_says_so_and_decodes_nothing() {

@@ -1,7 +1,6 @@
 //! `diff`.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 const MARKUP: &str = "a|b`<img src=x>**@all**";
 

@@ -1,7 +1,6 @@
 //! `inspect --kernels`, `--max-size` and `--html`, and the manual.
 
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 #[test]
 fn kernels_are_demangled_and_grouped_by_template() {

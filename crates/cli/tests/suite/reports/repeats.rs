@@ -1,8 +1,6 @@
 //! `inspect --repeats`.
 
-use crate::device::vendors::NVCC;
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 
 #[test]
 #[ignore = "needs the peers"]

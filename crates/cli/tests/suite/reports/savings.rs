@@ -1,10 +1,7 @@
 //! `inspect --savings`, beside what `shrink` then gives.
 
-use crate::device::kernel_files::code_object;
 use crate::device::verdicts::with_status;
-use crate::fixtures::*;
-use crate::harness::*;
-use crate::libraries::*;
+use kernpress_fixtures::*;
 use serde_json::Value;
 
 fn flags(saving: &Value) -> String {
@@ -137,7 +134,7 @@ fn a_library_gives_back_only_whole_pages() {
 fn loose_files_and_their_tables_have_rows() {
     let dir = Dir::new();
     for gpu in ["gfx942", "gfx1100"] {
-        (0..45).for_each(|index| dir.write(&format!("tree/{index}_{gpu}.co"), code_object(gpu)));
+        (0..45).for_each(|index| dir.write(&format!("tree/{index}_{gpu}.co"), sample_code(gpu)));
         dir.write(&format!("tree/{gpu}.dat"), [0; 500_000]);
     }
     let rows = checked_rows(&dir, "tree", true);

@@ -1,10 +1,7 @@
 //! Whose row each byte gets: device code among a host's data, the host's own parts, and their cost in a package.
 
-use crate::device::kernel_files::code_object;
 use crate::device::properties::{edits, seeded, survives};
-use crate::device::vendors::NVCC;
-use crate::fixtures::*;
-use crate::harness::*;
+use kernpress_fixtures::*;
 use proptest::prelude::*;
 use serde_json::Value;
 
@@ -17,13 +14,6 @@ fn spirv() -> Vec<u8> {
     std::fs::read(format!("{ROOT}/examples/rust/shaders/square.spv")).unwrap()
 }
 
-/// Builds `lib.so`, with `data` in its `.rodata`.
-fn library_with(dir: &Dir, data: &[u8]) {
-    dir.write("data", data);
-    dir.write("data.s", ".section .rodata\n.incbin \"data\"\n.section .note.GNU-stack\n");
-    dir.run("cc -shared data.s -o lib.so");
-}
-
 #[test]
 #[ignore = "needs the peers"]
 fn kernels_among_data_are_found_and_left() {
@@ -31,7 +21,7 @@ fn kernels_among_data_are_found_and_left() {
     dir.run(&format!(
         r#"{NVCC}for gpu in 80 100; do nvcc -cubin -arch=sm_$gpu "$ROOT/tests/cuda/kernels.cu" -o $gpu; done"#
     ));
-    let kernels = [dir.read("80"), spirv(), spirv(), code_object("gfx942"), dir.read("100")];
+    let kernels = [dir.read("80"), spirv(), spirv(), sample_code("gfx942"), dir.read("100")];
     let mut data = [&b"odd"[..], &kernels[..4].concat(), &zstd(&kernels[4], 3), &noise(1, 99)].concat();
     let embedded = data.len() - 3 - 99;
     // Each mark once more, before something that is no kernel.
@@ -40,7 +30,7 @@ fn kernels_among_data_are_found_and_left() {
     {
         data.extend([other, &[0xff; 20_000]].concat());
     }
-    library_with(&dir, &data);
+    dir.write("lib.so", library_with_data(&data));
     let inspection = dir.json("kernpress inspect lib.so");
     assert_eq!(
         ["sm_80", "SPIR-V", "gfx942", "sm_100"].map(|name| row(&inspection, name, "count")),
@@ -95,7 +85,7 @@ fn the_hosts_rows_are_what_binutils_finds() {
 fn a_row_in_a_package_is_what_its_bytes_cost_there() {
     let dir = Dir::new();
     let dense = fatbin(&[entry_of(2, 80, 0, &noise(1, 400_000), 400_000), stored_entry(1, 80)]);
-    library_with(&dir, &[&dense[..], &[7; 4_000_000]].concat());
+    dir.write("lib.so", library_with_data(&[&dense[..], &[7; 4_000_000]].concat()));
     dir.run("python3 -m zipfile -c in.whl lib.so");
     let inspection = dir.json("kernpress inspect in.whl");
     assert!(row(&inspection, "sm_80", "stored").abs_diff(400_000) < 12_000, "{inspection}");
@@ -109,16 +99,16 @@ fn marks_by_the_million_take_no_long() {
     let dir = Dir::new();
     // Each header is a whole instruction of the module before it, and no module ends.
     let module: [u32; 8] = [0x0723_0203, 0x0001_0000, 0, 1, 0, 0x0002_0011, 1, 0x0006_0000];
-    library_with(&dir, &module.map(u32::to_le_bytes).as_flattened().repeat(300_000));
+    dir.write("lib.so", library_with_data(&module.map(u32::to_le_bytes).as_flattened().repeat(300_000)));
     assert_has(&dir.run("timeout 60 kernpress inspect lib.so"), "no linked device code");
 }
 
 #[test]
 fn mutated_kernels_among_data() {
     let dir = Dir::new();
-    let code = code_object("gfx1100");
+    let code = sample_code("gfx1100");
     let parts = [spirv(), zstd(&patched(&code, 18, &[190, 0]), 3), code];
-    library_with(&dir, &parts.concat());
+    dir.write("lib.so", library_with_data(&parts.concat()));
     let library = dir.read("lib.so");
     let starts = parts.each_ref().map(|part| find(&library, part).unwrap());
     proptest!(seeded(150), |(edits in edits())| {
