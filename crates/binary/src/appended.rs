@@ -3,7 +3,6 @@
 //! A program may find them at the end of its file, right after its last header, or at an aligned offset that it
 //! maps. A rewrite keeps them last and aligned, and where the file gets shorter puts no gap before them.
 
-use crate::elf::Elf;
 use std::ops::Range;
 
 /// The largest page size in common use. Any part of the bytes may be aligned to that, wherever they begin.
@@ -22,7 +21,7 @@ pub struct Appended {
 
 impl Appended {
     /// The bytes of `file` in `range`, unless all are zeros, which are padding.
-    pub fn find(file: &[u8], range: Range<u64>) -> Option<Self> {
+    pub(crate) fn find(file: &[u8], range: Range<u64>) -> Option<Self> {
         let bytes = file.get(range.start as usize..range.end as usize)?;
         let first = range.start + bytes.iter().position(|&byte| byte != 0)? as u64;
         // The data may itself begin with zeros, so any aligned offset among those may be its start.
@@ -41,21 +40,5 @@ impl Appended {
     /// The first offset from `earliest` at which they keep their alignment.
     pub fn offset_from(&self, earliest: u64) -> u64 {
         earliest + self.range.start.wrapping_sub(earliest) % self.alignment
-    }
-}
-
-impl Elf<'_> {
-    /// The bytes after the last header, section and segment.
-    pub fn appended(&self) -> Option<Appended> {
-        let sections = self.sections.iter().map(|section| section.file_range());
-        let segments = self.segments.iter().map(|segment| segment.file_range());
-        let parts = sections.chain(segments).chain(self.all_headers()).filter(|range| !range.is_empty());
-        let end = parts.map(|range| range.end).max()?;
-        Appended::find(self.data, end..self.data.len() as u64)
-    }
-
-    /// The length of the file without its appended bytes.
-    pub(crate) fn own_len(&self) -> u64 {
-        self.appended().map_or(self.data.len() as u64, |appended| appended.range.start)
     }
 }

@@ -9,9 +9,13 @@ use object::{
 /// One section, and the symbols in it.
 #[derive(Debug)]
 pub struct Data<'a> {
+    /// The name of the section.
     pub section: &'a str,
+    /// Whether the program may write to it.
     pub writable: bool,
+    /// What its start is aligned to.
     pub align: u64,
+    /// Its bytes.
     pub content: &'a [u8],
     /// Whether an ELF library exports the symbols. The first is then protected.
     pub exported: bool,

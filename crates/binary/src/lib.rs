@@ -1,8 +1,22 @@
 //! Reads and rewrites host binaries: ELF files, Windows' PE and COFF files, and static libraries.
 //!
+//! A section of such a file holds *containers* of GPU code, of which this crate knows only the places.
+//! An *offset* counts bytes in the file or in a section, and an *address* counts them in memory. A *site*
+//! is the address at which a pointer is stored.
+//!
+//! [`elf`] and [`pe`] each parse a format. From then on, a shrink needs only the [`Binary`] trait.
+//!
+//! | Step of a shrink | Call |
+//! |---|---|
+//! | Refuse what is not understood | [`Binary::check_supported`] |
+//! | Find what leads to each container | [`Binary::pointers_into`], [`Binary::references`], [`Binary::symbols`], [`Binary::referring_sections`] |
+//! | Rewrite the file | [`Binary::plan`], or for an object file [`Binary::replace_in_object`] |
+//! | Check the result | [`Binary::compare`] |
+//!
+//! Without the feature `rewrite`, only the reader of ELF headers is compiled.
+//!
 //! This crate is internal to kernpress and changes without notice. Use `kernpress-engine`.
 
-#![allow(missing_docs)]
 #![cfg_attr(not(feature = "rewrite"), allow(dead_code))]
 
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
@@ -33,11 +47,8 @@ use error::{damaged, unsupported};
 #[cfg(feature = "rewrite")]
 pub use {
     appended::Appended,
-    binary::Binary,
-    plan::{Edit, Move, Plan, Replacement},
-    references::{Reference, Search, references_in_image},
+    binary::{Binary, SectionInfo, SymbolInfo},
+    plan::{Edit, Expected, Move, Plan, Replacement, Rewritten},
+    references::{Reference, Search},
     symbols::is_object,
 };
-
-/// How much of a large file is read before its memory is given back.
-const CHUNK: usize = 8 << 20;

@@ -67,7 +67,7 @@ impl Headroom {
         }
         let addresses = Vec::from_iter(notes.iter().map(|note| note.addresses()));
         let search =
-            Search { objects: &addresses, known: &BTreeSet::new(), foreign: &[replaced], done: &|_| {} };
+            Search { containers: &addresses, known: &BTreeSet::new(), foreign: &[replaced], done: &|_| {} };
         match elf.references(search).iter().position(Option::is_some) {
             Some(index) => no_room(&format!(
                 "{} follows the table, and the file's own code may read it",

@@ -26,7 +26,7 @@ use crate::elf::file::is_filler;
 use crate::elf::headroom::Headroom;
 use crate::elf::ranges::overlap;
 use crate::elf::raw::*;
-use crate::{Result, unsupported};
+use crate::{Binary, Result, unsupported};
 use std::ops::Range;
 
 /// The new headers. Sections keep their old indices here.

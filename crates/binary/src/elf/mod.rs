@@ -6,16 +6,7 @@
 //!
 //! A file has two descriptions of itself. *Segments*, listed in the program headers, say which bytes
 //! the loader maps at which address; a *load* is a segment of type `PT_LOAD`. *Sections* name the
-//! same bytes in finer detail, for linkers and other tools. An *offset* counts bytes in the file or in
-//! a section, and an *address* counts them in memory. The section that shrinks holds *containers*, of
-//! which this module knows only the places. A *site* is the address at which a pointer is stored.
-//!
-//! | Step of a shrink | Call |
-//! |---|---|
-//! | Read the headers | [`Elf::parse`], [`Elf::check_agreement`] |
-//! | Find what leads to each container | [`Elf::pointers`], [`Elf::references`], [`Elf::relocations_into`] |
-//! | Rewrite the file | [`Elf::plan`], or for an object file [`Elf::replace_in_object`] |
-//! | Check the result | [`Elf::differences`] |
+//! same bytes in finer detail, for linkers and other tools.
 //!
 //! The format is defined by the [System V gABI], and what depends on the processor by the psABIs for
 //! [x86-64] and [AArch64].
@@ -26,6 +17,8 @@
 
 #[cfg(feature = "rewrite")]
 mod agreement;
+#[cfg(feature = "rewrite")]
+mod binary;
 #[cfg(feature = "rewrite")]
 mod compare;
 #[cfg(feature = "rewrite")]
@@ -43,12 +36,12 @@ mod pointers;
 mod ranges;
 pub mod raw;
 #[cfg(feature = "rewrite")]
+mod references;
+#[cfg(feature = "rewrite")]
 mod rewrite;
 #[cfg(feature = "rewrite")]
 mod sections;
 
-#[cfg(feature = "rewrite")]
-pub use compare::{Expected, Rewritten};
 pub use file::{Elf, string};
 #[cfg(feature = "rewrite")]
 pub use {object::Incoming, pointers::Pointer, sections::Sections};

@@ -5,7 +5,7 @@ use crate::elf::layout::Layout;
 use crate::elf::raw::*;
 use crate::elf::{Elf, Pointer};
 use crate::plan::{ending_at, starting_at};
-use crate::{Edit, Move, Plan, Replacement, Result, damaged, unsupported};
+use crate::{Binary, Edit, Move, Plan, Replacement, Result, damaged, unsupported};
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::offset_of;
 use std::ops::Range;
@@ -38,7 +38,12 @@ impl Elf<'_> {
             len = offset + (appended.range.end - appended.range.start);
             rewrite.edits.push(Edit::Copy(appended.range, offset));
         }
-        Ok(Plan { len, content_offset, edits: rewrite.edits })
+        Ok(Plan { len, content_offset, edits: rewrite.edits, checksum_at: None })
+    }
+
+    /// The length of the file without its appended bytes.
+    pub(crate) fn own_len(&self) -> u64 {
+        self.appended().map_or(self.data.len() as u64, |appended| appended.range.start)
     }
 }
 
@@ -132,6 +137,7 @@ impl<'a> Rewrite<'a> {
 
     fn copy_contents(&mut self) {
         let Layout { tail, cut, .. } = self.layout;
+        self.edits.push(Edit::Copy(0..self.section().offset, 0));
         self.edits.push(Edit::Copy(tail..self.elf.own_len(), tail - cut));
         // One moved section may take another's place, so all are blanked before any is copied.
         for &index in &self.layout.moved {

@@ -3,7 +3,7 @@
 
 use crate::elf::Elf;
 use crate::elf::raw::*;
-use crate::{Result, unsupported};
+use crate::{Binary, Result, unsupported};
 use std::borrow::Cow;
 use zerocopy::{FromZeros, IntoBytes};
 

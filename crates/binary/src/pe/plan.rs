@@ -4,14 +4,14 @@
 //! there, and only has fewer bytes in the file. One that outgrows its addresses becomes a new, last section, and
 //! leaves an empty one in its place.
 
-use super::raw::*;
-use super::symbols::{CHECKSUM_AT, SECTION_AT, VALUE_AT};
-use super::{Coff, raw_range};
+use super::symbols::{CHECK_SUM_AT, LENGTH_AT, SECTION_NUMBER_AT, VALUE_AT};
+use super::{Coff, addresses, memory_len, raw_range};
 use crate::error::{Result, fail};
-use crate::{Edit, Move};
+use crate::{Binary, Edit, Move, Plan, Replacement};
+use object::pe::*;
+use object::{LittleEndian as LE, Pod, pod};
 use std::mem::offset_of;
 use std::ops::Range;
-use zerocopy::{Immutable, IntoBytes};
 
 /// The name of the empty section.
 pub(super) const VACATED: [u8; 8] = *b".vacated";
@@ -20,26 +20,34 @@ const PAGE: u32 = 4096;
 /// Windows loads no larger image.
 const MAX_IMAGE_LEN: u64 = 0x7700_0000;
 
-/// New content for a section.
-#[derive(Debug, Clone, Copy)]
-pub struct Replacement<'a> {
-    pub section: usize,
-    pub content: &'a [u8],
-    /// The containers in the section, in order.
-    pub moves: &'a [Move],
-    /// In an image, the addresses of the pointers to their starts.
-    pub sites: &'a [u64],
+pub(super) fn for_image(coff: &Coff, new: Replacement) -> Result<Plan> {
+    let mut planner = Planner::new(coff, new)?;
+    let (Some(header), [], []) = (coff.optional_header, new.ends, new.bytes) else {
+        fail!(Unsupported, "only the wrappers of a Windows library or program can be updated")
+    };
+    planner.lay_out_image(header)?;
+    let len = planner.copy_the_rest()?;
+    planner.write_section_headers();
+    planner.update_symbols()?;
+    planner.update_image(header)?;
+    let check_sum_at = coff.optional_header_at() + offset_of!(ImageOptionalHeader64, check_sum);
+    let checksum_at = (header.check_sum.get(LE) != 0).then_some(check_sum_at as u64);
+    Ok(Plan { len, content_offset: planner.content_offset(), edits: planner.edits, checksum_at })
 }
 
-/// How to write the new file. Bytes that nothing covers are zero.
-#[derive(Debug)]
-pub struct Plan {
-    pub len: u64,
-    pub content_offset: u64,
-    /// To be applied in order.
-    pub edits: Vec<Edit>,
-    /// Where the checksum goes, if the file has one. The edits leave it zero.
-    pub checksum_at: Option<u64>,
+pub(super) fn for_object(coff: &Coff, section: usize, content: &[u8], moves: &[Move]) -> Result<Plan> {
+    let new = Replacement { section, len: content.len() as u64, moves, sites: &[], ends: &[], bytes: &[] };
+    // A static library may have an image among its members.
+    if coff.is_image() {
+        return for_image(coff, new);
+    }
+    let mut planner = Planner::new(coff, new)?;
+    let len = planner.copy_the_rest()?;
+    planner.write_section_headers();
+    planner.update_symbols()?;
+    planner.update_section_definition(content);
+    planner.update_addends()?;
+    Ok(Plan { len, content_offset: planner.content_offset(), edits: planner.edits, checksum_at: None })
 }
 
 /// A range of the old file, in whose place the new one has `len` other bytes.
@@ -52,153 +60,131 @@ struct Splice {
 struct Planner<'a> {
     coff: &'a Coff<'a>,
     new: Replacement<'a>,
+    /// The old header of the replaced section.
+    old: &'a ImageSectionHeader,
+    /// Its new header, but for the file offset.
+    section: ImageSectionHeader,
+    /// Whether it becomes a new, last section.
+    moves_to_end: bool,
     /// In file order.
     splices: Vec<Splice>,
-    /// The position among those of the one that holds the new content.
+    /// The index of the splice that holds the new content.
     content_splice: usize,
-    /// The new header of the replaced section, but for its offset, and its new index.
-    section: Section,
-    index: usize,
     edits: Vec<Edit>,
 }
 
-impl Coff<'_> {
-    /// Whether section `index` of an image can hold `len` bytes at its present address.
-    pub fn has_room(&self, index: usize, len: u64) -> bool {
-        let start = u64::from(self.sections[index].address);
-        !self.is_linked()
-            || self.sections.get(index + 1).is_none_or(|next| start + len <= next.address.into())
+/// Refuses a section whose bytes anything else claims.
+fn check_sole_owner(coff: &Coff, index: usize) -> Result<()> {
+    let section = &coff.sections[index];
+    let own = raw_range(section);
+    let mut claims = vec![0..coff.section_header_at(coff.sections.len()), coff.symbol_table.clone()];
+    for (_, other) in coff.sections.iter().enumerate().filter(|&(other, _)| other != index) {
+        claims.push(raw_range(other));
+        if other.number_of_relocations.get(LE) > 0 {
+            let start = other.pointer_to_relocations.get(LE) as usize;
+            claims.push(start..start + 1);
+        }
     }
+    let is_claimed = claims.iter().any(|claim| claim.start.max(own.start) < claim.end.min(own.end));
+    let holds_directory = (0..coff.directories.len()).any(|directory| {
+        directory != IMAGE_DIRECTORY_ENTRY_SECURITY
+            && addresses(section).contains(&coff.directory(directory).start)
+    });
+    let has_tables = section.number_of_relocations.get(LE) > 0 || section.number_of_linenumbers.get(LE) > 0;
+    if is_claimed || holds_directory || has_tables {
+        fail!(Unsupported, "another section, a table or a relocation has a part in {}", coff.name(section));
+    }
+    Ok(())
+}
 
-    /// Plans the file with the `new` content. An image loses its signature.
-    pub fn plan(&self, new: Replacement) -> Result<Plan> {
-        self.check_supported()?;
-        self.check_owner(new.section)?;
-        let old = self.sections[new.section];
-        let mut planner = Planner {
-            coff: self,
+impl<'a> Planner<'a> {
+    fn new(coff: &'a Coff, new: Replacement<'a>) -> Result<Self> {
+        coff.check_supported()?;
+        check_sole_owner(coff, new.section)?;
+        let old = &coff.sections[new.section];
+        Ok(Self {
+            coff,
             new,
-            splices: vec![Splice { old: raw_range(&old), len: new.content.len() }],
+            old,
+            section: ImageSectionHeader { size_of_raw_data: (new.len as u32).into(), ..*old },
+            moves_to_end: false,
+            splices: vec![Splice { old: raw_range(old), len: new.len as usize }],
             content_splice: 0,
-            section: Section { raw_len: new.content.len() as u32, ..old },
-            index: new.section,
             edits: Vec::new(),
-        };
-        if let Some(image) = &self.image {
-            planner.lay_out_image(image)?;
-        }
-        let len = planner.shifted(self.data.len());
-        if len > u32::MAX.into() {
-            fail!(Limit, "the result would take {len} bytes, and a Windows file has at most 4 GiB");
-        }
-        planner.copy_the_rest();
-        planner.write_headers();
-        planner.fix_symbols()?;
-        match &self.image {
-            Some(image) => planner.fix_image(image)?,
-            None => planner.fix_addends()?,
-        }
-        let has_checksum = self.image.is_some_and(|image| image.checksum != 0);
-        let checksum_at =
-            has_checksum.then(|| (self.image_header_at() + offset_of!(ImageHeader, checksum)) as u64);
-        Ok(Plan { len, content_offset: planner.content_offset(), edits: planner.edits, checksum_at })
+        })
     }
 
-    /// Refuses a section whose bytes anything else claims.
-    fn check_owner(&self, index: usize) -> Result<()> {
-        let section = &self.sections[index];
-        let own = raw_range(section);
-        let mut claims = vec![0..self.section_header_at(self.sections.len()), self.symbols.clone()];
-        for (_, other) in self.sections.iter().enumerate().filter(|&(other, _)| other != index) {
-            let relocations = other.relocations_offset as usize;
-            claims.extend([
-                raw_range(other),
-                relocations..relocations + usize::from(other.relocation_count > 0),
-            ]);
-        }
-        let mut is_claimed = claims.iter().any(|claim| claim.start.max(own.start) < claim.end.min(own.end));
-        for (position, directory) in self.directories.iter().enumerate() {
-            is_claimed |= position != CERTIFICATES && section.addresses().contains(&directory.address.into());
-        }
-        if is_claimed || section.relocation_count > 0 || section.line_count > 0 {
-            fail!(
-                Unsupported,
-                "another section, a table or a relocation has a part in {}",
-                self.name(section)
-            );
+    fn check_usual_layout(&self, header: &ImageOptionalHeader64) -> Result<()> {
+        let section_alignment = header.section_alignment.get(LE);
+        let file_alignment = header.file_alignment.get(LE);
+        let headers_end = header.size_of_headers.get(LE) as usize;
+        let is_placed = |raw: Range<usize>| {
+            raw.is_empty() || (raw.start >= headers_end && raw.start.is_multiple_of(file_alignment as usize))
+        };
+        let is_usual = section_alignment >= PAGE
+            && section_alignment.is_power_of_two()
+            && file_alignment.is_power_of_two()
+            && file_alignment <= section_alignment
+            && self.coff.sections.is_sorted_by(|a, b| addresses(a).end <= addresses(b).start)
+            && self.coff.sections.iter().map(raw_range).all(is_placed)
+            && self.old.size_of_raw_data.get(LE).is_multiple_of(file_alignment);
+        if !is_usual {
+            fail!(Unsupported, "its sections are not aligned and ordered as a linker leaves them");
         }
         Ok(())
     }
-}
 
-impl Planner<'_> {
-    fn lay_out_image(&mut self, image: &ImageHeader) -> Result<()> {
-        let coff = self.coff;
-        let old = coff.sections[self.new.section];
-        let block = image.file_align as usize;
-        let is_usual = image.section_align >= PAGE
-            && image.section_align.is_power_of_two()
-            && block.is_power_of_two()
-            && image.file_align <= image.section_align
-            && coff.sections.is_sorted_by(|a, b| a.addresses().end <= b.address.into())
-            && coff.sections.iter().map(raw_range).all(|raw| {
-                raw.is_empty() || (raw.start >= image.headers_len as usize && raw.start.is_multiple_of(block))
-            });
-        if !is_usual || !old.raw_len.is_multiple_of(image.file_align) {
-            fail!(Unsupported, "its sections are not aligned and ordered as a linker leaves them");
-        }
-        let len = self.new.content.len();
-        let raw_len = len.next_multiple_of(block);
+    fn lay_out_image(&mut self, header: &ImageOptionalHeader64) -> Result<()> {
+        let Self { coff, old, new: Replacement { section, len, .. }, .. } = *self;
+        self.check_usual_layout(header)?;
+        let block = header.file_alignment.get(LE) as usize;
+        let raw_len = (len as usize).next_multiple_of(block);
         let overlay = coff.overlay()?;
-        self.section.raw_len = raw_len as u32;
-        if coff.has_room(self.new.section, len as u64) {
+        if coff.has_room(section, len) {
             self.splices[0].len = raw_len;
-            self.section.virtual_len = (old.addresses().count() as u32).max(len as u32);
+            self.section.virtual_size = memory_len(old).max(len as u32).into();
         } else {
             if !overlay.start.is_multiple_of(block) {
                 fail!(Unsupported, "its last section does not end at a whole block");
             }
+            self.moves_to_end = true;
             self.splices[0].len = 0;
-            self.splices.insert(0, self.room_for_header(image)?);
+            self.splices.insert(0, self.room_for_header(header)?);
             self.content_splice = self.splices.len();
             self.splices.push(Splice { old: overlay.start..overlay.start, len: raw_len });
-            self.index = coff.sections.len();
-            self.section.address = image.image_len;
-            self.section.virtual_len = len as u32;
+            self.section.virtual_address = header.size_of_image;
+            self.section.virtual_size = (len as u32).into();
         }
-        if u64::from(self.section.address) + len as u64 > MAX_IMAGE_LEN {
-            fail!(Limit, "{} would take {len} bytes, and Windows loads no image of 2 GB", coff.name(&old));
+        if addresses(&self.section).start + len > MAX_IMAGE_LEN {
+            fail!(Limit, "{} would take {len} bytes, and Windows loads no image of 2 GB", coff.name(old));
         }
         // The section takes more zeros, so that the appended bytes stay aligned and still follow the last section.
         if let Some(appended) = coff.appended() {
             let earliest = self.shifted(appended.range.start as usize);
-            let padding = (appended.offset_from(earliest) - earliest) as usize;
-            self.splices[self.content_splice].len += padding;
-            self.section.raw_len += padding as u32;
+            self.splices[self.content_splice].len += (appended.offset_from(earliest) - earliest) as usize;
         }
+        self.section.size_of_raw_data = (self.splices[self.content_splice].len as u32).into();
+        // This drops the signature.
         self.splices.push(Splice { old: overlay.end..coff.data.len(), len: 0 });
         Ok(())
     }
 
     /// The bytes that the headers need for one more section, which may be none.
-    fn room_for_header(&self, image: &ImageHeader) -> Result<Splice> {
-        let coff = self.coff;
-        let headers_end = image.headers_len as usize;
-        let slot =
-            coff.section_header_at(coff.sections.len())..coff.section_header_at(coff.sections.len() + 1);
-        let len = slot.end.saturating_sub(headers_end).next_multiple_of(image.file_align as usize);
-        let is_free = coff
-            .data
-            .get(slot.start..slot.end.min(headers_end))
-            .is_some_and(|bytes| bytes.iter().all(|&byte| byte == 0));
-        let memory_end = coff.sections[coff.sections.len() - 1]
-            .addresses()
-            .end
-            .next_multiple_of(image.section_align.into());
-        if !is_free
-            || headers_end + len > coff.sections[0].address as usize
-            || memory_end != u64::from(image.image_len)
-        {
+    fn room_for_header(&self, header: &ImageOptionalHeader64) -> Result<Splice> {
+        let Self { coff, .. } = *self;
+        let count = coff.sections.len();
+        let headers_end = header.size_of_headers.get(LE) as usize;
+        let slot = coff.section_header_at(count)..coff.section_header_at(count + 1);
+        let len =
+            slot.end.saturating_sub(headers_end).next_multiple_of(header.file_alignment.get(LE) as usize);
+        let old_bytes = coff.data.get(slot.start..slot.end.min(headers_end));
+        let memory_end = addresses(&coff.sections[count - 1]).end;
+        let has_room = count < u16::MAX.into()
+            && old_bytes.is_some_and(|bytes| bytes.iter().all(|&byte| byte == 0))
+            && (headers_end + len) as u64 <= addresses(&coff.sections[0]).start
+            && memory_end.next_multiple_of(header.section_alignment.get(LE).into())
+                == header.size_of_image.get(LE).into();
+        if !has_room {
             fail!(Unsupported, "no room for another section header");
         }
         Ok(Splice { old: headers_end..headers_end, len })
@@ -212,23 +198,27 @@ impl Planner<'_> {
 
     fn content_offset(&self) -> u64 {
         let start = self.splices[self.content_splice].old.start;
-        self.splices[..self.content_splice]
-            .iter()
-            .fold(start, |at, splice| at + splice.len - splice.old.len()) as u64
+        let before = self.splices[..self.content_splice].iter();
+        before.fold(start, |offset, splice| offset + splice.len - splice.old.len()) as u64
     }
 
-    /// The new value of a field that holds an offset, or 0 for none.
+    /// The new value of a field that holds a file offset, or 0 for none.
     fn shifted_field(&self, offset: u32) -> u32 {
         if offset == 0 { 0 } else { self.shifted(offset as usize) as u32 }
     }
 
     /// Overwrites what was at `offset` in the old file, wherever that is now.
-    fn patch<T: IntoBytes + Immutable + ?Sized>(&mut self, offset: usize, value: &T) {
-        self.edits.push(Edit::Write(self.shifted(offset), value.as_bytes().to_vec()));
+    fn patch<T: Pod>(&mut self, offset: usize, value: T) {
+        self.edits.push(Edit::Write(self.shifted(offset), pod::bytes_of(&value).to_vec()));
     }
 
-    fn copy_the_rest(&mut self) {
+    /// Copies all that lies between the splices. Returns the new length of the file.
+    fn copy_the_rest(&mut self) -> Result<u64> {
         let end = self.coff.data.len();
+        let len = self.shifted(end);
+        if len > u32::MAX.into() {
+            fail!(Limit, "the result would take {len} bytes, and a Windows file has at most 4 GiB");
+        }
         let mut start = 0;
         for gap in self.splices.iter().map(|splice| splice.old.clone()).chain(std::iter::once(end..end)) {
             if start < gap.start {
@@ -236,114 +226,129 @@ impl Planner<'_> {
             }
             start = gap.end;
         }
+        Ok(len)
     }
 
-    fn write_headers(&mut self) {
-        let coff = self.coff;
-        let mut sections = Vec::from_iter(coff.sections.iter().map(|old| Section {
-            offset: self.shifted_field(old.offset),
-            relocations_offset: self.shifted_field(old.relocations_offset),
-            lines_offset: self.shifted_field(old.lines_offset),
-            ..*old
-        }));
-        let new = Section { offset: self.content_offset() as u32, ..self.section };
-        let old = &mut sections[self.new.section];
-        if self.index == self.new.section {
-            *old = new;
-        } else {
-            let virtual_len = old.addresses().count() as u32;
-            *old = Section {
-                name: VACATED,
-                virtual_len,
-                raw_len: 0,
-                offset: 0,
-                flags: old.flags & !HAS_DATA | HAS_ZEROS,
-                ..*old
-            };
-            sections.push(new);
-            self.patch(coff.header_at + offset_of!(FileHeader, section_count), &(sections.len() as u16));
+    fn write_section_headers(&mut self) {
+        let Self { coff, old, .. } = *self;
+        let mut sections = coff.sections.to_vec();
+        for section in &mut sections {
+            let ImageSectionHeader {
+                pointer_to_raw_data,
+                pointer_to_relocations,
+                pointer_to_linenumbers,
+                ..
+            } = section;
+            for field in [pointer_to_raw_data, pointer_to_relocations, pointer_to_linenumbers] {
+                field.set(LE, self.shifted_field(field.get(LE)));
+            }
         }
-        self.patch(coff.sections_at, &sections[..]);
-        self.patch(coff.symbols_field_at(), &self.shifted_field(coff.symbols.start as u32));
+        let new =
+            ImageSectionHeader { pointer_to_raw_data: (self.content_offset() as u32).into(), ..self.section };
+        let place = &mut sections[self.new.section];
+        if self.moves_to_end {
+            let flags = old.characteristics.get(LE).without(IMAGE_SCN_CNT_INITIALIZED_DATA);
+            place.name = VACATED;
+            place.virtual_size.set(LE, memory_len(old));
+            place.size_of_raw_data.set(LE, 0);
+            place.pointer_to_raw_data.set(LE, 0);
+            place.characteristics.set(LE, flags.with(IMAGE_SCN_CNT_UNINITIALIZED_DATA));
+            sections.push(new);
+            self.patch(
+                coff.header_at + offset_of!(ImageFileHeader, number_of_sections),
+                sections.len() as u16,
+            );
+        } else {
+            *place = new;
+        }
+        self.edits.push(Edit::Write(self.shifted(coff.sections_at), pod::bytes_of_slice(&sections).to_vec()));
+        self.patch(coff.symbol_table_field_at(), self.shifted_field(coff.symbol_table.start as u32));
     }
 
     /// The new offset in the section of what was at `old`. There is none amid bytes that change.
     fn new_place(&self, old: u64) -> Result<u64> {
         let moves = self.new.moves;
-        let container = moves[..moves.partition_point(|container| container.from.start <= old)].last();
-        match container {
+        match moves[..moves.partition_point(|container| container.from.start <= old)].last() {
             Some(container) if container.from.start == old => Ok(container.to.start),
-            Some(container) if container.from == container.to && old <= container.from.end => Ok(old),
+            Some(container) if container.stays() && old <= container.from.end => Ok(old),
             None if old == 0 => Ok(0),
             _ => fail!(
                 Unsupported,
                 "a symbol or pointer leads into the middle of {}",
-                self.coff.name(&self.section)
+                self.coff.name(self.old)
             ),
         }
     }
 
-    fn fix_symbols(&mut self) -> Result<()> {
-        let coff = self.coff;
-        for symbol in coff.symbols_in(self.new.section).into_values() {
-            if self.index != self.new.section {
-                self.patch(symbol.at + SECTION_AT, &(self.index as u16 + 1));
+    fn update_symbols(&mut self) -> Result<()> {
+        for symbol in self.coff.symbols_in(self.new.section).into_values() {
+            if self.moves_to_end {
+                self.patch(symbol.at + SECTION_NUMBER_AT, self.coff.sections.len() as u16 + 1);
             }
-            if !symbol.defines_section {
-                self.patch(symbol.at + VALUE_AT, &(self.new_place(symbol.value)? as u32));
-            } else if !coff.is_linked() {
-                let auxiliary = symbol.at + coff.symbol_len();
-                self.patch(auxiliary, &(self.new.content.len() as u32));
-                // This is CRC-32 with neither its first nor its last inversion.
-                let mut crc = crc32fast::Hasher::new_with_initial(u32::MAX);
-                crc.update(self.new.content);
-                self.patch(auxiliary + CHECKSUM_AT, &!crc.finalize());
+            if symbol.definition_at.is_none() {
+                self.patch(symbol.at + VALUE_AT, self.new_place(symbol.value)? as u32);
             }
         }
         Ok(())
+    }
+
+    /// In an object, the section's own symbol repeats its length, and has a checksum of its content.
+    fn update_section_definition(&mut self, content: &[u8]) {
+        // This is CRC-32 with neither its first nor its last inversion.
+        let mut crc = crc32fast::Hasher::new_with_initial(u32::MAX);
+        crc.update(content);
+        let check_sum = !crc.finalize();
+        for at in self.coff.symbols_in(self.new.section).values().filter_map(|symbol| symbol.definition_at) {
+            self.patch(at + LENGTH_AT, content.len() as u32);
+            self.patch(at + CHECK_SUM_AT, check_sum);
+        }
     }
 
     /// An addend is the distance from a symbol to a container, and the two may move apart.
-    fn fix_addends(&mut self) -> Result<()> {
+    fn update_addends(&mut self) -> Result<()> {
         for relocation in self.coff.relocations_into(self.new.section)? {
             if let Some((offset, addend)) = relocation.addend {
                 let target = self.new_place(relocation.base.wrapping_add(addend))?;
-                self.patch(offset, &target.wrapping_sub(self.new_place(relocation.base)?));
+                self.patch(offset, target.wrapping_sub(self.new_place(relocation.base)?));
             }
         }
         Ok(())
     }
 
-    fn fix_image(&mut self, image: &ImageHeader) -> Result<()> {
-        let coff = self.coff;
-        let old = coff.sections[self.new.section];
+    /// Updates the pointers to the containers, the debug directory and the optional header.
+    fn update_image(&mut self, header: &ImageOptionalHeader64) -> Result<()> {
+        let Self { coff, old, .. } = *self;
+        let new_addresses = addresses(&self.section);
         for &site in self.new.sites {
             let (Some(target), Some(stored)) = (coff.pointer_at(site), coff.loaded_from(site)) else {
                 fail!(Damaged, "the pointer at {site:#x} is in no section")
             };
-            let address =
-                u64::from(self.section.address) + self.new_place(target.wrapping_sub(old.address.into()))?;
-            self.patch(stored.start, &image.base.wrapping_add(address));
+            let address = new_addresses.start + self.new_place(target.wrapping_sub(addresses(old).start))?;
+            self.patch(stored.start, header.image_base.get(LE).wrapping_add(address));
         }
-        for (offset, entry) in coff.debug_entries()? {
-            if raw_range(&old).contains(&(entry.offset as usize)) {
-                fail!(Unsupported, "its debug data lies in {}", coff.name(&old));
+        for entry in coff.debug_entries()? {
+            if raw_range(old).contains(&entry.data.start) {
+                fail!(Unsupported, "its debug data lies in {}", coff.name(old));
             }
-            self.patch(offset + offset_of!(DebugEntry, offset), &self.shifted_field(entry.offset));
+            self.patch(entry.pointer_at, self.shifted_field(entry.data.start as u32));
         }
         if coff.is_signed() {
-            self.patch(coff.directories_at() + CERTIFICATES * size_of::<Directory>(), &Directory::default());
+            self.patch(
+                coff.directory_at(IMAGE_DIRECTORY_ENTRY_SECURITY),
+                [0_u8; size_of::<ImageDataDirectory>()],
+            );
         }
-        let end = self.section.addresses().end.next_multiple_of(image.section_align.into());
-        let header_growth = if self.index == self.new.section { 0 } else { self.splices[0].len as u32 };
-        let header = ImageHeader {
-            data_len: image.data_len.saturating_sub(old.raw_len).saturating_add(self.section.raw_len),
-            image_len: image.image_len.max(end as u32),
-            headers_len: image.headers_len + header_growth,
-            checksum: 0,
-            ..*image
+        let other_data = header.size_of_initialized_data.get(LE).saturating_sub(old.size_of_raw_data.get(LE));
+        let memory_end = new_addresses.end.next_multiple_of(header.section_alignment.get(LE).into());
+        let header_growth = if self.moves_to_end { self.splices[0].len as u32 } else { 0 };
+        let new_header = ImageOptionalHeader64 {
+            size_of_initialized_data: other_data.saturating_add(self.section.size_of_raw_data.get(LE)).into(),
+            size_of_image: header.size_of_image.get(LE).max(memory_end as u32).into(),
+            size_of_headers: (header.size_of_headers.get(LE) + header_growth).into(),
+            check_sum: 0.into(),
+            ..*header
         };
-        self.patch(coff.image_header_at(), &header);
+        self.patch(coff.optional_header_at(), new_header);
         Ok(())
     }
 }

@@ -1,105 +1,117 @@
 //! The symbols of an object, or of an image from MinGW, and the relocations of an object.
 
-use super::raw::*;
-use super::{Coff, read, record, table};
+use super::{Coff, has_flag, raw_range, read, table};
 use crate::elf::string;
 use crate::error::{Result, fail};
+use object::pe::*;
+use object::{LittleEndian as LE, U64};
 use std::collections::BTreeMap;
+use std::mem::offset_of;
 
-/// Where a symbol's record has its value and its section's number. It begins with its name, and ends with
-/// its storage class and the count of the auxiliary records that follow.
-pub(super) const VALUE_AT: usize = 8;
-pub(super) const SECTION_AT: usize = 12;
-/// Where the auxiliary record of a section's own symbol has the checksum. It begins with the length.
-pub(super) const CHECKSUM_AT: usize = 8;
-/// The relocation that stores a whole address.
-const ADDRESS_64: u16 = 1;
-const STATIC: u8 = 3;
+/// These fields have the same offsets in a big object's symbols.
+pub(super) const VALUE_AT: usize = offset_of!(ImageSymbol, value);
+pub(super) const SECTION_NUMBER_AT: usize = offset_of!(ImageSymbol, section_number);
+/// The fields of the auxiliary record that follows a section's own symbol.
+pub(super) const LENGTH_AT: usize = offset_of!(ImageAuxSymbolSection, length);
+pub(super) const CHECK_SUM_AT: usize = offset_of!(ImageAuxSymbolSection, check_sum);
 
 #[derive(Debug, Clone, Copy)]
-pub struct Symbol<'a> {
+pub(super) struct SectionSymbol<'a> {
     /// The file offset of its record.
-    pub(super) at: usize,
+    pub at: usize,
     pub name: &'a [u8],
     /// Its offset in its section.
     pub value: u64,
     pub is_external: bool,
-    /// Whether it stands for the section itself, and has a record with that one's length.
-    pub(super) defines_section: bool,
+    /// The file offset of its auxiliary record, if it stands for the section itself.
+    pub definition_at: Option<usize>,
 }
 
 /// A relocation of an object that leads into a section.
 #[derive(Debug, Clone, Copy)]
-pub struct Incoming {
+pub(super) struct IncomingRelocation {
     /// The index of the section that it applies to.
     pub section: usize,
     /// The value of its symbol.
-    pub(super) base: u64,
+    pub base: u64,
     /// The file offset of its addend, and that addend, if it stores a whole address.
-    pub(super) addend: Option<(usize, u64)>,
+    pub addend: Option<(usize, u64)>,
 }
 
 impl<'a> Coff<'a> {
     pub(super) fn symbol_len(&self) -> usize {
-        if self.is_big { 20 } else { 18 }
+        if self.is_big { size_of::<ImageSymbolEx>() } else { size_of::<ImageSymbol>() }
     }
 
-    /// The symbols that lie in section `index`, by their own number.
-    pub fn symbols_in(&self, index: usize) -> BTreeMap<u32, Symbol<'a>> {
+    /// The symbol at a file offset, in the form that a big object has.
+    fn symbol_at(&self, at: usize) -> Option<ImageSymbolEx> {
+        let table = &self.data[..self.symbol_table.end];
+        if self.is_big {
+            return read(table, at).copied();
+        }
+        let &ImageSymbol { name, value, section_number, typ, storage_class, number_of_aux_symbols } =
+            read(table, at)?;
+        let section_number = SymbolSection(section_number.get(LE).into()).into();
+        Some(ImageSymbolEx { name, value, section_number, typ, storage_class, number_of_aux_symbols })
+    }
+
+    /// The symbols that lie in section `index`, by their own index.
+    pub(super) fn symbols_in(&self, index: usize) -> BTreeMap<u32, SectionSymbol<'a>> {
         let len = self.symbol_len();
         let mut found = BTreeMap::new();
-        let mut at = self.symbols.start;
-        while at < self.symbols.end {
-            let bytes = &self.data[at..at + len];
-            let (class, auxiliary_count) = (bytes[len - 2], usize::from(bytes[len - 1]));
-            let section = if self.is_big {
-                read::<u32>(bytes, SECTION_AT)
-            } else {
-                read::<u16>(bytes, SECTION_AT).map(u32::from)
-            };
-            let next = at + (1 + auxiliary_count) * len;
+        let mut at = self.symbol_table.start;
+        while let Some(record) = self.symbol_at(at) {
+            let next = at + (1 + usize::from(record.number_of_aux_symbols)) * len;
             // Sections are numbered from 1.
-            if section == Some(index as u32 + 1) {
-                let name = match read::<[u32; 2]>(bytes, 0) {
-                    Some([0, offset]) => self.long_name(offset as usize),
-                    _ => string(&bytes[..VALUE_AT], 0),
+            if record.section_number.get(LE).index() == Some(index as u32 + 1) {
+                let name = match record.name {
+                    [0, 0, 0, 0, offset @ ..] => self.long_name(u32::from_le_bytes(offset)),
+                    _ => string(&self.data[at..at + VALUE_AT], 0),
                 };
-                let value = read::<u32>(bytes, VALUE_AT).map_or(0, u64::from);
-                let defines_section =
-                    class == STATIC && auxiliary_count > 0 && value == 0 && next <= self.symbols.end;
-                let symbol = Symbol { at, name, value, is_external: class == EXTERNAL, defines_section };
-                found.insert(((at - self.symbols.start) / len) as u32, symbol);
+                let value = record.value.get(LE).into();
+                let defines_section = record.storage_class == IMAGE_SYM_CLASS_STATIC
+                    && record.number_of_aux_symbols > 0
+                    && value == 0
+                    && next <= self.symbol_table.end;
+                let is_external = record.storage_class == IMAGE_SYM_CLASS_EXTERNAL;
+                let definition_at = defines_section.then_some(at + len);
+                let number = (at - self.symbol_table.start) / len;
+                found.insert(number as u32, SectionSymbol { at, name, value, is_external, definition_at });
             }
             at = next;
         }
         found
     }
 
-    pub(super) fn relocations(&self, section: &Section) -> Result<Vec<Relocation>> {
+    pub(super) fn relocations(&self, section: &ImageSectionHeader) -> Result<&'a [ImageRelocation]> {
         const WHAT: &str = "a section's relocations";
-        let offset = section.relocations_offset as usize;
-        if section.flags & MANY_RELOCATIONS == 0 || section.relocation_count < u16::MAX {
-            return table(self.data, offset, section.relocation_count.into(), WHAT);
+        let offset = section.pointer_to_relocations.get(LE) as usize;
+        let count = section.number_of_relocations.get(LE);
+        if count < u16::MAX || !has_flag(section, IMAGE_SCN_LNK_NRELOC_OVFL) {
+            return table(self.data, offset, count.into(), WHAT);
         }
-        let count = record::<Relocation>(self.data, offset, WHAT)?.offset.saturating_sub(1);
-        table(self.data, offset + size_of::<Relocation>(), count as usize, WHAT)
+        // The first record holds the count, which includes that record.
+        let first: &ImageRelocation = &table(self.data, offset, 1, WHAT)?[0];
+        let count = first.virtual_address.get(LE).saturating_sub(1);
+        table(self.data, offset + size_of_val(first), count as usize, WHAT)
     }
 
     /// The relocations of an object whose symbol lies in section `index`.
-    pub fn relocations_into(&self, index: usize) -> Result<Vec<Incoming>> {
+    pub(super) fn relocations_into(&self, index: usize) -> Result<Vec<IncomingRelocation>> {
         let symbols = self.symbols_in(index);
         let mut found = Vec::new();
         for (holder, section) in self.sections.iter().enumerate() {
-            for Relocation { offset, symbol, kind } in self.relocations(section)? {
-                let Some(symbol) = symbols.get(&symbol) else { continue };
+            for relocation in self.relocations(section)? {
+                let Some(symbol) = symbols.get(&relocation.symbol_table_index.get(LE)) else { continue };
                 let mut addend = None;
-                if kind == ADDRESS_64 {
-                    let Some(stored) = read(self.content(section), offset as usize) else {
+                if relocation.typ.get(LE) == IMAGE_REL_AMD64_ADDR64 {
+                    let offset = relocation.virtual_address.get(LE) as usize;
+                    let Some(stored) = read::<U64<LE>>(self.content(section), offset) else {
                         fail!(Damaged, "a relocation lies outside of {}", self.name(section))
                     };
-                    addend = Some((section.offset as usize + offset as usize, stored));
+                    addend = Some((raw_range(section).start + offset, stored.get(LE)));
                 }
-                found.push(Incoming { section: holder, base: symbol.value, addend });
+                found.push(IncomingRelocation { section: holder, base: symbol.value, addend });
             }
         }
         Ok(found)

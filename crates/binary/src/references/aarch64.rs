@@ -1,7 +1,7 @@
 //! The addresses that AArch64 code takes. The encodings are in the Arm Architecture Reference Manual,
 //! chapter C4: <https://developer.arm.com/documentation/ddi0487>.
 
-use super::{Finder, Model, Reference};
+use super::{CodeModel, Finder, Reference};
 
 /// The unit in which `adrp` counts, whatever the size of the machine's pages.
 const PAGE: u64 = 4096;
@@ -141,7 +141,7 @@ impl Instruction {
 }
 
 /// Searches `code`, which is loaded at the address `base`.
-pub(super) fn search(base: u64, code: &[u8], model: Model, finder: &mut Finder) {
+pub fn search(base: u64, code: &[u8], model: CodeModel, finder: &mut Finder) {
     let (words, _) = code.as_chunks();
     for (index, word) in words.iter().enumerate() {
         let word = u32::from_le_bytes(*word);

@@ -4,7 +4,7 @@
 //! Decoding all of a large library would take longer than compressing it. So the bytes are searched
 //! for a field that would lead to a container, and only the code just before such a field is decoded.
 
-use super::{Finder, Model, Reference};
+use super::{CodeModel, Finder, Reference};
 use iced_x86::{Decoder, DecoderOptions, Instruction, OpKind, Register};
 use std::ops::Range;
 
@@ -19,7 +19,7 @@ const FIELD_LEN: u64 = 4;
 const LEA: u8 = 0x8d;
 
 /// Searches `code`, which is loaded at the address `base`.
-pub(super) fn search(base: u64, code: &[u8], model: Model, finder: &mut Finder) {
+pub fn search(base: u64, code: &[u8], model: CodeModel, finder: &mut Finder) {
     let near = finder.span.start.saturating_sub(MAX_IMMEDIATE)..finder.span.end;
     // The loop needs two bytes before a field, and the first instruction may have only one.
     record(&Decoder::with_ip(64, code, base, DecoderOptions::NONE).decode(), model, finder);
@@ -57,7 +57,7 @@ pub(super) fn search(base: u64, code: &[u8], model: Model, finder: &mut Finder) 
 
 /// Whether the 64 bits that `bytes` begin with are an address in `range`, or its distance from the
 /// global offset table. All of them count, as this form is for what is more than 2 GiB away.
-fn wide_field_leads_to(range: &Range<u64>, bytes: &[u8], model: Model) -> bool {
+fn wide_field_leads_to(range: &Range<u64>, bytes: &[u8], model: CodeModel) -> bool {
     let Some(&field) = bytes.first_chunk() else { return false };
     let field = u64::from_le_bytes(field);
     (model.fixed && range.contains(&field))
@@ -77,7 +77,7 @@ fn is_movabs(prefix: u8, opcode: u8) -> bool {
 }
 
 /// Records each operand that is, or may be, an address.
-fn record(instruction: &Instruction, model: Model, finder: &mut Finder) {
+fn record(instruction: &Instruction, model: CodeModel, finder: &mut Finder) {
     let reference = Reference::Code(instruction.ip());
     for operand in 0..instruction.op_count() {
         let kind = instruction.op_kind(operand);

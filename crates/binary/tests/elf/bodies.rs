@@ -9,9 +9,9 @@ pub mod fixtures;
 pub mod shrink;
 
 use fixtures::{GPU_LAST, JOINED, Linked, Pointers, SEPARATE};
+use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::*;
-use kernpress_binary::elf::{Elf, Expected};
-use kernpress_binary::{Move, Search};
+use kernpress_binary::{Expected, Move, Search};
 use shrink::Shrink;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -95,7 +95,7 @@ fn choose(elf: &Elf) -> Option<Shrink> {
         Vec::from_iter(bounds.windows(2).map(|pair| section.addr + pair[0]..section.addr + pair[1]));
     let known = sites.iter().copied().collect();
     let references =
-        elf.references(Search { objects: &containers, known: &known, foreign: &[index], done: &|_| {} });
+        elf.references(Search { containers: &containers, known: &known, foreign: &[index], done: &|_| {} });
     assert_eq!(references.len(), containers.len());
 
     let mut moves = Vec::new();

@@ -5,6 +5,8 @@ mod damage;
 mod harness;
 mod layouts;
 mod linkers;
+#[path = "../mutation/mod.rs"]
+mod mutation;
 mod object_files;
 mod pointers;
 mod reading;

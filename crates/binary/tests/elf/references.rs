@@ -17,7 +17,12 @@ fn references(file: &[u8]) -> Vec<Option<Reference>> {
     let containers = [0, 1, 2].map(|index| container(file, index)..container(file, index + 1));
     let known = sites(file).into_iter().collect();
     let foreign = [index(file, ".gpu")];
-    parse(file).references(Search { objects: &containers, known: &known, foreign: &foreign, done: &|_| {} })
+    parse(file).references(Search {
+        containers: &containers,
+        known: &known,
+        foreign: &foreign,
+        done: &|_| {},
+    })
 }
 
 /// With `code` at the start of `.text`, the second container alone must be found in use.

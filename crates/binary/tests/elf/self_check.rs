@@ -216,6 +216,6 @@ fn a_pointer_across_two_chunks_of_memory() {
     let (old, load) = with_last_load(&SEPARATE.build(), 2 * CHUNK);
     let new = edit::<u64>(&old, load.offset + CHUNK - 4, |word| *word = u64::MAX);
     let pointers = [(load.vaddr + CHUNK - 4, u64::MAX)].into();
-    let expected = kernpress_binary::elf::Expected { pointers, ..Default::default() };
+    let expected = kernpress_binary::Expected { pointers, ..Default::default() };
     assert_eq!(parse(&new).differences(&parse(&old), &expected, &|_| {}), [""; 0]);
 }

@@ -1,8 +1,8 @@
 //! A shrink in memory, in the steps that the engine takes.
 
+use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::{ET_REL, SEGMENT_LEN};
-use kernpress_binary::elf::{Elf, Expected, Rewritten};
-use kernpress_binary::{Edit, Move, Replacement, Result};
+use kernpress_binary::{Expected, Move, Replacement, Result, Rewritten};
 
 /// What to make of one section. Each container is cut short or padded, and so keeps its first bytes.
 #[derive(Debug, Clone, Default)]
@@ -50,19 +50,7 @@ impl Shrink {
             "the file would grow to {} bytes",
             plan.len
         );
-        let mut new = vec![0; plan.len as usize];
-        let mut write =
-            |offset: u64, bytes: &[u8]| new[offset as usize..][..bytes.len()].copy_from_slice(bytes);
-        let start = old.sections[self.section].offset;
-        write(0, &file[..start as usize]);
-        write(plan.content_offset, &content);
-        for edit in &plan.edits {
-            match edit {
-                Edit::Copy(from, to) => write(*to, &file[from.start as usize..from.end as usize]),
-                Edit::Write(offset, bytes) => write(*offset, bytes),
-            }
-        }
-        Ok(new)
+        Ok(plan.apply(file, &content))
     }
 
     /// What the comparison is told of this shrink. There is nothing if `new` lacks the section.

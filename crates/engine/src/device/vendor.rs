@@ -59,10 +59,10 @@ impl Family {
     }
 
     /// The same for a section of a Windows file.
-    pub fn of_windows_section(section: &pe::raw::Section, name: &str) -> Option<Self> {
+    pub fn of_windows_section(section: &pe::ImageSectionHeader, name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|family| match family.vendor().section() {
             Some(own) => pe::is_named(name, own),
-            None => family.vendor().shares_sections() && section.is_loaded_data(),
+            None => family.vendor().shares_sections() && pe::is_loaded_data(section),
         })
     }
 

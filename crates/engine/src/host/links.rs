@@ -24,9 +24,9 @@ pub struct Links {
     pub ends: Vec<Link>,
 }
 
-/// The section of a linked file that holds a region, and the addresses of its containers.
+/// The section that holds a region, and the addresses of its containers.
 pub(super) struct Placed<'a> {
-    pub binary: &'a Binary<'a>,
+    pub binary: &'a dyn Binary,
     pub index: usize,
     pub addresses: Range<u64>,
     pub containers: Vec<Range<u64>>,
@@ -34,9 +34,9 @@ pub(super) struct Placed<'a> {
 
 impl<'a> Placed<'a> {
     pub fn new(host: &'a Host, region: &Region) -> Option<Self> {
-        let binary = host.binary.as_ref()?;
+        let binary = host.binary.as_deref()?;
         let index = region.section?;
-        let addresses = binary.addresses(index);
+        let addresses = binary.section_info(index).addresses;
         let containers = host
             .extents(region)
             .map(|range| addresses.start + range.start..addresses.start + range.end)
@@ -65,7 +65,7 @@ impl Links {
         let vendor = region.family.vendor();
         let mut sites = Vec::new();
         if let Some(name) = vendor.wrapper_section() {
-            for (address, records) in placed.binary.find(name)? {
+            for (address, records) in placed.binary.sections_named(name)? {
                 sites.extend(vendor.wrapper_sites(address, records)?);
             }
         }
@@ -87,7 +87,7 @@ impl Links {
 /// Finds the container that the pointer at each of `sites` leads to.
 fn follow(placed: &Placed, vendor: &dyn Vendor, sites: &[u64]) -> Result<Vec<Link>> {
     let mut links = Vec::new();
-    for (site, target) in placed.binary.pointers(sites)? {
+    for (site, target) in placed.binary.pointers_at(sites)? {
         match placed.starting_at(target) {
             Some(container) => links.push(Link { site, container }),
             None => vendor.check_stray(site, target, &placed.addresses)?,

@@ -58,7 +58,7 @@ pub struct Host<'a> {
     /// Its name, if it is a member of a static library.
     member: Arc<str>,
     /// A static library and a bare container have none.
-    pub binary: Option<Binary<'a>>,
+    pub binary: Option<Box<dyn Binary + 'a>>,
     /// A static library has none: its members each have their own.
     pub regions: Vec<Region>,
     pub containers: Vec<Box<dyn Container + 'a>>,
@@ -122,11 +122,11 @@ impl<'a> Host<'a> {
             if hip::has_unlinked_entries(&elf) {
                 host.skipped.push(Skipped::new("", Unread::RelocatableCode));
             }
-            host.binary = Some(Binary::Elf(elf));
+            host.binary = Some(Box::new(elf));
         } else if pe::begins_file(data) {
             let coff = if member.is_empty() { Coff::parse(data)? } else { Coff::parse(data).at(member)? };
             host.add_windows_sections(&coff)?;
-            host.binary = Some(Binary::Coff(coff));
+            host.binary = Some(Box::new(coff));
         } else {
             host.add_members()?;
         }
@@ -242,17 +242,17 @@ impl<'a> Host<'a> {
 
     /// Whether it is a library or a program.
     pub fn is_linked(&self) -> bool {
-        self.binary.as_ref().is_some_and(Binary::is_linked)
+        self.binary.as_ref().is_some_and(|binary| binary.is_linked())
     }
 
     /// Whether it has an Authenticode signature, which any change would break.
     pub fn is_signed(&self) -> bool {
-        self.binary.as_ref().is_some_and(Binary::is_signed)
+        self.binary.as_ref().is_some_and(|binary| binary.is_signed())
     }
 
     /// The step by which the file can shrink.
     pub fn page_size(&self) -> u64 {
-        self.binary.as_ref().map_or(1, Binary::page_size)
+        self.binary.as_ref().map_or(1, |binary| binary.page_size())
     }
 
     /// The unknown bytes at its end, which its own code may read at a fixed offset.

@@ -2,9 +2,7 @@
 
 use crate::base::error::Result;
 use crate::host::Host;
-use kernpress_binary::elf::raw::{SHF_EXECINSTR, SHT_SYMTAB};
-use kernpress_binary::pe::raw::EXECUTABLE;
-use kernpress_binary::{Binary, ar};
+use kernpress_binary::ar;
 use std::ops::Range;
 
 /// Each counts only where none before it does.
@@ -64,44 +62,21 @@ impl<'a> Host<'a> {
                 claims.push((Owner::Padding, &self.data[region.range.clone()]));
             }
         }
-        match &self.binary {
-            Some(Binary::Elf(elf)) => {
-                let symbols = elf.sections.iter().position(|section| section.kind == SHT_SYMTAB);
-                let tables =
-                    symbols.filter(|_| self.is_linked()).map(|at| [at, elf.sections[at].link as usize]);
-                for (index, section) in elf.sections.iter().enumerate() {
-                    let is_symbols =
-                        tables.is_some_and(|tables| tables.contains(&index)) || is_debug(&elf.name(section));
-                    if section.flags & SHF_EXECINSTR != 0 {
-                        claims.push((Owner::Code, elf.content(section)));
-                    } else if is_symbols && !section.is_loaded() {
-                        claims.push((Owner::Symbols, elf.content(section)));
-                    }
+        if let Some(binary) = &self.binary {
+            let in_file = |part| &self.data[self.range_of(part)];
+            // An empty part need not point into the file.
+            let parts =
+                |parts: Vec<_>| parts.into_iter().filter(|part: &&[u8]| !part.is_empty()).map(in_file);
+            claims.extend(parts(binary.code()).map(|part| (Owner::Code, part)));
+            claims.extend(parts(binary.strippable()).map(|part| (Owner::Symbols, part)));
+        }
+        if ar::is_archive(self.data) {
+            for ar::Member { name, content } in ar::members(self.data)? {
+                if let Some(member) = self.member(name, content)? {
+                    member.add_claims(claims)?;
                 }
             }
-            Some(Binary::Coff(coff)) => {
-                for section in &coff.sections {
-                    if section.flags & EXECUTABLE != 0 {
-                        claims.push((Owner::Code, coff.content(section)));
-                    } else if is_debug(&coff.name(section)) {
-                        claims.push((Owner::Symbols, coff.content(section)));
-                    }
-                }
-            }
-            None if ar::is_archive(self.data) => {
-                for ar::Member { name, content } in ar::members(self.data)? {
-                    if let Some(member) = self.member(name, content)? {
-                        member.add_claims(claims)?;
-                    }
-                }
-            }
-            None => {}
         }
         Ok(())
     }
-}
-
-fn is_debug(section: &str) -> bool {
-    let name = section.strip_prefix(".rela").unwrap_or(section);
-    name.starts_with(".debug") || name.starts_with(".zdebug")
 }

@@ -4,12 +4,7 @@ use crate::base::error::Result;
 use crate::device::vendor::Family;
 use crate::host::links::{Links, Placed};
 use crate::host::{Host, Region};
-use kernpress_binary::elf::Elf;
-use kernpress_binary::elf::raw::STB_LOCAL;
-use kernpress_binary::pe::raw::DISCARDABLE;
-use kernpress_binary::pe::{self, Coff};
-use kernpress_binary::{Binary, ar};
-use kernpress_binary::{Reference, Search};
+use kernpress_binary::{Reference, Search, SymbolInfo, ar};
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -74,119 +69,77 @@ pub fn find<'a>(host: &Host, region: &'a Region) -> Result<&'a [Option<Pin>]> {
     let find = || match Placed::new(host, region) {
         None => Ok(vec![None; region.containers.len()]),
         Some(placed) if host.is_linked() => linked_pins(host, region, &placed),
-        Some(placed) => {
-            // Where in its section an instruction leads depends on its encoding, so one stray use pins them all.
-            let pin = match placed.binary {
-                Binary::Elf(elf) => elf_object_pin(elf, &placed)?,
-                Binary::Coff(coff) => windows_object_pin(coff, &placed)?,
-            };
-            Ok(vec![pin; region.containers.len()])
-        }
+        // Where in its section an instruction leads depends on its encoding, so one stray use pins them all.
+        Some(placed) => Ok(vec![object_pin(&placed)?; region.containers.len()]),
     };
     region.pins.get_or_init(find).as_deref().map_err(Clone::clone)
 }
 
-fn elf_object_pin(elf: &Elf, placed: &Placed) -> Result<Option<Pin>> {
-    for relocation in elf.relocations_into(placed.index)? {
-        let holder = &elf.sections[relocation.section];
-        let name = elf.name(holder);
-        let holds_wrappers =
-            Family::ALL.iter().any(|family| family.vendor().wrapper_section() == Some(&name));
-        if holder.is_loaded() && !holds_wrappers {
-            return Ok(Some(Pin::Relocation(name)));
+fn object_pin(placed: &Placed) -> Result<Option<Pin>> {
+    let Placed { binary, index, .. } = *placed;
+    for holder in binary.referring_sections(index)? {
+        let mut wrapper_sections = Family::ALL.iter().filter_map(|family| family.vendor().wrapper_section());
+        let section = binary.section_info(holder);
+        if section.is_loaded && !wrapper_sections.any(|name| binary.is_named(holder, name)) {
+            return Ok(Some(Pin::Relocation(section.name)));
         }
     }
-    let mut symbols = elf.symbols_in(placed.index)?.into_iter();
-    let stray = symbols.find(|(symbol, name)| {
-        let is_shared = symbol.binding() != STB_LOCAL && !name.starts_with(HIP_SYMBOL);
-        is_shared || (symbol.value > 0 && placed.starting_at(placed.addresses.start + symbol.value).is_none())
-    });
-    Ok(stray.map(|(_, name)| Pin::Symbol(name.escape_ascii().to_string())))
+    let pin = |symbol: SymbolInfo| {
+        let is_at_start =
+            symbol.address == placed.addresses.start || placed.starting_at(symbol.address).is_some();
+        symbol_pin(symbol, !is_at_start)
+    };
+    Ok(binary.symbols(index)?.into_iter().find_map(pin))
 }
 
-fn windows_object_pin(coff: &Coff, placed: &Placed) -> Result<Option<Pin>> {
-    for relocation in coff.relocations_into(placed.index)? {
-        let holder = &coff.sections[relocation.section];
-        let name = coff.name(holder);
-        let mut wrappers = Family::ALL.iter().filter_map(|family| family.vendor().wrapper_section());
-        if holder.flags & DISCARDABLE == 0 && !wrappers.any(|full| pe::is_named(&name, full)) {
-            return Ok(Some(Pin::Relocation(name)));
-        }
-    }
-    let stray = coff.symbols_in(placed.index).into_values().find(|symbol| {
-        let is_shared = symbol.is_external && !symbol.name.starts_with(HIP_SYMBOL);
-        is_shared || (symbol.value > 0 && placed.starting_at(placed.addresses.start + symbol.value).is_none())
-    });
-    Ok(stray.map(|symbol| Pin::Symbol(symbol.name.escape_ascii().to_string())))
+/// A symbol pins a container if other files can use the symbol, or if it lies in the container's middle.
+fn symbol_pin(symbol: SymbolInfo, is_in_middle: bool) -> Option<Pin> {
+    let Some(name) = symbol.name else { return Some(Pin::Export(symbol.address)) };
+    let is_shared = symbol.is_exported && !name.starts_with(HIP_SYMBOL);
+    (is_shared || is_in_middle).then(|| Pin::Symbol(name.escape_ascii().to_string()))
 }
 
 fn linked_pins(host: &Host, region: &Region, placed: &Placed) -> Result<Vec<Option<Pin>>> {
+    let Placed { binary, index, .. } = *placed;
     let links = Links::find(host, region)?;
-    let known: BTreeSet<u64> = links.starts.iter().chain(&links.ends).map(|link| link.site).collect();
-    let mut pins = match placed.binary {
-        Binary::Elf(elf) => elf_pins(host, elf, placed, &known)?,
-        Binary::Coff(coff) => windows_pins(coff, placed, &known)?,
-    };
-    let mut wrapped = vec![false; pins.len()];
-    links.starts.iter().for_each(|link| wrapped[link.container] = true);
-    if region.family.vendor().may_begin_unwrapped() && placed.containers[0].start == placed.addresses.start {
-        wrapped[0] = true;
-    }
-    for (pin, _) in pins.iter_mut().zip(wrapped).filter(|(_, wrapped)| !wrapped) {
-        pin.get_or_insert(Pin::NoWrapper);
-    }
-    Ok(pins)
-}
-
-fn pins_of(references: Vec<Option<Reference>>) -> Vec<Option<Pin>> {
-    let pin = |reference| match reference {
-        Reference::Code(address) => Pin::Code(address),
-        Reference::Stored(address) => Pin::Pointer(address),
-    };
-    references.into_iter().map(|reference| reference.map(pin)).collect()
-}
-
-/// `known` has the sites of the wrappers' pointers.
-fn windows_pins(coff: &Coff, placed: &Placed, known: &BTreeSet<u64>) -> Result<Vec<Option<Pin>>> {
-    let mut pins = pins_of(coff.references(&placed.containers));
-    let pointers =
-        coff.pointers_into(&placed.addresses)?.into_iter().filter(|(site, _)| !known.contains(site));
-    let pointers = pointers.map(|(site, target)| (target, Pin::Pointer(site)));
-    for (target, pin) in pointers.chain(coff.exports().map(|address| (address, Pin::Export(address)))) {
-        // The next section may begin where the last container ends.
-        if let Some(index) = placed.holding(target).filter(|_| placed.addresses.contains(&target)) {
-            pins[index].get_or_insert(pin);
-        }
-    }
-    Ok(pins)
-}
-
-fn elf_pins(host: &Host, elf: &Elf, placed: &Placed, known: &BTreeSet<u64>) -> Result<Vec<Option<Pin>>> {
+    let wrapper_sites: BTreeSet<u64> = links.starts.iter().chain(&links.ends).map(|link| link.site).collect();
     // Device code may hold any bytes, and none of them is a pointer of the host.
     let foreign = host.regions.iter().filter(|region| !region.family.vendor().shares_sections());
-    let references = elf.references(Search {
-        objects: &placed.containers,
-        known,
+    let references = binary.references(Search {
+        containers: &placed.containers,
+        known: &wrapper_sites,
         foreign: &Vec::from_iter(foreign.filter_map(|region| region.section)),
         done: &|bytes| host.release(bytes),
     });
-    let mut pins = pins_of(references);
+    let mut pins = Vec::from_iter(references.into_iter().map(|reference| match reference? {
+        Reference::Code(address) => Some(Pin::Code(address)),
+        Reference::Stored(address) => Some(Pin::Pointer(address)),
+    }));
 
-    for pointer in elf.pointers(|target| placed.addresses.contains(&target), &[])? {
-        if let Some(index) = placed.holding(pointer.target)
-            && !known.contains(&pointer.site)
+    for (site, target) in binary.pointers_into(index)? {
+        if let Some(container) = placed.holding(target)
+            && !wrapper_sites.contains(&site)
         {
-            pins[index].get_or_insert(Pin::Pointer(pointer.site));
+            pins[container].get_or_insert(Pin::Pointer(site));
         }
     }
-    let exported = elf.exported_names()?;
-    for (symbol, name) in elf.symbols_in(placed.index)? {
-        let is_shared = exported.contains(name) && !name.starts_with(HIP_SYMBOL);
-        let is_within = placed.starting_at(symbol.value).is_none() && symbol.value < placed.addresses.end;
-        if let Some(index) = placed.holding(symbol.value)
-            && (is_shared || is_within)
+    for symbol in binary.symbols(index)? {
+        let is_in_middle =
+            placed.starting_at(symbol.address).is_none() && symbol.address < placed.addresses.end;
+        if let Some(container) = placed.holding(symbol.address)
+            && let Some(pin) = symbol_pin(symbol, is_in_middle)
         {
-            pins[index].get_or_insert(Pin::Symbol(name.escape_ascii().to_string()));
+            pins[container].get_or_insert(pin);
+        }
+    }
+
+    let mut wrapped = BTreeSet::from_iter(links.starts.iter().map(|link| link.container));
+    if region.family.vendor().may_begin_unwrapped() && placed.containers[0].start == placed.addresses.start {
+        wrapped.insert(0);
+    }
+    for (container, pin) in pins.iter_mut().enumerate() {
+        if !wrapped.contains(&container) {
+            pin.get_or_insert(Pin::NoWrapper);
         }
     }
     Ok(pins)

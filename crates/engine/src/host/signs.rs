@@ -7,8 +7,8 @@ use crate::device::container::Container;
 use crate::device::hip;
 use crate::device::release::Release;
 use crate::host::Host;
+use kernpress_binary::ar;
 use kernpress_binary::elf::Elf;
-use kernpress_binary::{Binary, ar};
 use memchr::memmem;
 
 /// NVIDIA's libraries whose number is CUDA's major version. cuRAND's, cuFFT's and others' is not.
@@ -42,7 +42,8 @@ impl Signs {
         }
         let rocm_headers = host.bundles().filter_map(|bundle| hip::first_reader(bundle.version()?)).max();
         let mut signs = Self { rocm_headers, ..Self::default() };
-        for name in host.binary.as_ref().map(Binary::library_names).transpose()?.unwrap_or_default() {
+        for name in host.binary.as_ref().map(|binary| binary.library_names()).transpose()?.unwrap_or_default()
+        {
             signs.note_library(name);
             signs.note_dll(name);
         }

@@ -2,17 +2,13 @@
 
 use crate::base::error::{Result, fail};
 use crate::base::output::{Output, Start};
-use crate::base::sys::map::CHUNK;
 use crate::device::container::Stored;
 use crate::device::policy::Policy;
 use crate::host::links::{Link, Links};
 use crate::host::pins::Pin;
 use crate::host::{Host, Region};
 use crate::report::reason::Pinned;
-use kernpress_binary::Binary;
-use kernpress_binary::elf::Elf;
-use kernpress_binary::pe::{self, Coff, checksum};
-use kernpress_binary::{Edit, Move, Replacement};
+use kernpress_binary::{Binary, Edit, Move, Replacement};
 
 /// What storing containers anew came to.
 #[derive(Debug, Default, Clone)]
@@ -67,15 +63,17 @@ struct Packing {
 }
 
 impl Rewrite<'_> {
-    fn section(&self) -> Option<(&Binary<'_>, usize)> {
-        self.host.binary.as_ref().zip(self.region.section)
+    fn section(&self) -> Option<(&dyn Binary, usize)> {
+        self.host.binary.as_deref().zip(self.region.section)
     }
 
     /// Hands each container to `write`, with its offset in the region, as soon as it is ready.
     fn pack(&self, mut write: impl FnMut(u64, &[u8]) -> Result<()> + Send) -> Result<Packing> {
         let Self { host, region, pins, policy } = *self;
         let usual = region.family.vendor().alignment();
-        let align = self.section().map_or(usual, |(binary, index)| binary.alignment(index).clamp(1, usual));
+        let align = self
+            .section()
+            .map_or(usual, |(binary, index)| binary.section_info(index).alignment.clamp(1, usual));
         let containers = host.containers_of(region);
         self.check_padding()?;
 
@@ -142,28 +140,7 @@ impl Rewrite<'_> {
         })?;
         let file = match self.section() {
             None => content,
-            Some((Binary::Elf(elf), section)) => elf.replace_in_object(section, &content, &packing.moves)?,
-            Some((Binary::Coff(coff), section)) => {
-                let plan = coff.plan(pe::Replacement {
-                    section,
-                    content: &content,
-                    moves: &packing.moves,
-                    sites: &[],
-                })?;
-                let mut file = vec![0; plan.len as usize];
-                let mut write =
-                    |at: u64, bytes: &[u8]| file[at as usize..][..bytes.len()].copy_from_slice(bytes);
-                write(plan.content_offset, &content);
-                for edit in &plan.edits {
-                    match edit {
-                        Edit::Copy(from, to) => {
-                            write(*to, &self.host.data[from.start as usize..from.end as usize])
-                        }
-                        Edit::Write(at, bytes) => write(*at, bytes),
-                    }
-                }
-                file
-            }
+            Some((binary, section)) => binary.replace_in_object(section, &content, &packing.moves)?,
         };
         Ok((file, packing.outcome))
     }
@@ -172,10 +149,7 @@ impl Rewrite<'_> {
     /// memory at a time. Returns `None` if a linked file has no room for them.
     pub fn to_file(self, start: Start) -> Result<Option<(Output, Outcome)>> {
         match self.section() {
-            Some((Binary::Elf(elf), section)) if self.host.is_linked() => self.to_elf(elf, section, start),
-            Some((Binary::Coff(coff), section)) if self.host.is_linked() => {
-                self.to_image(coff, section, start)
-            }
+            Some((binary, section)) if binary.is_linked() => self.to_linked_file(binary, section, start),
             Some(_) => {
                 let (object, outcome) = self.in_memory()?;
                 let output = start()?;
@@ -209,7 +183,12 @@ impl Rewrite<'_> {
         Ok(())
     }
 
-    fn to_elf(self, elf: &Elf, section: usize, start: Start) -> Result<Option<(Output, Outcome)>> {
+    fn to_linked_file(
+        self,
+        binary: &dyn Binary,
+        section: usize,
+        start: Start,
+    ) -> Result<Option<(Output, Outcome)>> {
         let Self { host, region, .. } = self;
         let work = self.policy.work;
         let head = 0..region.range.start;
@@ -221,8 +200,7 @@ impl Rewrite<'_> {
         let (packing, written) = work.join(|| self.pack(write), write_head);
         let packing = packing?;
         written?;
-        let has_grown = packing.len > region.range.len() as u64;
-        if packing.collides || (has_grown && !self.may_move(&packing)) {
+        if packing.collides || !(binary.has_room(section, packing.len) || self.may_move(&packing)) {
             return Ok(None);
         }
 
@@ -234,7 +212,7 @@ impl Rewrite<'_> {
                 formats.push((descriptor.format_offset, format));
             }
         }
-        let plan = elf.plan(Replacement {
+        let plan = binary.plan(Replacement {
             section,
             len: packing.len,
             moves: &packing.moves,
@@ -242,39 +220,24 @@ impl Rewrite<'_> {
             ends: &sites(&links.ends),
             bytes: &formats,
         })?;
-        if has_grown {
+        let mut edits = &plan.edits[..];
+        if plan.content_offset == head.end as u64 {
+            // The bytes before the region have been copied already.
+            while let [Edit::Copy(from, to), rest @ ..] = edits
+                && from.start == *to
+                && from.end <= plan.content_offset
+            {
+                edits = rest;
+            }
+        } else {
             let first_try = std::mem::replace(&mut output, start()?).finish();
             let map = first_try.map()?;
-            host.copy(head.clone(), &output, 0, work)?;
             output.copy_at(plan.content_offset, &map[head.end..], work, |chunk| map.release(chunk))?;
         }
-        self.apply(&plan.edits, &output)?;
+        self.apply(edits, &output)?;
         output.set_len(plan.len)?;
-        Ok(Some((output, packing.outcome)))
-    }
-
-    /// The same for a Windows library or program.
-    fn to_image(self, coff: &Coff, section: usize, start: Start) -> Result<Option<(Output, Outcome)>> {
-        let links = Links::find(self.host, self.region)?;
-        let scratch = Output::scratch()?;
-        let packing = self.pack(|offset, bytes| scratch.write_at(offset, bytes))?;
-        if packing.collides || !(coff.has_room(section, packing.len) || self.may_move(&packing)) {
-            return Ok(None);
-        }
-        let content = scratch.finish().map()?;
-        let sites = sites(&links.starts);
-        let plan =
-            coff.plan(pe::Replacement { section, content: &content, moves: &packing.moves, sites: &sites })?;
-        let output = start()?;
-        output.copy_at(plan.content_offset, &content, self.policy.work, |chunk| content.release(chunk))?;
-        self.apply(&plan.edits, &output)?;
-        output.set_len(plan.len)?;
-        if let Some(at) = plan.checksum_at {
-            let mut sum = 0;
-            for offset in (0..plan.len).step_by(CHUNK) {
-                sum += checksum::sum(&output.read_at(offset, CHUNK.min((plan.len - offset) as usize))?);
-            }
-            output.write_at(at, &checksum::finish(sum, plan.len).to_le_bytes())?;
+        if let Some((offset, checksum)) = plan.checksum(|offset, len| output.read_at(offset, len))? {
+            output.write_at(offset, &checksum)?;
         }
         Ok(Some((output, packing.outcome)))
     }

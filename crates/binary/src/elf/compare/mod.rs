@@ -5,32 +5,9 @@
 mod linked;
 mod object;
 
-use crate::Move;
 use crate::elf::Elf;
 use crate::elf::raw::*;
-use std::collections::BTreeMap;
-
-/// A section whose containers were stored anew.
-#[derive(Debug, Clone)]
-pub struct Rewritten {
-    /// Its index in the old file.
-    pub old: usize,
-    /// Its index in the new file.
-    pub new: usize,
-    /// Where each container was and is, in order.
-    pub moves: Vec<Move>,
-}
-
-/// The edits that storing containers anew calls for. Any other difference is a fault.
-#[derive(Debug, Clone, Default)]
-pub struct Expected {
-    /// The sections whose content the caller compares.
-    pub sections: Vec<Rewritten>,
-    /// In a linked file, the address that each of these pointers must now hold, by its own address.
-    pub pointers: BTreeMap<u64, u64>,
-    /// In a linked file, the value that each of these bytes must now have, by its address.
-    pub bytes: BTreeMap<u64, u8>,
-}
+use crate::{Expected, Move, Rewritten};
 
 impl Elf<'_> {
     /// Describes each way in which this file differs from `old`, beyond what is `expected`.
@@ -46,13 +23,6 @@ impl Elf<'_> {
         } else {
             linked::differences(old, self, expected, done)
         }
-    }
-}
-
-impl Expected {
-    /// The rewritten section that had this index in the old file.
-    fn rewritten(&self, old_index: usize) -> Option<&Rewritten> {
-        self.sections.iter().find(|section| section.old == old_index)
     }
 }
 

@@ -66,7 +66,7 @@ pub fn unbundle(job: &Job, source: &[u8]) -> Result<()> {
     let mut archives = Vec::new();
     for members in &selected {
         let members = members.iter().map(|Selected { name, content }| ar::Member { name, content });
-        archives.push(ar::write(&Vec::from_iter(members)).in_file(input)?);
+        archives.push(ar::create(&Vec::from_iter(members)).in_file(input)?);
     }
     write_all(&Vec::from_iter(job.outputs.iter().zip(archives.iter().map(Vec::as_slice))))
 }

@@ -4,10 +4,7 @@ use super::Comparison;
 use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
 use crate::host::links::{self, Links};
 use crate::host::{Host, Region, pins};
-use kernpress_binary::Move;
-use kernpress_binary::elf::{Elf, Expected, Rewritten};
-use kernpress_binary::pe::{self, Coff};
-use kernpress_binary::{Binary, ar};
+use kernpress_binary::{Binary, Expected, Move, Rewritten, ar};
 
 /// The bytes of the sections that a shrink rewrites.
 fn shrinkable_len(host: &Host) -> usize {
@@ -23,20 +20,11 @@ fn is_reversed(new: &Host, old: &Host) -> bool {
             .iter()
             .filter(|region| region.family.can_shrink())
             .filter_map(|region| region.section);
-        sections.filter_map(|index| Some(u128::from(host.binary.as_ref()?.addresses(index).start))).sum()
+        sections
+            .filter_map(|index| Some(u128::from(host.binary.as_ref()?.section_info(index).addresses.start)))
+            .sum()
     };
     (addresses(new), shrinkable_len(old)) < (addresses(old), shrinkable_len(new))
-}
-
-/// A region that can shrink, in both files.
-struct Paired<'a> {
-    region: &'a Region,
-    old_region: &'a Region,
-    /// The indices of its sections.
-    new: usize,
-    old: usize,
-    moves: Vec<Move>,
-    links: Links,
 }
 
 impl<'a> Comparison<'a> {
@@ -52,10 +40,7 @@ impl<'a> Comparison<'a> {
                 links::check(new)?;
                 Comparison { new: old, old: new, old_path: None, ..*self }.compare_hosts()
             }
-            (Some(Binary::Elf(new_elf)), Some(Binary::Elf(old_elf))) => self.compare_elf(new_elf, old_elf),
-            (Some(Binary::Coff(new_coff)), Some(Binary::Coff(old_coff))) => {
-                self.compare_coff(new_coff, old_coff)
-            }
+            (Some(new), Some(old)) if new.format() == old.format() => self.compare_binaries(&**new, &**old),
             (Some(_), Some(_)) => fail!(Mismatch, "only one of the two files is for Windows"),
             _ if ar::is_archive(new.data) && ar::is_archive(old.data) => self.compare_members(),
             // A bare container has no host to compare.
@@ -68,7 +53,7 @@ impl<'a> Comparison<'a> {
     fn compare_appended(&self) -> Result<()> {
         // Zeros may have been put before them.
         let find = |host: &Host<'a>| {
-            let appended = host.binary.as_ref()?.appended()?;
+            let appended = host.appended()?;
             let bytes = appended.bytes(host.data);
             let zeros = bytes.iter().position(|&byte| byte != 0)?;
             Some((&bytes[zeros..], appended.range.start + zeros as u64, appended.alignment))
@@ -114,16 +99,19 @@ impl<'a> Comparison<'a> {
         faults.into_result()
     }
 
-    /// Pairs the regions, and checks their wrappers and their pins.
-    fn pair_regions(&self, faults: &mut Faults) -> Result<Vec<Paired<'_>>> {
+    /// Checks the wrappers and the pins of each region, and then all else in the two files.
+    fn compare_binaries(&self, new_binary: &dyn Binary, old_binary: &dyn Binary) -> Result<()> {
         let Self { new, old, .. } = *self;
+        new_binary.check_supported()?;
+        self.blame_old(old_binary.check_supported())?;
         let outline = |host: &Host| {
             Vec::from_iter(host.regions.iter().map(|region| (region.family, region.containers.len())))
         };
         if outline(new) != outline(old) {
             fail!(Mismatch, "its containers are not in the same sections as the original's");
         }
-        let mut pairs = Vec::new();
+        let mut faults = Faults::default();
+        let mut expected = Expected::default();
         for (region, old_region) in new.regions.iter().zip(&old.regions) {
             let (Some(new_index), Some(old_index)) = (region.section, old_region.section) else { continue };
             if !region.family.can_shrink() {
@@ -136,50 +124,19 @@ impl<'a> Comparison<'a> {
                 let cause = "its wrappers do not point at the same containers as the original's";
                 faults.add(Error::new(ErrorKind::Mismatch, cause));
             }
-            let address =
-                |host: &Host, index| host.binary.as_ref().map(|binary| binary.addresses(index).start);
-            faults.note(self.check_pins(
-                old_region,
-                &moves,
-                address(new, new_index) != address(old, old_index),
-            ))?;
-            pairs.push(Paired { region, old_region, new: new_index, old: old_index, moves, links });
-        }
-        Ok(pairs)
-    }
-
-    fn release(&self, bytes: &[u8]) {
-        self.new.release(bytes);
-        self.old.release(bytes);
-    }
-
-    fn compare_coff(&self, new_coff: &Coff, old_coff: &Coff) -> Result<()> {
-        let mut faults = Faults::default();
-        let mut rewritten = Vec::new();
-        for Paired { new, old, moves, links, .. } in self.pair_regions(&mut faults)? {
-            let sites = links.starts.iter().map(|link| link.site).collect();
-            rewritten.push(pe::Rewritten { old, new, moves, sites });
-        }
-        let result = new_coff.check_against(old_coff, &rewritten, &|bytes| self.release(bytes));
-        faults.note(result.at("the host is not the original's"))?;
-        faults.into_result()
-    }
-
-    fn compare_elf(&self, new_elf: &Elf, old_elf: &Elf) -> Result<()> {
-        new_elf.check_agreement()?;
-        self.blame_old(old_elf.check_agreement().map_err(Error::from))?;
-        let mut faults = Faults::default();
-        let mut expected = Expected::default();
-        for Paired { region, old_region, new, old, moves, links } in self.pair_regions(&mut faults)? {
-            expect_pointers(&mut expected, &links, new_elf.sections[new].addr, &moves);
+            let address = new_binary.section_info(new_index).addresses.start;
+            let has_section_moved = address != old_binary.section_info(old_index).addresses.start;
+            faults.note(self.check_pins(old_region, &moves, has_section_moved))?;
+            expect_pointers(&mut expected, &links, address, &moves);
             self.expect_formats(&mut expected, region, old_region);
-            expected.sections.push(Rewritten { old, new, moves });
+            expected.sections.push(Rewritten { old: old_index, new: new_index, moves });
         }
-        for difference in new_elf.differences(old_elf, &expected, &|bytes| self.release(bytes)) {
-            faults.add(Error::new(
-                ErrorKind::Mismatch,
-                format_args!("the host is not the original's: {difference}"),
-            ));
+        let release = |bytes: &[u8]| {
+            new.release(bytes);
+            old.release(bytes);
+        };
+        for difference in new_binary.compare(old.data, &expected, &release) {
+            faults.note(Err::<(), _>(difference).at("the host is not the original's"))?;
         }
         faults.into_result()
     }
