@@ -7,6 +7,7 @@
 
 use super::Level;
 use crate::base::error::{Result, fail};
+use crate::base::sys::map::Buffer;
 use libdeflater::{CompressionLvl, Compressor};
 use miniz_oxide::inflate::TINFLStatus;
 use miniz_oxide::inflate::core::inflate_flags::{
@@ -17,7 +18,7 @@ use miniz_oxide::inflate::core::{BlockBoundaryState, DecompressorOxide, decompre
 /// The size of a part. No match reaches into the part before, which costs under a thousandth.
 pub const DEFLATE_PART: usize = 4 << 20;
 
-/// What deflating a part takes: the part, its blocks, the part again as they decode, and the tables.
+/// What deflating a part takes: the part, its blocks, room to decode them, and the tables.
 pub const MEMORY_FOR_PART: usize = 5 * DEFLATE_PART;
 /// An empty last block, which ends the parts.
 pub const DEFLATE_END: [u8; 2] = [3, 0];
@@ -113,10 +114,12 @@ pub(super) fn open_blocks(plain: &[u8], effort: i32) -> Result<Vec<u8>> {
 /// lengths, so it can only be found by decoding those before it.
 fn clear_last_mark(stream: &mut [u8], plain_len: usize) -> Result<usize> {
     const FLAGS: u32 = TINFL_FLAG_STOP_ON_BLOCK_BOUNDARY | TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF;
-    let mut plain = vec![0; plain_len + 1];
+    /// How far a match reaches.
+    const WINDOW: usize = 32 << 10;
+    // What the blocks decode to does not matter. So each is written to the same place, and most pages stay untouched.
+    let mut scratch = Buffer::sparse(WINDOW + plain_len + 1)?;
     let mut state = BlockBoundaryState::default();
     let mut read = 0;
-    let mut written = 0;
     let mut was_last = false;
     loop {
         let bit = 8 * read - usize::from(state.num_bits);
@@ -129,14 +132,12 @@ fn clear_last_mark(stream: &mut [u8], plain_len: usize) -> Result<usize> {
         // The decoder may have taken that bit in already.
         state.bit_buf &= !1;
         let mut decoder = DecompressorOxide::from_block_boundary_state(&state);
-        let (status, consumed, produced) =
-            decompress(&mut decoder, &stream[read..], &mut plain, written, FLAGS);
+        let (status, consumed, _) = decompress(&mut decoder, &stream[read..], &mut scratch, WINDOW, FLAGS);
         let (TINFLStatus::BlockBoundary, Some(next)) = (status, decoder.block_boundary_state()) else {
             fail!(Mismatch, "libdeflate wrote a stream that does not decode");
         };
         state = next;
         read += consumed;
-        written += produced;
     }
 }
 

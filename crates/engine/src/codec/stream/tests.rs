@@ -134,6 +134,19 @@ fn threads_and_pushes_do_not_change_the_bytes() {
 }
 
 #[test]
+fn thorough_zstd_parts_match_into_the_part_before() {
+    let period = content(MB / 8);
+    let plain = period.repeat(8 * 33);
+    // Empty frames with windows of 8 and 128 MiB.
+    for window in [0x68, 0x88] {
+        let stream = encode_whole(&[0x28, 0xb5, 0x2f, 0xfd, 0, window, 1, 0, 0], &plain);
+        let alone = Compression::of(&stream).compressed_len(&period, Level::default()).unwrap();
+        assert!(stream.len() < alone * 3 / 2);
+        assert!(decode(&stream, 1).unwrap() == plain);
+    }
+}
+
+#[test]
 fn a_stream_without_compression_is_passed_through() {
     assert_eq!(encode_whole(b"plain", b"other bytes"), b"other bytes");
 }

@@ -19,7 +19,7 @@ const WINDOWS_OF_MEMORY: usize = 13;
 pub struct Xz {
     window: u32,
     check: Check,
-    preset: u32,
+    is_thorough: bool,
     records: Vec<Record>,
 }
 
@@ -28,14 +28,18 @@ impl Xz {
         Self {
             window: window.min(MAX_WINDOW) as u32,
             check: xz_blocks::known_check(check).map_or(Check::Crc64, |(check, _)| check),
-            preset: if is_best || window >= THOROUGH_WINDOW { 6 } else { 3 },
+            is_thorough: is_best || window >= THOROUGH_WINDOW,
             records: Vec::new(),
         }
     }
 
     fn encoder(&self) -> io::Result<XzEncoder<Vec<u8>>> {
-        let mut options = LzmaOptions::new_preset(self.preset)?;
+        let mut options = LzmaOptions::new_preset(if self.is_thorough { 6 } else { 3 })?;
         options.dict_size(self.window);
+        if self.is_thorough {
+            // Level 6 with twice the match length. That helps to pay for the short blocks before copied ones.
+            options.nice_len(128).depth(48);
+        }
         let stream = Stream::new_stream_encoder(Filters::new().lzma2(&options), self.check)?;
         Ok(XzEncoder::new_stream(Vec::new(), stream))
     }
