@@ -42,8 +42,8 @@ fn edit_microsoft(old: &[u8], archive: &ArchiveFile, contents: &[&[u8]]) -> Resu
         new.extend(content);
         pad(&mut new);
     }
-    // Each begins with a count of the offsets that follow. The first is big-endian.
-    for (position, index) in raw.iter().enumerate().take(2).filter(|(_, member)| member.name() == INDEX) {
+    // The first two members are the indices. Each begins with a count of the offsets that follow. The first is big-endian.
+    for (position, index) in raw.iter().enumerate().take(2) {
         let in_order = |number: u32| if position == 0 { number.swap_bytes() } else { number };
         let (words, _) = new[index.content.clone()].as_chunks_mut();
         let Some((count, words)) = words.split_first_mut() else { continue };

@@ -51,6 +51,16 @@ fn microsofts_form_changes_only_in_lengths_and_offsets() {
     assert_eq!(new[raw[0].content.clone()][8..12], last_header.to_be_bytes());
 }
 
+/// The reader ends the name of an index at its first space, so the writer must too.
+#[test]
+fn an_index_with_stray_bytes_after_its_name_is_updated() {
+    let mut old = microsoft_archive();
+    let second_header = ar::raw_members(&old).unwrap()[1].content.start - 60;
+    old[second_header + 5] = b'W';
+    let new = ar::with_contents(&old, &[&[0; 200], b"x"]).unwrap();
+    assert_eq!(index(&new).unwrap(), [("a", 0), ("b", 1)]);
+}
+
 #[test]
 fn an_archive_with_no_index_gets_none() {
     let object = object_file(BinaryFormat::Elf, "a");
