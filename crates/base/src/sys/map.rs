@@ -11,11 +11,23 @@ use std::sync::Arc;
 /// How much of a file is copied or compared before its pages are released.
 pub const CHUNK: usize = 8 << 20;
 
-/// A read-only map of a file, or of a part of one.
+/// Shared, read-only bytes: a map of a file, a buffer, or a part of either.
 #[derive(Debug, Clone)]
 pub struct Mapped {
-    whole: Arc<Mmap>,
+    whole: Arc<Whole>,
     range: Range<usize>,
+}
+
+#[derive(Debug)]
+enum Whole {
+    File(Mmap),
+    Memory(Vec<u8>),
+}
+
+impl From<Vec<u8>> for Mapped {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { range: 0..bytes.len(), whole: Arc::new(Whole::Memory(bytes)) }
+    }
 }
 
 impl Mapped {
@@ -41,7 +53,7 @@ impl Mapped {
     pub(crate) unsafe fn new(file: &File) -> Result<Self> {
         // SAFETY: the caller has promised that the content stays as it is.
         let whole = unsafe { Mmap::map(file)? };
-        Ok(Self { range: 0..whole.len(), whole: Arc::new(whole) })
+        Ok(Self { range: 0..whole.len(), whole: Arc::new(Whole::File(whole)) })
     }
 
     /// A part of it, which must lie within it.
@@ -53,9 +65,10 @@ impl Mapped {
     /// Stops `part` from counting toward this process's memory. It stays readable.
     /// A slice that is not part of this map is ignored.
     pub fn release(&self, part: &[u8]) {
-        let offset = part.as_ptr().addr().wrapping_sub(self.whole.as_ptr().addr());
-        if offset < self.whole.len() && !part.is_empty() {
-            os::release_pages(&self.whole, offset..offset + part.len());
+        let Whole::File(map) = &*self.whole else { return };
+        let offset = part.as_ptr().addr().wrapping_sub(map.as_ptr().addr());
+        if offset < map.len() && !part.is_empty() {
+            os::release_pages(map, offset..offset + part.len());
         }
     }
 }
@@ -63,7 +76,10 @@ impl Mapped {
 impl Deref for Mapped {
     type Target = [u8];
     fn deref(&self) -> &[u8] {
-        &self.whole[self.range.clone()]
+        match &*self.whole {
+            Whole::File(map) => &map[self.range.clone()],
+            Whole::Memory(bytes) => &bytes[self.range.clone()],
+        }
     }
 }
 

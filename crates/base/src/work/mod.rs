@@ -10,6 +10,7 @@ pub use progress::Progress;
 
 use crate::error::Result;
 use schedule::Action;
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -50,7 +51,7 @@ impl Work {
         }
         let main = Call::new(main);
         let side = Call::new(side);
-        pool::run(self.thread_count(), &[0, 0], &|action, index| {
+        pool::run(self.thread_count(), &[0, 0], None, &|action, index| {
             match action {
                 Action::Run if index == 0 => main.run(),
                 Action::Run => side.run(),
@@ -80,17 +81,60 @@ impl Work {
         if self.thread_count() == 1 {
             return (0..weights.len()).try_for_each(|index| sink(index, task(index)?));
         }
-        let results = Vec::from_iter(weights.iter().map(|_| Mutex::new(None)));
+        self.run_list(weights, None, task, sink)
+    }
+
+    /// As `in_order`, for items that come from `read` one after another, each with its weight. Reading goes on beside
+    /// the tasks and the sink, but pauses while more than `read_ahead` is under way.
+    pub(crate) fn stream<I: Send, T: Send>(
+        &self,
+        read_ahead: usize,
+        mut read: impl FnMut() -> Result<Option<(usize, I)>> + Send,
+        task: impl Fn(I) -> Result<T> + Sync,
+        mut sink: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<()> {
+        let mut read = || self.progress.check().and_then(|()| read());
+        if self.thread_count() == 1 {
+            while let Some((_, item)) = read()? {
+                sink(task(item)?)?;
+            }
+            return Ok(());
+        }
+        let read = Mutex::new(read);
+        let items = Mutex::new(BTreeMap::new());
+        let read_or_work = |index: usize| {
+            let item = lock(&items).remove(&index);
+            if let Some(item) = item {
+                return task(item).map(Some);
+            }
+            let next = lock(&read)()?;
+            if let Some((weight, item)) = next {
+                lock(&items).insert(index + 1, item);
+                pool::grow(weight);
+            }
+            Ok(None)
+        };
+        self.run_list(&[0], Some(read_ahead), read_or_work, |_, result| result.map_or(Ok(()), &mut sink))
+    }
+
+    fn run_list<T: Send>(
+        &self,
+        weights: &[usize],
+        read_ahead: Option<usize>,
+        task: impl Fn(usize) -> Result<T> + Sync,
+        sink: impl FnMut(usize, T) -> Result<()> + Send,
+    ) -> Result<()> {
+        let results = Mutex::new(BTreeMap::new());
         let sink = Mutex::new(sink);
         let outcome = Mutex::new(Ok(()));
-        pool::run(self.thread_count(), weights, &|action, index| match action {
+        pool::run(self.thread_count(), weights, read_ahead, &|action, index| match action {
             Action::Run => {
                 let result = task(index);
-                *lock(&results[index]) = Some(result);
+                lock(&results).insert(index, result);
                 ControlFlow::Continue(())
             }
             Action::Deliver => {
-                let result = lock(&results[index]).take();
+                let result = lock(&results).remove(&index);
                 let mut outcome = lock(&outcome);
                 // After a failure, the results of the tasks that were under way are only dropped.
                 if let (Ok(()), Some(result)) = (&*outcome, result) {

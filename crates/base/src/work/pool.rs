@@ -49,7 +49,7 @@ thread_local! {
 
 /// Runs and delivers a task for each of `weights`. `threads` counts only outside any other task.
 /// If a step panics, the list stops, and the panic goes on from here.
-pub fn run(threads: usize, weights: &[usize], worker: &Worker) {
+pub fn run(threads: usize, weights: &[usize], read_ahead: Option<usize>, worker: &Worker) {
     let first_panic = Mutex::new(None);
     let guarded = |(action, index)| match panic::catch_unwind(AssertUnwindSafe(|| worker(action, index))) {
         Ok(flow) => flow,
@@ -59,16 +59,22 @@ pub fn run(threads: usize, weights: &[usize], worker: &Worker) {
         }
     };
     lend(&guarded, |loan| match CURRENT.with_borrow(Clone::clone) {
-        Some(Current { pool, address }) => pool.complete(&address, weights, loan),
+        Some(Current { pool, address }) => pool.complete(&address, weights, read_ahead, loan),
         None => {
             let pool = Pool::new(threads);
-            pool.complete(OUTERMOST, weights, loan);
+            pool.complete(OUTERMOST, weights, read_ahead, loan);
             pool.close();
         }
     });
     if let Some(payload) = lock(&first_panic).take() {
         panic::resume_unwind(payload);
     }
+}
+
+/// Called by the task of a stream that has just read an item, for which a task of this `weight` is to run.
+pub fn grow(weight: usize) {
+    let Current { pool, address } = CURRENT.with_borrow(Clone::clone).expect("only a task calls this");
+    lock(&pool.state).schedule.grow(&address[..address.len() - 1], weight);
 }
 
 impl Pool {
@@ -88,10 +94,11 @@ impl Pool {
         self: &Arc<Self>,
         address: &Address,
         weights: &[usize],
+        read_ahead: Option<usize>,
         worker: Loan<(Action, usize), ControlFlow<()>>,
     ) {
         let mut state = lock(&self.state);
-        state.schedule.open(address, weights, worker);
+        state.schedule.open(address, weights, read_ahead, worker);
         while !state.schedule.close_if_done(address) {
             state = match state.schedule.next(address) {
                 Some(step) => self.take(&step, state),

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 pub struct Progress {
     counters: Arc<Counters>,
     is_cancelled: Arc<AtomicBool>,
+    unpacked: Arc<AtomicU64>,
 }
 
 #[derive(Debug, Default)]
@@ -49,7 +50,17 @@ impl Progress {
 
     /// A handle that is cancelled with this one, and counts apart from it.
     pub(super) fn uncounted(&self) -> Self {
-        Self { counters: Arc::default(), is_cancelled: self.is_cancelled.clone() }
+        Self { counters: Arc::default(), ..self.clone() }
+    }
+
+    /// How many bytes have come out of packages' own compression. That shows how often they were read.
+    #[doc(hidden)]
+    pub fn unpacked_bytes(&self) -> u64 {
+        self.unpacked.load(Relaxed)
+    }
+
+    pub(crate) fn count_unpacked(&self, bytes: usize) {
+        self.unpacked.fetch_add(bytes as u64, Relaxed);
     }
 
     /// Fails if the work has been cancelled.

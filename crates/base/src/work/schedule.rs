@@ -50,6 +50,10 @@ struct List<T> {
     /// The memory of its tasks that have started and are not yet delivered. Each counts for its weight,
     /// or for what its own list holds if that is more.
     held: usize,
+    /// Only a stream has one. Its even tasks read the items that its odd ones work on, and start only while
+    /// it holds no more than this.
+    read_ahead: Option<usize>,
+    has_failed: bool,
 }
 
 #[derive(Debug)]
@@ -63,7 +67,7 @@ impl<T> Schedule<T> {
         Self { lists: BTreeMap::new(), budget }
     }
 
-    pub fn open(&mut self, address: &Address, weights: &[usize], worker: T) {
+    pub fn open(&mut self, address: &Address, weights: &[usize], read_ahead: Option<usize>, worker: T) {
         let list = List {
             worker,
             // A task that is too heavy gets all of the budget, and so runs alone.
@@ -74,8 +78,21 @@ impl<T> Schedule<T> {
             delivered: 0,
             is_delivering: false,
             held: 0,
+            read_ahead,
+            has_failed: false,
         };
         self.lists.insert(address.into(), list);
+    }
+
+    /// Gives a stream a task of this `weight` for the item that was just read, and one that reads the next.
+    pub fn grow(&mut self, address: &Address, weight: usize) {
+        let weight = weight.min(self.budget);
+        let list = self.list_mut(address);
+        if !list.has_failed {
+            list.weights.extend([weight, 0]);
+            list.len = list.weights.len();
+            list.has_run.resize(list.len, false);
+        }
     }
 
     /// Forgets a list if all of it has been delivered, and says whether it had.
@@ -118,6 +135,11 @@ impl<T> Schedule<T> {
                 if list.started == list.len {
                     return None;
                 }
+                if let Some(read_ahead) = list.read_ahead
+                    && list.started.is_multiple_of(2)
+                {
+                    return (list.held <= read_ahead).then_some(list.started);
+                }
                 let is_earliest = list.started == list.delivered && self.is_earliest(address);
                 (is_earliest || self.has_room(address, list.weights[list.started])).then_some(list.started)
             }
@@ -158,6 +180,7 @@ impl<T> Schedule<T> {
         let list = self.list_mut(&step.list);
         if flow.is_break() {
             list.len = list.started;
+            list.has_failed = true;
         }
         match step.action {
             Action::Run => list.has_run[step.index] = true,

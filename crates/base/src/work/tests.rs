@@ -36,6 +36,16 @@ fn tree(work: &Work, seed: u64, depth: usize, see: &(dyn Fn() + Sync)) -> Result
     }
     let weights = Vec::from_iter((0..pick(seed, 103, 6)).map(|at| (2 * BUDGET) >> pick(seed, at, 6)));
     let mut leaves = Vec::new();
+    if pick(seed, 104, 2) == 0 {
+        let mut items = weights.iter().copied().zip(0..);
+        let read_ahead = BUDGET >> pick(seed, 105, 6);
+        let gather = |found| {
+            leaves.extend(found);
+            Ok(())
+        };
+        work.stream(read_ahead, || Ok(items.next()), child, gather)?;
+        return Ok(leaves);
+    }
     work.in_order(&weights, child, |_, found| {
         leaves.extend(found);
         Ok(())
@@ -148,4 +158,21 @@ fn a_panic_in_a_task_reaches_the_caller() {
         Ok(())
     };
     let _ = work.in_order(&[0; 4], |_| work.in_order(&[1; 9], block, |_, ()| Ok(())), |_, ()| Ok(()));
+}
+
+#[test]
+fn a_stream_is_read_beside_its_sink_and_only_so_far_ahead() {
+    const READ_AHEAD: usize = 10;
+    let read_count = AtomicUsize::new(0);
+    let read = || Ok(Some((1, read_count.fetch_add(1, SeqCst))).filter(|&(_, item)| item < 100));
+    let sink = |item: usize| {
+        let start = std::time::Instant::now();
+        while read_count.load(SeqCst) < (item + READ_AHEAD).min(100) {
+            assert!(start.elapsed() < PATIENCE, "nothing is read while the sink runs");
+            thread::yield_now();
+        }
+        assert!(read_count.load(SeqCst) <= item + READ_AHEAD + 1);
+        Ok(())
+    };
+    on(4).stream(READ_AHEAD, read, Ok, sink).unwrap();
 }
