@@ -16,9 +16,6 @@ pub fn decode_text(bytes: &[u8]) -> Vec<u8> {
     text
 }
 
-/// What some editors put before UTF-8.
-pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-
 /// Whether a terminal would act on a character instead of showing it. The last two ranges reverse the
 /// direction of the text around them.
 pub fn is_unprintable(c: char) -> bool {

@@ -191,6 +191,14 @@ impl<T, E: Into<Error>> Context<T> for std::result::Result<T, E> {
 #[derive(Debug, Default)]
 pub struct Faults(Vec<Error>);
 
+impl FromIterator<Error> for Faults {
+    fn from_iter<I: IntoIterator<Item = Error>>(errors: I) -> Self {
+        let mut faults = Self::default();
+        errors.into_iter().for_each(|error| faults.add(error));
+        faults
+    }
+}
+
 impl Faults {
     pub fn add(&mut self, mut error: Error) {
         let others = std::mem::take(&mut error.others);

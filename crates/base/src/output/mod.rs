@@ -24,7 +24,7 @@ use std::path::{Path, PathBuf};
 use temporary::Draft;
 
 /// Begins a new output.
-pub type Start<'a> = &'a dyn Fn() -> Result<Output>;
+pub type Start<'a> = &'a (dyn Fn() -> Result<Output> + Sync);
 
 /// A temporary file beside its destination. Dropping it removes it.
 #[derive(Debug)]

@@ -62,6 +62,17 @@ impl Mapped {
         Self { whole: self.whole.clone(), range: start..start + self[range].len() }
     }
 
+    /// Compares with little of either in memory at a time.
+    pub fn has_same_bytes(&self, other: &Self) -> bool {
+        let is_same = |(own, others): (&[u8], &[u8])| {
+            let is_same = own == others;
+            self.release(own);
+            other.release(others);
+            is_same
+        };
+        self.len() == other.len() && self.chunks(CHUNK).zip(other.chunks(CHUNK)).all(is_same)
+    }
+
     /// Stops `part` from counting toward this process's memory. It stays readable.
     /// A slice that is not part of this map is ignored.
     pub fn release(&self, part: &[u8]) {

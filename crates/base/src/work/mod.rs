@@ -86,7 +86,8 @@ impl Work {
 
     /// As `in_order`, for items that come from `read` one after another, each with its weight. Reading goes on beside
     /// the tasks and the sink, but pauses while more than `read_ahead` is under way.
-    pub(crate) fn stream<I: Send, T: Send>(
+    #[doc(hidden)]
+    pub fn stream<I: Send, T: Send>(
         &self,
         read_ahead: usize,
         mut read: impl FnMut() -> Result<Option<(usize, I)>> + Send,
@@ -143,7 +144,7 @@ impl Work {
                 if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             }
         });
-        outcome.into_inner().unwrap_or_else(PoisonError::into_inner)
+        into_inner(outcome)
     }
 }
 
@@ -170,6 +171,11 @@ impl<F: FnOnce() -> T, T> Call<F, T> {
 }
 
 /// A panic reaches the caller by itself, so a lock that it has poisoned needs no second report.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The value in a lock that is no longer shared, whether or not it is poisoned.
+pub fn into_inner<T>(mutex: Mutex<T>) -> T {
+    mutex.into_inner().unwrap_or_else(PoisonError::into_inner)
 }

@@ -59,7 +59,8 @@ impl Progress {
         self.unpacked.load(Relaxed)
     }
 
-    pub(crate) fn count_unpacked(&self, bytes: usize) {
+    #[doc(hidden)]
+    pub fn count_unpacked(&self, bytes: usize) {
         self.unpacked.fetch_add(bytes as u64, Relaxed);
     }
 

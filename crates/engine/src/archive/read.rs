@@ -5,7 +5,7 @@ pub use kernpress_pack::internal::{open, read_all};
 use crate::base::error::{Context, Error, ErrorKind, Faults, Result};
 use crate::base::work::Work;
 use crate::device::hip;
-use crate::package::Node;
+use crate::package::open::Node;
 use kernpress_loader::Archive;
 use kernpress_pack::internal::{Located, in_reading_order};
 use std::collections::{BTreeMap, BTreeSet};

@@ -12,5 +12,4 @@ pub use crate::base::codec::*;
 pub use decode::{unlz4, unzstd, unzstd_head};
 pub use deflate::{DEFLATE_END, DEFLATE_PART, MEMORY_FOR_PART, deflate_part, deflated_len, deflated_share};
 pub use lz4::lz4;
-#[allow(unused_imports)]
 pub use stream::{Compression, Decoder, Encoder};

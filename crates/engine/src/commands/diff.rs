@@ -1,10 +1,11 @@
 //! `diff`: what has grown between two builds.
 
 use super::inspect::{InspectOptions, Inspection, inspect_node, kernels};
-use crate::base::error::{Context, Error, Result, lossy};
+use crate::base::error::{Error, Result, lossy};
 use crate::base::work::Work;
 use crate::host::skipped::Skipped;
-use crate::package::Node;
+use crate::package::open::Node;
+use crate::package::scan::{Event, Scanned};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -97,13 +98,17 @@ pub fn diff(old: impl AsRef<Path>, new: impl AsRef<Path>, options: &DiffOptions)
 fn read(node: &Node, path: &Path, work: &Work) -> Result<Side> {
     let mut templates = Sizes::new();
     let options = InspectOptions { work: work.clone(), ..InspectOptions::default() };
-    let inspection = inspect_node(node, path, &options, &mut |leaf| {
-        kernels::for_each(leaf.host, work, |kernel| {
+    let mut files = Sizes::new();
+    let inspection = inspect_node(node, path, &options, &mut |event| match event {
+        Event::File(leaf) => kernels::for_each(leaf.host, work, |kernel| {
             *templates.entry(kernel.template).or_default() += kernel.bytes
-        })
+        }),
+        // The input itself comes last.
+        Event::Package(Scanned { listing, .. }) => {
+            files = listing.files().map(|file| (file.name.to_string_lossy().into(), file.stored)).collect();
+            Ok(())
+        }
     })?;
-    let members = node.members().in_file(path)?.into_iter().filter(|member| !member.is_repeat);
-    let files = members.map(|member| (member.name.to_string_lossy().into(), member.stored)).collect();
     let gpus = inspection.rows.iter().map(|row| (row.name.clone(), row.stored)).collect();
     Ok(Side { inspection, files, gpus, templates })
 }

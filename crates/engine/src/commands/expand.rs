@@ -2,10 +2,10 @@
 
 use super::shrink::{self, Goal, Minimize, ShrinkOptions, ShrinkReport};
 use crate::base::error::Result;
+use crate::base::glob::Glob;
 use crate::base::work::Work;
 use crate::device::gpu::Gpu;
 use crate::device::selection::Ptx;
-use crate::package::Glob;
 use std::path::Path;
 
 /// The choices for [`expand`]. Each means what it does in [`ShrinkOptions`].

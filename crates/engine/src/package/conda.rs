@@ -3,45 +3,68 @@
 //!
 //! See <https://docs.conda.io/projects/conda-build/en/stable/resources/package-spec.html>.
 
-use super::member_name;
-use super::tar::{Tar, TarWriter};
-use super::zip::{Record, Zip};
+use super::format::{Destination, Format, Placeholder};
+use super::listing::{Listing, Role, member_name};
+use super::manifest::{Hasher, json};
+use super::tar::file::Tar;
+use super::tar::package::{Changes, Manifest, TarPackage};
+use super::tar::reader::Options;
+use super::tar::writer::{Edits, NewTar, TarWriter};
+use super::zip::archive::Zip;
+use super::zip::packed::Packed;
 use crate::base::error::{Context, Error, ErrorKind, Faults, Result};
 use crate::base::output::{Finished, Output};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::codec::Level;
-use memchr::memmem;
+use crate::host::compare::FAILED_CHECK;
 use serde_json::Value;
-use sha2::Sha256;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+/// The directory with the description. Conda's tools put it first.
+pub const INFO: &str = "info";
 const PATHS: &str = "info/paths.json";
 /// The older list, with a name on each line.
 const FILES: &str = "info/files";
-/// The indices of the two tar files in a `.conda`.
-pub type Parts = [usize; 2];
 
-pub struct Conda {
-    pub files: Tar,
-    split: Option<Split>,
+/// The indices of the two tar files in a `.conda`.
+#[derive(Debug, Clone, Copy)]
+pub struct Parts {
+    files: usize,
+    info: usize,
+}
+
+struct Conda {
+    /// The tar file with the description. In the older form it has the files too.
+    info: Arc<Tar>,
+    zip: Option<(Zip, Parts)>,
     /// The content of `paths.json`, which the oldest packages lack.
     paths: Value,
-    /// For each file in which the installer replaces text by its prefix, that text.
     placeholders: BTreeMap<PathBuf, Placeholder>,
 }
 
-struct Split {
-    zip: Zip,
-    parts: Parts,
-    info: Tar,
+/// Finds the tar files of a `.conda`.
+pub fn parts(zip: &Zip) -> Option<Parts> {
+    let names = || zip.members.iter().map(|member| &member.name);
+    let find = |start: &str| names().position(|name| name.starts_with(start) && name.contains(".tar"));
+    names().find(|name| *name == "metadata.json")?;
+    Some(Parts { files: find("pkg-")?, info: find("info-")? })
 }
 
-struct Placeholder {
-    text: String,
-    /// Whether the places of the text are listed too.
-    has_offsets: bool,
+pub fn is_in(tar: &Listing) -> bool {
+    tar.find(PATHS).is_some()
+}
+
+pub fn from_zip(zip: Zip, parts: Parts, work: &Work) -> Result<Box<dyn Format>> {
+    let open = |index: usize| zip.open(index, work).at(&zip.members[index].name);
+    let [files, info] = [open(parts.files)?, open(parts.info)?].map(|bytes| Arc::new(Tar::new(bytes, false)));
+    info.list(work).at(&zip.members[parts.info].name)?;
+    Ok(TarPackage::with(files, Conda::new(info, Some((zip, parts)), work)?))
+}
+
+pub fn from_tar(tar: Arc<Tar>, work: &Work) -> Result<Box<dyn Format>> {
+    Ok(TarPackage::with(tar.clone(), Conda::new(tar, None, work)?))
 }
 
 /// The items of `paths.json`, each with its file's name.
@@ -51,80 +74,72 @@ fn items(paths: &Value) -> impl Iterator<Item = (PathBuf, &Value)> {
 }
 
 impl Conda {
-    /// Finds the tar files of a `.conda`: that with the files, and that with the description.
-    pub fn parts(zip: &Zip) -> Option<Parts> {
-        let find = |start: &str| {
-            zip.members()
-                .iter()
-                .position(|member| member.name.starts_with(start) && member.name.contains(".tar"))
-        };
-        zip.members().iter().find(|member| member.name == "metadata.json")?;
-        Some([find("pkg-")?, find("info-")?])
-    }
-
-    pub fn is_in(tar: &Tar) -> bool {
-        tar.find(PATHS).is_some()
-    }
-
-    pub fn from_zip(zip: Zip, parts: Parts, work: &Work) -> Result<Self> {
-        let [files, info] = parts.map(|index| {
-            zip.open(index, None, work)
-                .and_then(|bytes| Tar::open(bytes, work))
-                .at(&zip.members()[index].name)
-        });
-        Self::new(files?, Some(Split { info: info?, zip, parts }), work)
-    }
-
-    pub fn from_tar(tar: Tar, work: &Work) -> Result<Self> {
-        Self::new(tar, None, work)
-    }
-
-    fn new(files: Tar, split: Option<Split>, work: &Work) -> Result<Self> {
-        let info = split.as_ref().map_or(&files, |split| &split.info);
+    fn new(info: Arc<Tar>, zip: Option<(Zip, Parts)>, work: &Work) -> Result<Self> {
         let paths = match info.manifest(PATHS, work)? {
-            Some((_, text)) => super::json(&text).at(PATHS)?,
+            Some((_, text)) => json(&text).at(PATHS)?,
             None => Value::Null,
         };
         let mut placeholders = BTreeMap::new();
         for (name, item) in items(&paths) {
             if let Some(text) = item["prefix_placeholder"].as_str() {
-                placeholders
-                    .insert(name, Placeholder { text: text.into(), has_offsets: !item["offsets"].is_null() });
+                let has_offsets = !item["offsets"].is_null();
+                placeholders.insert(name, Placeholder { text: text.into(), has_offsets });
             }
         }
-        Ok(Self { files, split, paths, placeholders })
+        Ok(Self { info, zip, paths, placeholders })
     }
 
-    pub fn bytes(&self) -> &[u8] {
-        self.split.as_ref().map_or(&self.files.bytes, |split| split.zip.bytes())
+    /// The new text of `paths.json`. A symbolic link is listed with its target's hash and size.
+    fn new_paths(&self, changes: &Changes) -> Vec<u8> {
+        let mut paths = self.paths.clone();
+        if let Some(list) = paths.get_mut("paths").and_then(Value::as_array_mut) {
+            list.retain(|item| !item["_path"].as_str().is_some_and(|name| changes.has_lost(name.as_bytes())));
+            for item in list.iter_mut().filter_map(Value::as_object_mut) {
+                let name = item.get("_path").and_then(Value::as_str).unwrap_or_default();
+                let entry = changes.old.resolve_file(&member_name(name.as_bytes()));
+                if let Some(new) = entry.and_then(|entry| changes.new_content(entry)) {
+                    item.entry("sha256").and_modify(|old| *old = new.digest.clone().into());
+                    item.entry("size_in_bytes").and_modify(|old| *old = new.len.into());
+                }
+            }
+        }
+        format!("{paths:#}").into_bytes()
     }
 
-    /// Whether the installer would do to a file's `new` content what it does to its `old`. It would not if the
-    /// placeholder is in device code, where compression hides it.
-    pub fn keeps_placeholder(&self, name: &Path, old: &Mapped, new: &Mapped) -> bool {
-        let Some(Placeholder { text, has_offsets }) = self.placeholders.get(name) else { return true };
-        let count = |content: &Mapped| {
-            let count = memmem::find_iter(content, text).count();
-            content.release(content);
-            count
-        };
-        !has_offsets && count(old) == count(new)
+    fn new_info(&self, changes: &Changes, work: &Work) -> Result<Edits> {
+        let mut edits = Edits::new();
+        if let Some((index, _)) = self.info.manifest(PATHS, work)? {
+            edits.insert(index, vec![Mapped::from(self.new_paths(changes)).into()]);
+        }
+        if let Some((index, list)) = self.info.manifest(FILES, work)? {
+            let lines = list.split_inclusive(|&byte| byte == b'\n');
+            let kept = lines.filter(|line| !changes.has_lost(line.trim_ascii_end()));
+            edits.insert(index, vec![Mapped::from(Vec::from_iter(kept.flatten().copied())).into()]);
+        }
+        Ok(edits)
+    }
+}
+
+impl Manifest for Conda {
+    fn hashes(&self) -> Options {
+        Options { digest: Some(Hasher::sha256()), ..Options::default() }
     }
 
     /// Checks each file that `paths.json` lists.
-    pub fn check(&self, work: &Work) -> Result<()> {
-        let listings = self.files.listings::<Sha256>(work)?;
+    fn check(&self, listing: &Listing) -> Result<()> {
         let mut faults = Faults::default();
         for (name, item) in items(&self.paths).filter(|(_, item)| item["path_type"] == "hardlink") {
-            let cause = match listings.get(name.as_path()) {
-                Some(listing)
-                    if item["sha256"].as_str().is_none_or(|hash| hash == listing.hash)
-                        && item["size_in_bytes"].as_u64().is_none_or(|len| len == listing.len) =>
+            let cause = match listing.find_file(&name) {
+                Some(entry) if entry.role != Role::File => continue,
+                Some(entry)
+                    if item["sha256"]
+                        .as_str()
+                        .is_none_or(|hash| Some(hash) == entry.seen.digest.as_deref())
+                        && item["size_in_bytes"].as_u64().is_none_or(|len| len == entry.len) =>
                 {
                     continue;
                 }
                 Some(_) => "does not have the hash and size in paths.json",
-                None if self.files.find(&name).is_some() => continue,
                 None => "is in paths.json, but not in the package",
             };
             faults.add(Error::new(ErrorKind::Damaged, format_args!("{} {cause}", name.display())));
@@ -132,72 +147,32 @@ impl Conda {
         faults.into_result()
     }
 
-    /// The text of `paths.json` for the new `files`. A symbolic link is listed with its target's hash and size.
-    fn new_paths(&self, files: &Tar, work: &Work) -> Result<Vec<u8>> {
-        let listings = files.listings::<Sha256>(work)?;
-        let mut paths = self.paths.clone();
-        let Some(list) = paths.get_mut("paths").and_then(Value::as_array_mut) else {
-            return Ok(format!("{paths:#}").into_bytes());
-        };
-        list.retain(|item| {
-            !item["_path"].as_str().is_some_and(|name| self.files.has_lost(name.as_bytes(), files))
-        });
-        for item in list.iter_mut().filter_map(Value::as_object_mut) {
-            let name = member_name(item.get("_path").and_then(Value::as_str).unwrap_or_default().as_bytes());
-            let Some(index) = files.resolve(&name) else { continue };
-            let Some(listing) = listings.get(files.entries[index].name.as_path()) else { continue };
-            let old = self.files.resolve(&name).map(|old| &self.files.entries[old]);
-            if old.is_some_and(|old| !old.differs_from(&files.entries[index])) {
-                continue;
-            }
-            for (key, value) in
-                [("sha256", Value::from(&listing.hash[..])), ("size_in_bytes", listing.len.into())]
-            {
-                item.entry(key).and_modify(|old| *old = value);
-            }
-        }
-        Ok(format!("{paths:#}").into_bytes())
+    fn placeholder(&self, name: &Path) -> Option<&Placeholder> {
+        self.placeholders.get(name)
     }
 
-    /// Writes the package with the new `files`. The result is read back.
-    pub fn rewrite(&self, files: &Tar, output: Output, level: Level, work: &Work) -> Result<Finished> {
-        let with_new_paths = |info: &Tar, output: Output| {
-            let mut writer = TarWriter::new(info, output, level, work)?;
-            let mut changed = BTreeMap::new();
-            if let Some(index) = info.find(PATHS) {
-                changed.insert(index, self.new_paths(files, work)?);
-            }
-            if let Some((index, list)) = info.manifest(FILES, work)? {
-                let lines = list.split_inclusive(|&byte| byte == b'\n');
-                let kept = lines.filter(|line| !self.files.has_lost(line.trim_ascii_end(), files));
-                changed.insert(index, kept.flatten().copied().collect());
-            }
-            for (index, content) in changed {
-                writer.replace(index, &content, |_| {})?;
-            }
-            writer.finish()
+    fn outer_file(&self) -> Option<&Mapped> {
+        self.zip.as_ref().map(|(zip, _)| &zip.bytes)
+    }
+
+    fn update_within(&self, changes: &Changes, work: &Work) -> Result<Edits> {
+        if self.zip.is_some() { Ok(Edits::new()) } else { self.new_info(changes, work) }
+    }
+
+    fn finish(&self, new: NewTar, changes: &Changes, destination: &Destination) -> Result<Finished> {
+        let Destination { start, level, work, .. } = *destination;
+        let check = |info: Tar| Self::new(Arc::new(info), None, work)?.check(&new.listing);
+        let Some((zip, parts)) = &self.zip else {
+            check(new.tar).at(FAILED_CHECK)?;
+            return Ok(new.file);
         };
-        let (output, new) = match &self.split {
-            None => {
-                let (output, tar) = with_new_paths(files, output)?;
-                (output, Self::from_tar(tar, work))
-            }
-            Some(Split { zip, parts, info }) => {
-                let (_, info) = with_new_paths(info, Output::scratch()?)?;
-                let files = zip.pack(parts[0], files.bytes.clone(), level, work)?;
-                let info = zip.pack(parts[1], info.bytes, level, work)?;
-                let output = zip.rewrite(
-                    &Record::default(),
-                    &[(parts[0], &files), (parts[1], &info)].into(),
-                    &BTreeSet::new(),
-                    output,
-                    work,
-                )?;
-                let new = Self::from_zip(Zip::new(output.map()?)?, *parts, work);
-                (output, new)
-            }
-        };
-        new.and_then(|new| new.check(work)).at(super::FAILED_CHECK)?;
-        Ok(output)
+        let mut changed =
+            BTreeMap::from([(parts.files, Packed::new(zip, parts.files, new.tar.bytes, level, work)?)]);
+        let writer = TarWriter::new(&self.info, &Output::scratch, level, work);
+        if let Some(info) = writer.apply(&self.new_info(changes, work)?, Options::default())? {
+            changed.insert(parts.info, Packed::new(zip, parts.info, info.tar.bytes.clone(), level, work)?);
+            check(info.tar).at(FAILED_CHECK)?;
+        }
+        super::zip::rewrite::rewrite(zip, changed, &Default::default(), start()?, work)
     }
 }

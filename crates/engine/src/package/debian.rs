@@ -3,21 +3,26 @@
 //! See <https://manpages.debian.org/deb.5>, <https://manpages.debian.org/deb-md5sums.5> and
 //! <https://manpages.debian.org/deb-control.5>.
 
-use super::member_name;
-use super::tar::{Role, Tar, TarWriter};
+use super::format::{Destination, Format};
+use super::listing::{Listing, Role, member_name};
+use super::manifest::Hasher;
+use super::tar::file::Tar;
+use super::tar::package::{Changes, Manifest, TarPackage};
+use super::tar::reader::Options;
+use super::tar::writer::{Edits, NewTar, TarWriter};
 use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
 use crate::base::output::{Finished, Output};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::codec::Level;
+use crate::host::compare::FAILED_CHECK;
 use kernpress_binary::ar::{self, RawMember};
-use md5::Md5;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 const CONTROL_MEMBER: &str = "control.tar";
 const DATA_MEMBER: &str = "data.tar";
 /// How the members begin that debsigs and dpkg-sig add.
-const SIGNATURE_MEMBER: &[u8] = b"_gpg";
+const SIGNATURE_MEMBER: &str = "_gpg";
 const SUMS: &str = "md5sums";
 const SUM_LEN: usize = 32;
 /// The list of configuration files.
@@ -26,11 +31,18 @@ const FIELDS: &str = "control";
 /// Its value counts KiB, rounded up for each file.
 const INSTALLED_SIZE: &[u8] = b"Installed-Size:";
 
-pub struct Debian {
-    pub bytes: Mapped,
+struct Debian {
+    bytes: Mapped,
     control: Tar,
-    pub data: Tar,
-    pub is_signed: bool,
+    /// The content of md5sums, which may be missing.
+    sums: Vec<u8>,
+    data: Mapped,
+    is_signed: bool,
+}
+
+pub fn open(bytes: Mapped, work: &Work) -> Result<Box<dyn Format>> {
+    let package = Debian::read(bytes, work)?;
+    Ok(TarPackage::with(Arc::new(Tar::new(package.data.clone(), false)), package))
 }
 
 fn is(member: &RawMember, name: &str) -> bool {
@@ -47,37 +59,87 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split_inclusive(|&byte| byte == b'\n')
 }
 
-fn installed_size(tar: &Tar) -> u64 {
-    tar.entries.iter().filter(|entry| entry.role == Role::File).map(|entry| entry.len().div_ceil(1024)).sum()
+/// A line of md5sums as it must be after the `changes`.
+fn new_sum(line: &[u8], changes: &Changes) -> Vec<u8> {
+    let Some(name) = summed_name(line) else { return line.into() };
+    if changes.has_lost(name.as_os_str().as_encoded_bytes()) {
+        return Vec::new();
+    }
+    match changes.old.find_file(&name).and_then(|entry| changes.new_content(entry)) {
+        Some(new) => [new.digest.as_bytes(), &line[SUM_LEN..]].concat(),
+        None => line.into(),
+    }
+}
+
+/// The installed size moves by the files' difference, as tools differ in what else they count.
+fn new_field(line: &[u8], old_files: &Listing, new_files: &Listing) -> Vec<u8> {
+    let installed_size = |listing: &Listing| listing.files().map(|entry| entry.len.div_ceil(1024)).sum();
+    let (name, value) = line.split_at(INSTALLED_SIZE.len().min(line.len()));
+    let old = str::from_utf8(value).ok().and_then(|value| value.trim().parse::<u64>().ok());
+    let Some(old) = old.filter(|_| name.eq_ignore_ascii_case(INSTALLED_SIZE)) else { return line.into() };
+    let new = old.saturating_add(installed_size(new_files)).saturating_sub(installed_size(old_files));
+    [name, format!(" {new}").as_bytes(), &value[value.trim_ascii_end().len()..]].concat()
 }
 
 impl Debian {
-    pub fn open(bytes: Mapped, work: &Work) -> Result<Self> {
+    fn read(bytes: Mapped, work: &Work) -> Result<Self> {
         let members = ar::raw_members(&bytes)?;
-        let open = |name: &str| {
+        let find = |name: &str| {
             let found = Vec::from_iter(members.iter().filter(|member| is(member, name)));
             let [member] = found[..] else { fail!(Damaged, "it has {} members named {name}", found.len()) };
             if member.name().strip_suffix(b"/").unwrap_or(member.name()).ends_with(b".lzma") {
                 fail!(Unsupported, "{name} is compressed with lzma; build it with xz");
             }
-            Tar::open(bytes.part(member.content.clone()), work).at(member.name().escape_ascii())
+            Ok(bytes.part(member.content.clone()))
         };
-        let (control, data) = (open(CONTROL_MEMBER)?, open(DATA_MEMBER)?);
-        let is_signed = members.iter().any(|member| member.name().starts_with(SIGNATURE_MEMBER));
-        Ok(Self { bytes, control, data, is_signed })
+        let (control, data) = (Tar::new(find(CONTROL_MEMBER)?, false), find(DATA_MEMBER)?);
+        let sums = control.manifest(SUMS, work).at(CONTROL_MEMBER)?;
+        let sums = sums.map(|(_, sums)| sums.to_vec()).unwrap_or_default();
+        let is_signed = members.iter().any(|member| is(member, SIGNATURE_MEMBER));
+        Ok(Self { bytes, control, sums, data, is_signed })
+    }
+
+    fn new_control(&self, new: &Listing, changes: &Changes, destination: &Destination) -> Result<Mapped> {
+        let Destination { level, work, .. } = *destination;
+        let mut edits = Edits::new();
+        let mut edit = |name: &str, new_line: &dyn Fn(&[u8]) -> Vec<u8>| {
+            if let Some((index, text)) = self.control.manifest(name, work)? {
+                edits.insert(
+                    index,
+                    vec![Mapped::from(Vec::from_iter(lines(&text).flat_map(new_line))).into()],
+                );
+            }
+            Result::Ok(())
+        };
+        edit(SUMS, &|line| new_sum(line, changes))?;
+        edit(FIELDS, &|line| new_field(line, changes.old, new))?;
+        edit(CONFIGURATION, &|line| {
+            if changes.has_lost(line.trim_ascii_end()) { vec![] } else { line.into() }
+        })?;
+        let new =
+            TarWriter::new(&self.control, &Output::scratch, level, work).apply(&edits, Options::default())?;
+        Ok(new.map_or_else(|| self.control.bytes.clone(), |new| new.tar.bytes))
+    }
+}
+
+impl Manifest for Debian {
+    fn hashes(&self) -> Options {
+        Options { digest: (!self.sums.is_empty()).then(Hasher::md5), ..Options::default() }
     }
 
     /// Checks each file that md5sums lists.
-    pub fn check(&self, work: &Work) -> Result<()> {
-        let Some((_, sums)) = self.control.manifest(SUMS, work)? else { return Ok(()) };
-        let listings = self.data.listings::<Md5>(work)?;
+    fn check(&self, listing: &Listing) -> Result<()> {
         let mut faults = Faults::default();
-        for (line, name) in lines(&sums).filter_map(|line| Some((line, summed_name(line)?))) {
-            let cause = match listings.get(name.as_path()) {
-                Some(listing) if line[..SUM_LEN].eq_ignore_ascii_case(listing.hash.as_bytes()) => continue,
-                Some(_) => "does not have the sum in md5sums",
+        for (line, name) in lines(&self.sums).filter_map(|line| Some((line, summed_name(line)?))) {
+            let is_listed = |digest: &String| line[..SUM_LEN].eq_ignore_ascii_case(digest.as_bytes());
+            let cause = match listing.find_file(&name) {
                 // Some tools list symbolic links too.
-                None if self.data.find(&name).is_some() => continue,
+                Some(entry)
+                    if entry.role != Role::File || entry.seen.digest.as_ref().is_some_and(is_listed) =>
+                {
+                    continue;
+                }
+                Some(_) => "does not have the sum in md5sums",
                 None => "is in md5sums, but not in the package",
             };
             faults.add(Error::new(ErrorKind::Damaged, format_args!("{} {cause}", name.display())));
@@ -85,18 +147,26 @@ impl Debian {
         faults.into_result()
     }
 
-    /// Writes the package with the files in `data`, and without its signatures. The result is read back.
-    pub fn rewrite(&self, data: &Tar, output: Output, level: Level, work: &Work) -> Result<Finished> {
-        let control = self.new_control(data, level, work)?;
+    fn outer_file(&self) -> Option<&Mapped> {
+        Some(&self.bytes)
+    }
+
+    fn is_signed(&self) -> bool {
+        self.is_signed
+    }
+
+    /// Writes the package without its signatures.
+    fn finish(&self, new: NewTar, changes: &Changes, destination: &Destination) -> Result<Finished> {
+        let work = destination.work;
+        let control = self.new_control(&new.listing, changes, destination)?;
+        let output = (destination.start)()?;
         output.write_at(0, ar::MAGIC)?;
         let mut offset = ar::MAGIC.len() as u64;
-        for member in
-            ar::raw_members(&self.bytes)?.iter().filter(|member| !member.name().starts_with(SIGNATURE_MEMBER))
-        {
+        for member in ar::raw_members(&self.bytes)?.iter().filter(|member| !is(member, SIGNATURE_MEMBER)) {
             let content = if is(member, CONTROL_MEMBER) {
-                control.bytes.clone()
+                control.clone()
             } else if is(member, DATA_MEMBER) {
-                data.bytes.clone()
+                new.tar.bytes.clone()
             } else {
                 self.bytes.part(member.content.clone())
             };
@@ -106,45 +176,14 @@ impl Debian {
             }
         }
         let output = output.finish();
-        Self::open(output.map()?, work).and_then(|new| new.check(work)).at(super::FAILED_CHECK)?;
+        let check = || {
+            let written = Self::read(output.map()?, work)?;
+            if !written.data.has_same_bytes(&new.tar.bytes) {
+                fail!(Mismatch, "its {DATA_MEMBER} is not the one that was checked");
+            }
+            written.check(&new.listing)
+        };
+        check().at(FAILED_CHECK)?;
         Ok(output)
-    }
-
-    fn new_control(&self, data: &Tar, level: Level, work: &Work) -> Result<Tar> {
-        let mut changed = Vec::new();
-        if let Some((index, sums)) = self.control.manifest(SUMS, work)? {
-            let listings = data.listings::<Md5>(work)?;
-            let mend = |line: &[u8]| match summed_name(line).and_then(|name| listings.get(name.as_path())) {
-                Some(listing) => [listing.hash.as_bytes(), &line[SUM_LEN..]].concat(),
-                None => line.to_vec(),
-            };
-            let stays = |line: &&[u8]| {
-                summed_name(line)
-                    .is_none_or(|name| !self.data.has_lost(name.as_os_str().as_encoded_bytes(), data))
-            };
-            changed.push((index, Vec::from_iter(lines(&sums).filter(stays).flat_map(mend))));
-        }
-        if let Some((index, fields)) = self.control.manifest(FIELDS, work)? {
-            changed.push((index, lines(&fields).flat_map(|line| self.new_field(line, data)).collect()));
-        }
-        if let Some((index, list)) = self.control.manifest(CONFIGURATION, work)? {
-            let kept = lines(&list).filter(|line| !self.data.has_lost(line.trim_ascii_end(), data));
-            changed.push((index, kept.flatten().copied().collect()));
-        }
-        changed.sort();
-        let mut writer = TarWriter::new(&self.control, Output::scratch()?, level, work)?;
-        for (index, content) in changed {
-            writer.replace(index, &content, |_| {})?;
-        }
-        Ok(writer.finish()?.1)
-    }
-
-    /// The installed size moves by the files' difference, as tools differ in what else they count.
-    fn new_field(&self, line: &[u8], data: &Tar) -> Vec<u8> {
-        let (name, value) = line.split_at(INSTALLED_SIZE.len().min(line.len()));
-        let old = str::from_utf8(value).ok().and_then(|value| value.trim().parse::<u64>().ok());
-        let Some(old) = old.filter(|_| name.eq_ignore_ascii_case(INSTALLED_SIZE)) else { return line.into() };
-        let new = old.saturating_add(installed_size(data)).saturating_sub(installed_size(&self.data));
-        [name, format!(" {new}").as_bytes(), &value[value.trim_ascii_end().len()..]].concat()
     }
 }

@@ -1,75 +1,13 @@
-//! Which entries of a package serve no GPU that stays: the one rule that `--delete-files` follows and `verify` applies.
+//! Which entries of a package no GPU that stays needs: the one rule that `--delete-files` follows and `verify` applies.
 
-use super::links::{MAX_LINKS, Skeleton};
-use super::{Glob, Leaf, Member, Node};
-use crate::base::error::Result;
-use crate::base::work::Work;
+use super::listing::{Entry, Listing, MAX_LINKS, Role};
+use super::survey::Survey;
+use crate::base::glob::Glob;
 use crate::device::file_name::{self, Named};
-use crate::device::gpu::Gpu;
 use crate::device::selection::Selection;
-use crate::host::Host;
-use kernpress_format::target::Target;
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{OsStr, OsString};
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-
-/// Which GPUs an input has code for.
-#[derive(Debug, Default)]
-pub struct Survey {
-    pub targets: BTreeSet<Target>,
-    /// The targets of the code that can be removed. Code in data sections stays anyway, and so holds nothing else back.
-    pub removable: BTreeSet<Target>,
-    /// The files that hold nothing but device code, by their paths in the input, each with all of its targets. There are
-    /// none if one is not known.
-    loose: BTreeMap<PathBuf, Vec<Target>>,
-    /// The links that lead to nothing in their own package, each with the last part of its text. What one leads to may
-    /// be in another layer of an image, or under the prefix that a tree is installed at.
-    stray_links: Vec<(PathBuf, OsString)>,
-}
-
-fn all_targets(host: &Host) -> Vec<Target> {
-    let images = host.containers.iter().flat_map(|container| container.images());
-    images.filter(|image| image.len > 0).map(|image| image.target).collect::<Option<_>>().unwrap_or_default()
-}
-
-impl Survey {
-    /// Reads the headers of every file. `deletes` says whether links and tables matter too.
-    pub fn of(input: &Node, keep: &[Gpu], deletes: bool, work: &Work) -> Result<Self> {
-        let mut survey = Self::default();
-        let mut see = |leaf: Leaf| {
-            survey.targets.extend(leaf.host.own_targets());
-            survey.removable.extend(leaf.host.removable_targets());
-            if leaf.host.is_bare() {
-                survey.loose.insert(leaf.name.into(), all_targets(leaf.host));
-            }
-            Ok(())
-        };
-        let mut see_package = |package: &Node, _: &Path| {
-            if deletes {
-                survey.stray_links.extend(Skeleton::of(package, work)?.stray_links(&package.members()?));
-            }
-            Ok(())
-        };
-        input.for_each_sound_and_package(work, &mut see, &mut see_package)?;
-        // In a package of tables alone, their names are all that a GPU's can be checked against.
-        if deletes && survey.targets.iter().all(Target::is_nvidia) {
-            let tables = input.members()?.into_iter().filter(|member| file_name::is_table(&member.name));
-            for named in tables.flat_map(|table| file_name::gpus(&table.name)) {
-                survey.targets.extend(keep.iter().map(|gpu| &gpu.0).filter(|gpu| named.covers(gpu)).cloned());
-                if let Named::One(target) = named {
-                    survey.removable.insert(target.clone());
-                    survey.targets.insert(target);
-                }
-            }
-        }
-        Ok(survey)
-    }
-
-    /// The targets of the loose file at `path` in the input.
-    pub fn targets_of(&self, path: &Path) -> Option<&[Target]> {
-        self.loose.get(path).map(Vec::as_slice)
-    }
-}
 
 /// What decides on the entries of one package.
 #[derive(Debug, Clone, Copy)]
@@ -84,11 +22,11 @@ pub struct Rule<'a> {
 /// What can go from one package.
 #[derive(Debug, Default)]
 pub struct Removal {
-    /// The files, the links to them, and the folders of a GPU that they leave empty.
+    /// The files, the links to them, and the directories of a GPU that they leave empty.
     pub names: BTreeSet<PathBuf>,
-    /// Those of them that are the first names of files, and those that are folders.
+    /// Those of them that are the first names of files, and those that are directories.
     pub files: BTreeSet<PathBuf>,
-    pub folders: BTreeSet<PathBuf>,
+    pub directories: BTreeSet<PathBuf>,
     /// The bytes of the files, once installed.
     pub bytes: u64,
     /// The files that would go but for a pattern.
@@ -99,7 +37,7 @@ pub struct Removal {
     pub unknown: Vec<PathBuf>,
 }
 
-/// The files and folders that links lead to: by their paths, or else by their names alone.
+/// The files and directories that links lead to: by their paths, or else by their names alone.
 struct Wanted<'a> {
     paths: BTreeSet<&'a Path>,
     names: BTreeSet<&'a OsStr>,
@@ -127,11 +65,11 @@ impl Rule<'_> {
         Glob::any_matches(self.exclude, &self.outer.join(name))
     }
 
-    /// Whether a file serves only other GPUs. A kernel's content says so, and a table's name.
-    fn is_needless(&self, file: &Member) -> bool {
+    /// Whether a file is only for other GPUs. A kernel's content says so, and a table's name.
+    fn is_needless(&self, file: &Entry, names: &[PathBuf]) -> bool {
         match self.survey.targets_of(&self.outer.join(&file.name)) {
             Some(targets) => self.selection.leaves_nothing(targets),
-            None => file.names.iter().all(|name| file_name::is_table(name) && self.is_named_for_others(name)),
+            None => names.iter().all(|name| file_name::is_table(name) && self.is_named_for_others(name)),
         }
     }
 
@@ -141,7 +79,7 @@ impl Rule<'_> {
         let strays = self.survey.stray_links.iter().filter(|(link, _)| is_needed(link));
         let mut wanted =
             Wanted { paths: BTreeSet::new(), names: strays.map(|(_, name)| name.as_os_str()).collect() };
-        // A link to a folder reaches the links in that. A system follows only so many.
+        // A link to a directory reaches the links in that. A system follows only so many.
         for _ in 0..MAX_LINKS {
             let reached = links.iter().filter(|(link, _)| is_needed(link) || wanted.has(link));
             let paths = BTreeSet::from_iter(reached.map(|(_, end)| end.as_path()));
@@ -153,23 +91,15 @@ impl Rule<'_> {
         wanted
     }
 
-    pub fn apply(&self, package: &Node, work: &Work) -> Result<Removal> {
+    pub fn apply(&self) -> Removal {
         let mut removal = Removal::default();
-        if !self.selection.names_gpus()
-            || matches!(package, Node::Package(own) if own.format.has_other_manifest())
-        {
-            return Ok(removal);
-        }
-        let skeleton = Skeleton::of(package, work)?;
+        let listing = self.survey.listings.get(self.outer).filter(|_| self.selection.names_gpus());
+        let Some(listing) = listing else { return removal };
         let links =
-            Vec::from_iter(skeleton.links.keys().filter_map(|name| Some((name, skeleton.resolve(name)?))));
+            Vec::from_iter(listing.links().filter_map(|(name, _)| Some((name, listing.resolve(name)?))));
         let wanted = self.wanted(&links);
-
-        // A zip file lists its links and folders among its members.
-        let folders = BTreeSet::from_iter(&skeleton.folders);
-        let mut files = package.members()?;
-        files.retain(|file| !skeleton.links.contains_key(&file.name) && !folders.contains(&file.name));
-        for file in files.iter().filter(|file| !file.is_repeat) {
+        for file in listing.files() {
+            let names = listing.names(file);
             let targets = self.survey.targets_of(&self.outer.join(&file.name));
             // A kernel that is named for its own processor may still be for another variant of it.
             let is_for_others = |name: &PathBuf| {
@@ -177,45 +107,43 @@ impl Rule<'_> {
                     |named: &Named| targets.into_iter().flatten().any(|target| named.includes(target));
                 self.is_wanted(name) && !file_name::gpus(name).iter().all(is_own)
             };
-            if !self.is_needless(file) {
+            if !self.is_needless(file, &names) {
                 if targets.is_none() && self.is_named_for_others(&file.name) {
                     removal.unknown.push(file.name.clone());
                 }
-            } else if file.is_excluded(self.exclude, self.outer) {
+            } else if names.iter().any(|name| self.is_excluded(name)) {
                 removal.excluded.push(file.name.clone());
-            } else if file.names.iter().any(|name| is_for_others(name) || wanted.has(name))
+            } else if names.iter().any(|name| is_for_others(name) || wanted.has(name))
                 || targets.into_iter().flatten().any(|target| self.selection.is_borrowed(target))
             {
                 removal.shared.push(file.name.clone());
             } else {
-                removal.names.extend(file.names.iter().cloned());
+                removal.names.extend(names);
                 removal.files.insert(file.name.clone());
                 removal.bytes += file.len;
             }
         }
 
         removal.add_links(&links);
-        let entries = files.iter().map(|file| &file.name).chain(skeleton.links.keys());
-        removal.folders = self.emptied_folders(&removal.names, entries, &skeleton.folders);
-        removal.names.extend(removal.folders.iter().cloned());
+        removal.directories = self.emptied_directories(&removal.names, listing);
+        removal.names.extend(removal.directories.iter().cloned());
         removal.add_links(&links);
-        Ok(removal)
+        removal
     }
 
-    /// The folders of other GPUs that hold nothing once the `removed` of the `entries` are gone.
-    fn emptied_folders<'a>(
-        &self,
-        removed: &BTreeSet<PathBuf>,
-        entries: impl Iterator<Item = &'a PathBuf>,
-        folders: &'a [PathBuf],
-    ) -> BTreeSet<PathBuf> {
+    /// The directories of other GPUs that hold nothing once the `removed` are gone.
+    fn emptied_directories(&self, removed: &BTreeSet<PathBuf>, listing: &Listing) -> BTreeSet<PathBuf> {
         let touched = BTreeSet::from_iter(removed.iter().flat_map(|name| name.ancestors().skip(1)));
-        let untouched = folders.iter().filter(|folder| !touched.contains(folder.as_path()));
-        let left = entries.filter(|name| !removed.contains(*name)).chain(untouched);
+        let is_left = |entry: &&Entry| match entry.role {
+            Role::Other => !touched.contains(entry.name.as_path()),
+            _ => !removed.contains(&entry.name),
+        };
+        let left = listing.entries.iter().filter(is_left).map(|entry| &entry.name);
         let used = BTreeSet::from_iter(left.flat_map(|name| name.ancestors()));
-        // The folder is judged as a file in it would be.
-        let is_gone =
-            |folder: &&Path| !used.contains(folder) && self.is_named_for_others(&folder.join("file"));
+        // The directory is judged as a file in it would be.
+        let is_gone = |directory: &&Path| {
+            !used.contains(directory) && self.is_named_for_others(&directory.join("file"))
+        };
         touched.into_iter().filter(is_gone).map(PathBuf::from).collect()
     }
 }

@@ -3,15 +3,13 @@
 use super::region::Outcome;
 use super::{pruning, runtimes};
 use crate::device::container::Container;
-use crate::device::cuda::{Cuda, Form};
+use crate::device::cuda::Form;
 use crate::device::floor::{Floor, Runtime};
-use crate::device::hip::Rocm;
 use crate::device::policy::Policy;
 use crate::device::vendor::Family;
-use crate::device::{sycl, verdict};
+use crate::device::verdict;
 use crate::host::Host;
-use crate::report::ShrinkReport;
-use crate::report::findings::Findings;
+use crate::report::findings::{Findings, Sizes};
 use crate::report::notes::Note;
 use crate::report::reason::Reason;
 use kernpress_format::ccob::Version;
@@ -81,22 +79,18 @@ pub fn findings(
         notes.push(Note::Concatenated);
     }
 
-    let format_rocm = runtimes::bundles_need(after);
-    let linked_rocm = policy.rocm.linked;
-    let figures = ShrinkReport {
-        bytes_before: old.data.len() as u64,
-        bytes_after: after.data.len() as u64,
-        device_bytes_before: device_len(old),
-        device_bytes_after: device_len(after),
-        oldest_rocm: format_rocm.max(linked_rocm).map(Rocm),
-        format_rocm: format_rocm.map(Rocm),
-        oldest_cuda: runtimes::fatbins_need(after).map(Cuda),
-        oldest_sycl: runtimes::sycl_images_need(after).map(|_| sycl::COMPRESSION_NAME),
+    let sizes =
+        |host: &Host| Sizes { bytes: host.data.len() as u64, installed: None, device: device_len(host) };
+    Findings {
+        before: sizes(old),
+        after: sizes(after),
+        unchanged: reasons,
+        is_loose: old.is_bare(),
+        notes,
+        changes,
         skipped: old.skipped.clone(),
-        loose: old.is_bare(),
-        ..ShrinkReport::default()
-    };
-    Findings { figures, unchanged: reasons, notes, changes, ..Findings::default() }
+        ..Findings::default()
+    }
 }
 
 /// Where a file's appended bytes end. In a static library, they move with their members.

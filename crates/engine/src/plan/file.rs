@@ -141,9 +141,8 @@ pub fn checked(
         Ok(findings)
     };
     let (findings, synced) = work.join(check, || written.output.sync());
-    let mut findings = findings.at(FAILED_CHECK)?;
+    let findings = findings.at(FAILED_CHECK)?;
     synced?;
-    findings.if_left = Some(Box::new(advice::findings(host, None, policy, &Outcome::default(), Vec::new())));
     let is_required = outcome.required && settings.calls_for_changes();
     Ok(Shrunk { output: Some(*written.output), findings, is_required })
 }

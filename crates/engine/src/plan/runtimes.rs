@@ -53,11 +53,6 @@ pub fn bundles_need(host: &Host) -> Option<Release> {
     host.bundles().filter_map(hip::Bundle::needs).max()
 }
 
-/// The oldest driver that reads all of a file's fat binaries, whichever GPU they are for.
-pub fn fatbins_need(host: &Host) -> Option<Release> {
-    host.fatbins().filter_map(|fatbin| fatbin.newest_form().needs()).max()
-}
-
 pub fn sycl_images_need(host: &Host) -> Option<Release> {
     host.of_family(Family::Sycl).any(|image| image.is_compressed()).then_some(sycl::COMPRESSION)
 }

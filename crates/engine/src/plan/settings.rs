@@ -1,6 +1,6 @@
 //! All that a file's plan depends on, besides the file.
 
-use super::options::ShrinkOptions;
+use super::options::{Minimize, ShrinkOptions};
 use crate::device::cuda::Trials;
 use crate::device::selection::Selection;
 
@@ -19,6 +19,12 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The settings for a member of the package that these are for.
+    pub fn for_member(&self, is_deflated: bool) -> Self {
+        let is_deflated = is_deflated && self.options.minimize == Minimize::Download;
+        Self { is_member: true, is_deflated, ..self.clone() }
+    }
+
     /// Whether a flag asks for a change that may be worth a larger download.
     pub fn calls_for_changes(&self) -> bool {
         let ShrinkOptions { strip_debug, rocm, cuda, sycl, .. } = self.options;

@@ -79,13 +79,52 @@ pub enum Note {
 }
 
 impl Note {
-    /// Whether the user may have to act on it.
-    pub fn is_warning(&self) -> bool {
+    /// It is a warning if the user may have to act on it, and then has a code. Programs rely on these.
+    pub fn warning_code(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::InFiles { note, .. } => return note.warning_code(),
+            Self::Left(Reason::AlreadyNeeds { .. }) => "already-needs-newer-runtime",
+            Self::NewerThanFlag { .. } => "needs-newer-runtime-than-flag",
+            Self::OldToolkit { .. } => "needs-newer-driver-than-toolkit",
+            Self::BuiltForNewer { .. } => "built-for-newer-runtime",
+            Self::LinksOlderRocm { .. } => "links-older-rocm",
+            Self::NewerDeviceLinker(_) => "needs-newer-device-linker",
+            Self::BundleVersion1 => "bundle-version-1",
+            Self::Concatenated => "concatenated-entries",
+            Self::OnlyGenericCode(_) => "only-generic-code",
+            Self::OnlyPtx(_) => "only-ptx",
+            Self::OnlyOrinCode(_) => "only-orin-code",
+            Self::NothingDropped(_) => "nothing-dropped",
+            Self::NothingExcluded(_) => "nothing-excluded",
+            Self::Wrapped => "code-object-wrapped",
+            Self::LooseFileChanged => "loose-file-changed",
+            Self::NamedForKeptGpu => "not-deleted-still-needed",
+            Self::NoKnownTable => "not-deleted-unknown-file",
+            Self::HardLinks(_) => "hard-links-keep-old-content",
+            Self::Lost(_) => "attribute-lost",
+            Self::NotRegular => "not-copied",
+            Self::SignatureDropped => "signature-dropped",
+            Self::AppendedBytesMoved(_) => "appended-data-moved",
+            Self::PackageGrew(_) => "package-grew",
+            Self::Left(_)
+            | Self::NeedsTemporaryDirectory
+            | Self::HideDroppedGpus
+            | Self::MissedSaving { .. }
+            | Self::StillNeeded
+            | Self::LooseFilesLeft(_) => return None,
+        })
+    }
+
+    /// Whether it is still true if the new version of its file is not kept.
+    pub fn holds_without_change(&self) -> bool {
+        use Note::*;
         match self {
-            Self::InFiles { note, .. } => note.is_warning(),
-            Self::Left(reason) => matches!(reason, Reason::AlreadyNeeds { .. }),
-            Self::StillNeeded => false,
-            note => !note.is_advice() && !note.is_new_need(),
+            BuiltForNewer { .. } | BundleVersion1 | Left(Reason::AlreadyNeeds { .. }) => true,
+            // These are about the flags.
+            OnlyGenericCode(_) | OnlyPtx(_) | OnlyOrinCode(_) | NothingDropped(_) => true,
+            // These are about the copy that was made in its place.
+            HardLinks(_) | Lost(_) => true,
+            note => note.is_advice(),
         }
     }
 
@@ -97,11 +136,6 @@ impl Note {
     /// Whether it is something that the result needs of the machine that it runs on.
     pub fn is_new_need(&self) -> bool {
         matches!(self, Self::NeedsTemporaryDirectory | Self::HideDroppedGpus)
-    }
-
-    /// The note itself, without the files that have it.
-    pub fn bare(&self) -> &Self {
-        if let Self::InFiles { note, .. } = self { note } else { self }
     }
 
     /// Its number of bytes or links, which is summed over the files that have the note.

@@ -37,7 +37,7 @@ fn every_version_and_method_is_read_when_joined_or_padded() {
 fn compressed_input_keeps_its_version_unless_a_runtime_is_named() {
     for (version, needs) in [(1, None), (2, Some("6.2")), (3, Some("7.1"))] {
         let dir = Dir::with(&packed(version, &bundle(&["gfx906"])));
-        assert_eq!(dir.json("kernpress shrink in -o out")["oldest_rocm"].as_str(), needs);
+        assert_eq!(newest_need(&dir.json("kernpress shrink in -o out")).as_str(), needs);
         assert!(dir.len("out") < dir.len("in"));
         assert_eq!(dir.read("out")[4], version as u8);
         dir.run("kernpress shrink in -o out --rocm 7.2");

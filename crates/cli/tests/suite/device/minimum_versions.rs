@@ -235,13 +235,13 @@ fn rocm_shows_in_library_names_and_in_comments() {
         let dir = HIP.library(&bundle(&["gfx906"]), soname, &format!(".ident \"AMD clang ({compiler})\""));
         let (report, _) = shrink(&dir, "");
         assert_eq!(report["unchanged"].is_null(), is_compressed, "{soname} {compiler}");
-        assert_eq!(shrink(&dir, "--rocm 6.2").0["format_rocm"], "6.2");
+        assert_eq!(newest_need(&shrink(&dir, "--rocm 6.2").0), "6.2");
     }
     // A bare bundle has only its code objects to go by.
     let dir = Dir::new();
     dir.run("echo '.ident \"AMD clang (roc-7.0.2)\"; .zero 9000' | cc -c -xassembler - -o code");
     dir.write("in", bundle_of(&[(id("gfx906"), dir.read("code"))]));
-    assert_eq!(shrink(&dir, "").0["format_rocm"], "6.2");
+    assert_eq!(newest_need(&shrink(&dir, "").0), "6.2");
 }
 
 #[test]
@@ -251,12 +251,12 @@ fn generic_targets_are_compressed_only_from_rocm_7() {
     for flags in ["", "--rocm 6.4"] {
         assert_has(shrink(&dir, flags).0["notes"][0].as_str().unwrap(), "--rocm 7.0 would save");
     }
-    assert_eq!(shrink(&dir, "--rocm 7.0").0["format_rocm"], "7.0");
+    assert_eq!(newest_need(&shrink(&dir, "--rocm 7.0").0), "7.0");
     assert_has(&shrink(&dir, "--rocm 7.0 --keep gfx1101").1, "only generic code or SPIR-V runs on gfx1101");
-    assert_eq!(shrink(&HIP.library(&generic, "libamdhip64.so.7", ""), "").0["format_rocm"], "7.0");
+    assert_eq!(newest_need(&shrink(&HIP.library(&generic, "libamdhip64.so.7", ""), "").0), "7.0");
     // Pruning may take away the only generic target.
     let dir = Dir::with(&bundle(&["gfx11-generic", "gfx906"]));
-    assert_eq!(shrink(&dir, "--rocm 6.2 --keep gfx906").0["format_rocm"], "6.2");
+    assert_eq!(newest_need(&shrink(&dir, "--rocm 6.2 --keep gfx906").0), "6.2");
 }
 
 #[test]
@@ -310,7 +310,7 @@ fn sycl_images_are_compressed_only_for_a_safe_runtime() {
         ("libsycl.so.7", "2024.2.0", "--sycl 2026.0", false),
     ] {
         let (report, _) = shrink(&sycl_library(&image(), 2, soname, compiler), flags);
-        assert_eq!(report["oldest_sycl"] == "2025.3.2", is_compressed, "{soname} {compiler} {flags}");
+        assert_eq!(newest_need(&report) == "2025.3.2", is_compressed, "{soname} {compiler} {flags}");
         assert_eq!(report["unchanged"].is_null(), is_compressed);
         assert_eq!(rises(&report), flags == "--sycl 2025.3");
     }
@@ -396,7 +396,7 @@ fn a_compiler_of_rocm_sets_only_its_major_release_as_the_floor() {
 #[test]
 fn generic_targets_go_by_all_that_the_file_needs() {
     let generic = bundle(&["gfx11-generic"]);
-    assert_eq!(shrink(&HIP.library(&generic, "libamdhip64.so.7", ""), "--rocm 6.4").0["format_rocm"], "7.0");
+    assert_eq!(newest_need(&shrink(&HIP.library(&generic, "libamdhip64.so.7", ""), "--rocm 6.4").0), "7.0");
     let (_, warnings) = shrink(&HIP.library(&generic, "libamdhip64.so.6", ""), "--rocm 7.0");
     assert_has(&warnings, "links the HIP runtime of ROCm 6.0, but needs that of 7.0");
     // A header of version 3 fails on every GPU before ROCm 7.1. Compressed generic code fails only where it is picked.

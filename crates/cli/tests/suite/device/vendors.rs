@@ -24,7 +24,7 @@ fn sycl_programs_compute_the_same_numbers() {
     ] {
         run(&format!("icpx -fsycl {flags} main.o squares.o -o in"));
         let report = json("kernpress shrink in -o out");
-        assert_eq!(report["oldest_sycl"], "2025.3.2");
+        assert_eq!(newest_need(&report), "2025.3.2");
         assert!(flags.contains("compress") || dir.len("out") + 16_000 < dir.len("in"), "{flags}");
         assert_has(
             &run(

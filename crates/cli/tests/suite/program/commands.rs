@@ -8,7 +8,7 @@ fn shrink_shortens_the_sample_and_reports_it() {
     let report = dir.json("kernpress shrink --rocm 6.2 in -o out");
     assert_eq!(report["bytes_before"], dir.len("in"));
     assert_eq!(report["bytes_after"], dir.len("out"));
-    assert_eq!(report["oldest_rocm"], "6.2");
+    assert_eq!(newest_need(&report), "6.2");
     assert!(dir.len("out") * 4 < dir.len("in"));
     assert_has(&dir.run("kernpress verify out --against in"), "12 code objects in 2 containers");
     dir.run("kernpress extract in -o a; kernpress extract out -o b; diff -r a b");
@@ -96,14 +96,14 @@ fn a_library_for_old_rocm_stays_plain_unless_asked() {
     let sample = sample();
     let dir = Dir::with(&patched(&sample, find(&sample, b"Debian clang").unwrap(), b"roc-6.1.2 "));
     assert_has(&dir.run("kernpress shrink in -o out; cmp in out"), "--rocm 6.2 would save about 203.");
-    assert_eq!(dir.json("kernpress shrink in -o out --rocm 6.2")["format_rocm"], "6.2");
+    assert_eq!(newest_need(&dir.json("kernpress shrink in -o out --rocm 6.2")), "6.2");
 }
 
 #[test]
 fn below_rocm_6_2_only_pruning_applies() {
     let dir = Dir::with(&sample());
     dir.run("kernpress shrink in -o out --rocm 5.7; cmp in out");
-    assert!(dir.json("kernpress shrink in -o out --rocm 6.1.2 --keep gfx1030")["format_rocm"].is_null());
+    assert!(newest_need(&dir.json("kernpress shrink in -o out --rocm 6.1.2 --keep gfx1030")).is_null());
     assert!(dir.len("out") * 3 < dir.len("in"));
     assert_has(&dir.run("kernpress inspect out"), "2 x plain bundle");
     dir.run("kernpress shrink --rocm 6.2 in -o packed");

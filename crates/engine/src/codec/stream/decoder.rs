@@ -22,7 +22,6 @@ const FIRST_PIECE: usize = 512;
 const MAX_AHEAD: usize = 24 << 20;
 const MAX_OPEN_BLOCKS: usize = 6;
 
-#[allow(dead_code)]
 pub struct Decoder {
     input: Mapped,
     compression: Compression,
@@ -33,7 +32,6 @@ pub struct Decoder {
     position: usize,
 }
 
-#[allow(dead_code)]
 impl Decoder {
     pub fn new(input: &Mapped) -> Result<Self> {
         let compression = Compression::of(input);
@@ -151,7 +149,7 @@ impl Section {
 
 impl Compression {
     /// Each decoder goes on through streams that follow each other, and checks their checksums.
-    pub fn decoder(&self, source: impl BufRead + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+    fn decoder(&self, source: impl BufRead + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
         use liblzma::stream::{CONCATENATED, Stream};
         Ok(match self {
             Self::None => Box::new(source),

@@ -13,7 +13,8 @@ use crate::base::output::{Batch, make_room};
 use crate::device::container::{Image, check_served};
 use crate::device::gpu::Gpu;
 use crate::device::kind::identify;
-use crate::package::{Leaf, Node};
+use crate::package::open::Node;
+use crate::package::scan::Leaf;
 use kernpress_loader::Kind;
 use std::collections::BTreeSet;
 use std::fs;
@@ -44,11 +45,12 @@ pub fn extract(
             if let Some(name) = options.names.first() {
                 fail!(Request, "not an archive, so it has no entry {name:?}; choose its code with --gpu");
             }
-            if !options.gpus.is_empty() {
-                let targets = node.targets(work)?;
-                options.gpus.iter().try_for_each(|gpu| check_served(&targets, gpu))?;
-            }
-            skipped = node.for_each(work, &mut |leaf| writer.add_file(&leaf))?;
+            let mut targets = BTreeSet::new();
+            skipped = node.for_each(work, &mut |leaf| {
+                targets.extend(leaf.host.targets());
+                writer.add_file(&leaf)
+            })?;
+            options.gpus.iter().try_for_each(|gpu| check_served(&targets, gpu))?;
         }
         work.progress.check()?;
         writer.batch.commit()?;

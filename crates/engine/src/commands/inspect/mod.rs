@@ -14,14 +14,18 @@ pub use savings::Saving;
 
 use crate::archive::read;
 use crate::base::error::{Context, Error, Result, lossy};
+use crate::base::output::Attributes;
 use crate::base::work::Work;
 use crate::device::container::Container;
 use crate::host::Host;
 use crate::host::skipped::Skipped;
-use crate::package::{Leaf, Node, Passed};
+use crate::package::format::Storage;
+use crate::package::open::Node;
+use crate::package::scan::{Event, Unseen};
+use crate::package::walk::Walk;
 use repeats::Repeats;
 use rows::{Rows, merge};
-use savings::{Model, Signatures};
+use savings::Model;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -87,12 +91,12 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions) -> Result<Inspe
     inspect_node(&Node::open(path, &options.work)?, path, options, &mut |_| Ok(()))
 }
 
-/// The same for an input that is open. `see` is shown each file that has device code.
+/// The same for an input that is open. `see` is shown each file that has device code, and each package.
 pub fn inspect_node(
     node: &Node,
     path: &Path,
     options: &InspectOptions,
-    see: &mut dyn FnMut(&Leaf) -> Result<()>,
+    see: &mut (dyn FnMut(&Event) -> Result<()> + Send),
 ) -> Result<Inspection> {
     let inspection = run(node, path, options, see).in_file(path)?;
     let errors = inspection.errors.into_iter().map(|error| error.in_file(path));
@@ -103,10 +107,10 @@ fn run(
     node: &Node,
     path: &Path,
     options: &InspectOptions,
-    see: &mut dyn FnMut(&Leaf) -> Result<()>,
+    see: &mut (dyn FnMut(&Event) -> Result<()> + Send),
 ) -> Result<Inspection> {
     let work = &options.work;
-    let mut whole = Inspection { bytes: node.len()?, ..Inspection::default() };
+    let mut whole = Inspection { bytes: node.len(), ..Inspection::default() };
     if let Some(archive) = read::open_node(node)? {
         return Ok(Inspection {
             rows: archive::rows(&archive, whole.bytes)?,
@@ -119,8 +123,15 @@ fn run(
     let mut model =
         options.savings.then(|| Model::new(node, options.max_size.is_some(), work)).transpose()?;
     let mut repeats = options.repeats.then(Repeats::default);
-    let signatures = Signatures::new(path);
-    let mut see_file = |leaf: Leaf| {
+    let is_signed = Attributes::of(path).is_ok_and(|own| own.is_signed());
+    let mut see_event = |event: Event| {
+        let leaf = match &event {
+            Event::File(leaf) => leaf,
+            Event::Package(package) => {
+                model.iter_mut().for_each(|model| model.add_package(package));
+                return see(&event);
+            }
+        };
         if leaf.name != "" && leaf.host.containers.is_empty() {
             return Ok(());
         }
@@ -129,9 +140,9 @@ fn run(
         let prices = if is_packed { own.prices(leaf.stored) } else { BTreeMap::new() };
         let rows = if is_packed { own.priced(leaf.stored, &prices) } else { own.list };
         let kernels = if options.kernels { kernels::list(leaf.host, work)? } else { Vec::new() };
-        model.iter_mut().try_for_each(|model| model.add(&leaf, &prices, signatures.cover(&leaf)))?;
-        repeats.iter_mut().try_for_each(|repeats| repeats.add(&leaf, work))?;
-        see(&leaf)?;
+        model.iter_mut().try_for_each(|model| model.add(leaf, &prices, is_signed))?;
+        repeats.iter_mut().try_for_each(|repeats| repeats.add(leaf, work))?;
+        see(&event)?;
         whole.files.push(Inspection {
             path: leaf.name.into(),
             bytes: leaf.stored,
@@ -144,18 +155,18 @@ fn run(
         });
         Ok(())
     };
-    let Passed { skipped, errors } =
-        node.for_each_sound_and_package(work, &mut see_file, &mut |package, name| {
-            signatures.add_package(package, name);
-            Ok(())
-        })?;
+    let Unseen { skipped, errors } =
+        node.scan(Walk { may_repeat: false, ..Walk::new(work) }, &mut see_event)?;
     if let Node::File(_) = node {
         whole = whole.files.remove(0);
     } else {
         add_totals(&mut whole);
     }
     // One bad file makes a shrink refuse a package, though not a folder.
-    if options.savings && !errors.is_empty() && matches!(node, Node::Package(_)) {
+    if options.savings
+        && !errors.is_empty()
+        && matches!(node, Node::Package(own) if own.properties().storage != Storage::SeparateFiles)
+    {
         whole.savings = Some(Vec::new());
     } else if let Some(model) = model {
         let advice = savings::advise(&model, path, options.max_size)?;

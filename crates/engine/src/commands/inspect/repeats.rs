@@ -5,7 +5,7 @@ use crate::base::error::{Result, lossy_list};
 use crate::base::work::Work;
 use crate::codec::{self, Level};
 use crate::device::container::{Container, Packing, Reader, share};
-use crate::package::Leaf;
+use crate::package::scan::Leaf;
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::{EM_CUDA, ET_REL, SHT_DYNSYM, SHT_SYMTAB, Symbol};
 use std::cmp::Reverse;

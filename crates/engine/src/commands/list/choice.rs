@@ -1,9 +1,9 @@
 //! Which entries of an archive the user means, by names, patterns and GPUs.
 
 use crate::base::error::{Context, Result, fail};
+use crate::base::glob::Glob;
 use crate::device::container::check_served;
 use crate::device::gpu::Gpu;
-use crate::package::Glob;
 use kernpress_format::target::Target;
 use kernpress_loader::{Archive, Entry};
 use std::collections::BTreeMap;

@@ -6,7 +6,7 @@ use crate::archive::read;
 use crate::base::error::{Context, Result, fail, lossy};
 use crate::base::work::Work;
 use crate::device::gpu::Gpu;
-use crate::package::Node;
+use crate::package::open::Node;
 use kernpress_loader::{Entry, Kind};
 use std::path::{Path, PathBuf};
 

@@ -5,8 +5,7 @@ use crate::base::sys::os;
 use crate::host::Host;
 use crate::host::file_kind::FileKind;
 use crate::host::skipped::Skipped;
-use crate::package::image::Image;
-use crate::package::{Format, Node};
+use crate::package::open::{Node, is_package};
 use kernpress_pack::PackOptions;
 use kernpress_pack::internal::{NamedInput, SetBuilder};
 use std::collections::HashMap;
@@ -22,11 +21,8 @@ impl DeviceCodeReader<'_> {
     /// Adds the device code of a library, container or package. Returns whether that had any.
     pub fn add(&mut self, input: NamedInput, set: &mut SetBuilder) -> Result<bool> {
         let NamedInput { path, name, content } = input;
-        let may_have_any = match content {
-            Some(map) => FileKind::of(map, path) == FileKind::Host || Format::begins(map, &self.options.work),
-            None => Image::is_folder(path),
-        };
-        if !may_have_any {
+        let is_host = content.is_some_and(|bytes| FileKind::of(bytes, path) == FileKind::Host);
+        if !is_host && !is_package(path, content, &self.options.work) {
             return Ok(false);
         }
         let mut found = false;

@@ -1,157 +1,239 @@
-//! The options of a shrink, with what had to be learnt of the whole input before its first file.
+//! Shrinks a file, or each member of a package.
 
-use super::{Goal, Minimize, ShrinkOptions};
-use crate::base::error::{ErrorKind, Result, fail};
-use crate::base::sample::spread;
-use crate::device::container::check_kept;
-use crate::device::cuda::Trials;
-use crate::device::selection::Selection;
+use super::gpus::Gpus;
+use super::shrunk::{DOWNLOAD_WOULD_GROW, Shrunk};
+use super::{deletion, sample};
+use crate::base::error::{Faults, Result, fail};
+use crate::base::glob::Glob;
 use crate::host::Host;
-use crate::host::file_kind::FileKind;
-use crate::package::removal::{Rule, Survey};
-use crate::package::{Format, Glob, Member, Node};
-use crate::plan::pruning;
+use crate::host::file_kind::{FileKind, Unread, recipe};
+use crate::host::skipped::Skipped;
+use crate::package::format::{Destination, NewFile, Replacement, Storage, Writer};
+use crate::package::member::{Content, Member};
+use crate::package::open::{Node, Package};
+use crate::package::removal::Removal;
+use crate::package::scan::{Event, Scanned};
+use crate::package::walk::{Answer, Walk, Walked};
+use crate::plan::file::{self, Extent};
+use crate::plan::options::{Minimize, ShrinkOptions};
+use crate::plan::requests::is_change_required;
 use crate::plan::settings::Settings;
-use crate::report::notes::Note;
-use kernpress_format::target::Target;
+use crate::report::findings::{Findings, Members, Sizes};
+use crate::report::reason::Reason;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-/// A package is sampled if it has this many binaries of at most `SMALL` stored bytes. Larger ones are
-/// sampled by themselves.
-const MANY: usize = 48;
-const SMALL: u64 = 8 << 20;
-const SAMPLED_MEMBERS: usize = 12;
-
-#[derive(Debug, Clone, Default)]
-pub struct Job {
-    settings: Settings,
-    /// The path within the input of the file or package at hand.
-    path: PathBuf,
-    /// It is empty unless GPUs are named.
-    survey: Arc<Survey>,
-    /// The warnings on the names in `--keep` and `--drop` that may be typing errors.
-    pub doubtful_names: Vec<Note>,
+/// What has become of a member that may hold device code.
+enum Handled {
+    Shrunk(Box<Shrunk>),
+    Skipped(Unread),
+    Other,
 }
 
-impl std::ops::Deref for Job {
-    type Target = Settings;
+pub struct Job<'a> {
+    pub settings: Settings,
+    pub gpus: &'a Gpus<'a>,
+}
 
-    fn deref(&self) -> &Settings {
-        &self.settings
+impl Job<'_> {
+    /// Shrinks the file or package that has this `path` in the input.
+    pub fn node(
+        &self,
+        node: &Node,
+        path: &Path,
+        extent: Extent,
+        destination: &Destination,
+    ) -> Result<Shrunk> {
+        let bytes = match node {
+            Node::File(bytes) => bytes,
+            Node::Package(package) => return self.package(package, destination),
+        };
+        let host = Host::from_map(bytes)?;
+        self.gpus.gather(|survey| survey.add_file(path, &host));
+        let file::Shrunk { output, findings, is_required } =
+            file::shrink(&host, extent, &self.settings, destination.start)?;
+        Ok(Shrunk { new: output.map(|file| NewFile { file, plain_hash: None }), findings, is_required })
     }
-}
 
-impl Job {
-    pub fn new(node: &Node, options: &ShrinkOptions, goal: Goal) -> Result<Self> {
-        let ShrinkOptions { keep, drop, ptx, delete_files, work, .. } = options;
-        let names_gpus = !keep.is_empty() || !drop.is_empty();
-        if *delete_files && !names_gpus {
-            fail!(Request, "--delete-files needs --keep or --drop");
+    fn package(&self, package: &Package, destination: &Destination) -> Result<Shrunk> {
+        let Settings { options, selection, .. } = &self.settings;
+        // The package counts its progress by whole members.
+        let mut settings = self.settings.clone();
+        settings.options.work = options.work.uncounted();
+        settings.trials = sample::sample(package, &settings)?;
+        let mut removal = Removal::default();
+        if options.delete_files {
+            removal = self.gpus.with_rule(&package.path, selection, |rule| rule.apply());
         }
-        let survey =
-            if names_gpus { Survey::of(node, keep, *delete_files, work)? } else { Survey::default() };
-        let targets = &survey.targets;
-        check_kept(targets, keep)?;
-        let selection = Selection::new(keep, drop, *ptx, &survey.removable)?;
-        if survey.removable.is_empty() && selection.prunes(&Vec::from_iter(targets.iter().cloned())) {
-            fail!(
-                Request,
-                "none of its GPU code can be pruned, as all of it is in data sections or OffloadBinary images"
-            );
+        let walk = Walk { exclude: &options.exclude, ..Walk::new(&options.work) };
+        let (walked, writer) = package.rewrite(walk, destination, &removal.names, |member, writer| {
+            let job = Job { settings: settings.for_member(member.item.entry.is_deflated), gpus: self.gpus };
+            job.member(member, writer, destination)
+        })?;
+        let listing = walked.listing.clone();
+        let scanned = Scanned { package, listing: &listing, is_read_only: walked.is_read_only };
+        self.gpus.gather(|survey| survey.add_package(&scanned));
+        if package.path == Path::new("") {
+            self.gpus.check_gathered()?;
         }
-        Ok(Self {
-            settings: Settings {
-                options: options.clone(),
-                expands: goal == Goal::Plain,
-                selection,
-                ..Settings::default()
-            },
-            path: PathBuf::new(),
-            doubtful_names: pruning::doubtful_names(targets, keep, drop),
-            survey: Arc::new(survey),
+        let mut shrunk = self.add_up(package, walked, &removal);
+        let written = writer.finish(&listing, &mut |proposal| shrunk.accept(proposal, &self.settings))?;
+        shrunk.findings.members.get_or_insert_default().notes.extend(written.notes);
+        Ok(Shrunk { new: written.new, ..shrunk })
+    }
+
+    fn member<'w>(
+        &self,
+        member: &Member,
+        writer: &'w dyn Writer,
+        outer: &Destination,
+    ) -> Result<Answer<'w, Handled>> {
+        if member.treatment.is_excluded || member.treatment.is_read_only {
+            self.gpus.note_gap();
+            return self.leave(member).map(|why| (Handled::Skipped(why), None));
+        }
+        member.open(&self.settings.options.work, |content| {
+            Ok(match content {
+                Content::Node(node) => {
+                    let (shrunk, replacement) = self.best_version(member, node, writer, outer)?;
+                    (Handled::Shrunk(Box::new(shrunk)), replacement)
+                }
+                Content::Unread(what) => (Handled::Skipped(what), None),
+                Content::Other => (Handled::Other, None),
+            })
         })
     }
 
-    /// The job for the members of `package`.
-    pub fn within(&self, package: &Node) -> Result<Self> {
-        let mut job = self.clone();
-        // The package counts its progress by whole members.
-        job.settings.options.work = self.options.work.uncounted();
-        // The members of a tar file cannot be read out of order.
-        let can_sample = match package {
-            Node::Package(package) => matches!(package.format, Format::Zip(_)),
-            Node::File(_) | Node::Folder(_) => true,
-        };
-        job.settings.trials =
-            if can_sample && !self.expands { job.sample(package)? } else { Trials::default() };
-        Ok(job)
-    }
-
-    /// The job for one member.
-    pub fn for_member(&self, member: &Member) -> Self {
-        let is_deflated = member.is_deflated && self.options.minimize == Minimize::Download;
-        let mut job = self.for_path(&member.name);
-        job.settings.is_deflated = is_deflated;
-        job
-    }
-
-    /// The job for the file at `path` in the package at hand.
-    pub fn for_path(&self, path: &Path) -> Self {
-        let settings = Settings { is_member: true, ..self.settings.clone() };
-        Self { path: self.path.join(path), settings, ..self.clone() }
-    }
-
-    /// What can go from the package at hand.
-    pub fn rule(&self) -> Rule<'_> {
-        Rule {
-            survey: &self.survey,
-            selection: &self.selection,
-            exclude: &self.options.exclude,
-            outer: &self.path,
+    /// Why a member is not changed. Fails if a flag asks for a change that its package's manifest forbids.
+    fn leave(&self, member: &Member) -> Result<Unread> {
+        if member.treatment.is_excluded {
+            return Ok(Unread::Excluded);
         }
-    }
-
-    /// The targets of a member that is nothing but device code.
-    pub fn targets_of(&self, member: &Path) -> Option<&[Target]> {
-        self.survey.targets_of(&self.path.join(member))
-    }
-
-    pub fn excludes(&self, member: &Path) -> bool {
-        Glob::any_matches(&self.options.exclude, &self.path.join(member))
-    }
-
-    pub fn excludes_member(&self, member: &Member) -> bool {
-        member.is_excluded(&self.options.exclude, &self.path)
-    }
-
-    fn sample(&self, package: &Node) -> Result<Trials> {
-        let mut members = package.members()?;
-        members.retain(|member| member.stored <= SMALL && !member.is_repeat && !self.excludes_member(member));
-        if members.len() >= MANY {
-            members.retain(|member| matches!(package.kind(member), Ok(FileKind::Host)));
+        if !self.settings.calls_for_changes() {
+            return Ok(Unread::UnderOtherManifest);
         }
-        let mut trials = Trials::default();
-        if members.len() < MANY {
-            return Ok(trials);
-        }
-        let picks = spread(&Vec::from_iter(members.iter().map(|member| member.stored)), SAMPLED_MEMBERS);
-        let try_pick = |at: usize| match self.try_member(package, &members[picks[at]]) {
-            // A bad member is reported when its turn comes.
-            Err(error) if error.kind() != ErrorKind::Interrupted => Ok(Trials::default()),
-            result => result,
-        };
-        self.options.work.in_order(&vec![SMALL as usize; picks.len()], try_pick, |_, own| {
-            trials.add(&own);
-            Ok(())
+        let ShrinkOptions { exclude, work, .. } = &self.settings.options;
+        let is_asked = member.open(work, |content| {
+            let Content::Node(node) = content else { return Ok(false) };
+            let mut is_asked = false;
+            let scanned = node.scan(Walk { exclude, ..Walk::new(work) }, &mut |event| {
+                if let Event::File(leaf) = event {
+                    is_asked |= !leaf.around.is_excluded && is_change_required(leaf.host, &self.settings)?;
+                }
+                Ok(())
+            });
+            // A bad file is only copied.
+            Faults::default().note(scanned).map(|_| is_asked)
         })?;
-        Ok(trials)
+        if is_asked {
+            let what = Unread::UnderOtherManifest.describe();
+            fail!(
+                Request,
+                "a flag asks for a change to {what}, whose manifest cannot be updated{}",
+                recipe(what)
+            );
+        }
+        Ok(Unread::UnderOtherManifest)
     }
 
-    fn try_member(&self, package: &Node, member: &Member) -> Result<Trials> {
-        let work = &self.options.work;
-        let map = package.bytes(member, work)?;
-        let host = Host::from_map(&map)?;
-        crate::plan::file::sample_member(&host, &self.for_member(member))
+    /// Where members are compressed one by one, a smaller file may take more room in its package.
+    fn best_version<'w>(
+        &self,
+        member: &Member,
+        node: &Node,
+        writer: &'w dyn Writer,
+        outer: &Destination,
+    ) -> Result<Answer<'w, Shrunk>> {
+        let options = &self.settings.options;
+        let destination =
+            Destination { start: &|| writer.start(&member.item.entry), work: &options.work, ..*outer };
+        let attempt = |extent: Extent| {
+            let mut shrunk = self.node(node, &member.path(), extent, &destination)?;
+            if let (Some(placeholder), Node::File(old), Some(new)) = (member.placeholder(), node, &shrunk.new)
+                && !placeholder.survives(old, &new.file.map()?)
+            {
+                shrunk.reject(Reason::PrefixInCode)?;
+            }
+            let is_signed = shrunk.new.is_some() && member.is_signed();
+            let replacement = shrunk.offer(is_signed, options, |new| writer.prepare(&member.item, new))?;
+            Result::Ok((shrunk, replacement))
+        };
+        let stored = |replacement: &Option<Replacement>| replacement.as_ref().and_then(|own| own.stored);
+        let (mut shrunk, all) = attempt(Extent::All)?;
+        if options.minimize != Minimize::Download
+            || stored(&all).is_none_or(|len| len < member.item.entry.stored)
+        {
+            return Ok((shrunk, all));
+        }
+        if !shrunk.is_required {
+            shrunk.reject(DOWNLOAD_WOULD_GROW)?;
+            return Ok((shrunk, None));
+        }
+        // What the flags call for must be done, but perhaps nothing else.
+        if member.treatment.kind == FileKind::Host {
+            let (less_shrunk, less) = attempt(Extent::Required)?;
+            if stored(&less) < stored(&all) {
+                return Ok((less_shrunk, less));
+            }
+        }
+        Ok((shrunk, all))
+    }
+
+    /// The findings on a package, but for its new size.
+    fn add_up(&self, package: &Package, walked: Walked<Handled>, removal: &Removal) -> Shrunk {
+        let Walked { listing, mut answers, mut notes, faults, .. } = walked;
+        let Settings { options, selection, .. } = &self.settings;
+        let properties = package.properties();
+        let mut members = Members { errors: faults, ..Members::default() };
+        let mut skipped = self.gpus.with_rule(&package.path, selection, |rule| {
+            deletion::add_findings(rule, removal, &listing, &mut members)
+        });
+        let mut is_required = !removal.names.is_empty();
+        let (mut installed_before, mut installed_after) = (0, 0);
+        for entry in &listing.entries {
+            let notes = notes.remove(&entry.index).unwrap_or_default();
+            let (mut before, mut after) =
+                (entry.len, if removal.names.contains(&entry.name) { 0 } else { entry.len });
+            match answers.remove(&entry.index) {
+                Some(Handled::Shrunk(shrunk)) => {
+                    let mut findings = Findings { name: entry.name.clone(), ..shrunk.findings };
+                    after = findings.kept().bytes;
+                    // A layer is unpacked too, where any other package within a package stays a file.
+                    if properties.has_layers {
+                        before = findings.before.installed.unwrap_or_default();
+                        after = findings.kept().installed.unwrap_or_default();
+                    }
+                    is_required |= shrunk.is_required;
+                    findings.notes.extend(notes);
+                    members.files.push(findings);
+                }
+                handled => {
+                    members.notes.extend(notes.into_iter().map(|note| (entry.name.clone(), note)));
+                    if let Some(Handled::Skipped(what)) = handled {
+                        // An excluded member goes by the names that a pattern matches.
+                        let is_excluded =
+                            |name: &PathBuf| Glob::any_matches(&options.exclude, &package.path.join(name));
+                        let mut names = vec![entry.name.clone()];
+                        if what == Unread::Excluded {
+                            names = listing.names(entry).into_iter().filter(is_excluded).collect();
+                        }
+                        skipped.extend(names.into_iter().map(|name| Skipped::new(name, what)));
+                    }
+                }
+            }
+            installed_before += before;
+            installed_after += after;
+        }
+        let sizes = |installed: u64| match properties.storage {
+            Storage::SeparateFiles => Sizes { bytes: installed, installed: None, device: 0 },
+            Storage::File | Storage::Tree => {
+                Sizes { bytes: properties.len, installed: Some(installed), device: 0 }
+            }
+        };
+        let (before, after) = (sizes(installed_before), sizes(installed_after));
+        let mut findings = Findings { before, after, skipped, members: Some(members), ..Findings::default() };
+        if self.settings.gives_prospects() {
+            findings.prospects = deletion::table_sizes(&listing);
+        }
+        Shrunk { new: None, findings, is_required }
     }
 }

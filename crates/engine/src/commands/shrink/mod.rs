@@ -1,30 +1,26 @@
-//! `shrink`: its options and its report, and the choice between a file, a package and a folder.
+//! `shrink` and `expand`: walk the input, and execute the plan for each file.
 
 mod deletion;
-mod folder;
-mod image;
+mod gpus;
 mod job;
-mod package;
-mod placement;
-mod summary;
-mod tar;
-mod zip;
+mod sample;
+mod shrunk;
 
 pub use crate::plan::options::{Minimize, ShrinkOptions};
-pub use crate::report::{Deleted, ShrinkReport};
-pub use job::Job;
+pub use crate::report::shrink_report::{Deleted, ShrinkReport};
 
-use crate::base::error::{Context, Error, Result};
-use crate::host::file_kind::Unread;
-use crate::host::skipped::Skipped;
-use crate::package::image::{Image, Store};
-use crate::package::{Format, Node};
-use crate::report::notes::Note;
-use placement::{Origin, Placement};
+use crate::base::error::{Context, Result};
+use crate::package::format::{Destination, Storage};
+use crate::package::open::Node;
+use crate::package::placement::Placement;
+use crate::plan::file::Extent;
+use crate::plan::settings::Settings;
+use crate::report::build::{Request, build};
+use crate::report::findings::Findings;
+use gpus::Gpus;
+use job::Job;
 use std::path::Path;
-
-/// What a flag would save is mentioned if that is one byte in this many of the device code.
-const WORTH_MENTIONING: u64 = 1000;
+use std::sync::Arc;
 
 /// What the containers are stored anew for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,10 +29,10 @@ pub enum Goal {
     Plain,
 }
 
-/// Compresses the device code of a library, program, object, bare container, package or folder.
+/// Compresses the device code of a library, program, object, bare container, package or directory.
 ///
 /// Each result is read back and compared with its input before it takes its name. `output` may be
-/// the input's own. On an error, both paths are as they were. In a folder, this holds for each file: a
+/// the input's own. On an error, both paths are as they were. In a directory, this holds for each file: a
 /// bad one goes into [`ShrinkReport::errors`], and the rest go on. Input with nothing to gain is copied
 /// unchanged. A change that an option asks for and that cannot be made is an error.
 pub fn shrink(
@@ -48,34 +44,41 @@ pub fn shrink(
 }
 
 pub fn run(input: &Path, output: &Path, options: &ShrinkOptions, goal: Goal) -> Result<ShrinkReport> {
-    let run = || {
-        options.work.progress.check()?;
-        let placement = Placement::new(input, output, options, Origin::Named, 1)?;
-        let node = Node::open(input, &options.work)?;
-        let job = Job::new(&node, options, goal)?;
-        let mut findings = match &node {
-            Node::Folder(_) => folder::shrink(&node, input, output, &job.within(&node)?, &options.work)?,
-            Node::Package(package)
-                if let Format::Image(own @ Image { store: Store::Folder(_), .. }) = &package.format =>
-            {
-                image::shrink_folder(&node, own, input, output, &job)?
-            }
-            Node::File(_) | Node::Package(_) => placement.shrink(node, &job)?,
-        };
-        let excluded =
-            findings.figures.skipped.iter().filter(|file| file.what == Unread::Excluded.describe());
-        let needless =
-            options.exclude.iter().filter(|glob| !excluded.clone().any(|file| glob.matches(&file.path)));
-        findings.notes.extend(needless.map(|glob| Note::NothingExcluded(glob.to_string())));
-        findings.notes.extend(job.doubtful_names);
-        findings.notes.extend(findings.prospects.advice().map(Note::LooseFilesLeft));
-        let least = findings.figures.device_bytes_after / WORTH_MENTIONING;
-        findings.notes.retain(|note| !matches!(note, Note::MissedSaving { bytes, .. } if *bytes < least));
-        Ok::<_, Error>(findings)
-    };
-    let findings = run().in_file(input)?;
-    let verdicts = findings.verdicts(input, &options.keep);
-    let mut report = ShrinkReport { verdicts, ..findings.into_report() };
-    report.warnings.extend(Skipped::warnings(&report.skipped));
+    let expands = goal == Goal::Plain;
+    let findings = shrink_input(input, output, options, expands).in_file(input)?;
+    let report = build(findings, &Request { input, keep: &options.keep, exclude: &options.exclude, expands });
     Ok(ShrinkReport { path: input.into(), output: output.into(), dry_run: options.dry_run, ..report })
+}
+
+fn shrink_input(input: &Path, output: &Path, options: &ShrinkOptions, expands: bool) -> Result<Findings> {
+    let ShrinkOptions { dry_run, level, ref work, .. } = *options;
+    work.progress.check()?;
+    let placement = Arc::new(Placement::new(input, output, dry_run, work)?);
+    let node = Node::open(input, work)?;
+    let is_directory = matches!(&node, Node::Package(own) if own.properties().storage != Storage::File);
+    let shrink = || {
+        let gpus = Gpus::new(&node, options)?;
+        let selection = gpus.selection()?;
+        let settings = Settings { options: options.clone(), expands, selection, ..Settings::default() };
+        let destination = Destination { start: &|| placement.start(), path: output, dry_run, level, work };
+        let job = Job { settings, gpus: &gpus };
+        let mut shrunk = job.node(&node, Path::new(""), Extent::All, &destination)?;
+        gpus.add_findings(&job.settings, &mut shrunk.findings)?;
+        Result::Ok(shrunk)
+    };
+    let shrunk = shrink();
+    // Windows replaces no file that is mapped.
+    drop(node);
+    if is_directory {
+        return Ok(shrunk?.findings);
+    }
+    // A file that is being rewritten looks damaged, and that is not the cause to name.
+    placement.check_unchanged()?;
+    let mut shrunk = shrunk?;
+    let notes = match shrunk.offer(placement.is_signed(), options, |new| placement.clone().prepare(new))? {
+        Some(replacement) => (replacement.apply)()?,
+        None => placement.copy()?,
+    };
+    shrunk.findings.notes.extend(notes);
+    Ok(shrunk.findings)
 }

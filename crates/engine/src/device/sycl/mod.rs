@@ -4,7 +4,7 @@ mod descriptors;
 mod runtime;
 mod vendor;
 
-pub use runtime::{COMPRESSION, COMPRESSION_NAME, Obstacle, Readers, Sycl};
+pub use runtime::{COMPRESSION, Obstacle, Readers, Sycl};
 pub use vendor::Images;
 
 use crate::base::error::{Context, Result, fail};

@@ -6,8 +6,6 @@ use std::fmt;
 /// The first runtime that is safe with compressed images. They decode from 2025.0.1, but earlier
 /// runtimes can crash when threads race to first use one, and miss a library's exported device functions.
 pub const COMPRESSION: Release = Release { major: 2025, minor: 3, patch: 2 };
-/// The same, for the report.
-pub const COMPRESSION_NAME: &str = "2025.3.2";
 
 /// A release of Intel's SYCL runtime, such as 2025.3.2. With no patch number, 2025.3 stands for that one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,16 +5,16 @@
 //! <https://github.com/moby/docker-image-spec/blob/main/spec.md>.
 
 use crate::base::error::{Context, Result, fail};
-use crate::package::{hex, json, member_name};
+use crate::package::listing::member_name;
+use crate::package::manifest::{Hasher, json};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 pub const INDEX: &str = "index.json";
 pub const DOCKER_MANIFEST: &str = "manifest.json";
 /// It names the top layer of each tag, for Docker before 1.10.
-const DOCKER_TAGS: &str = "repositories";
+pub const DOCKER_TAGS: &str = "repositories";
 const ALGORITHM: &str = "sha256:";
 pub const HASH_LEN: usize = 64;
 /// An image for every platform has a few dozen documents, three deep.
@@ -183,6 +183,12 @@ fn hash_in(digest: &Value) -> Result<String> {
     }
 }
 
+fn sha256(text: &[u8]) -> String {
+    let mut hash = Hasher::sha256();
+    hash.add(text);
+    hash.finish()
+}
+
 fn blob(hash: &str) -> PathBuf {
     format!("blobs/sha256/{hash}").into()
 }
@@ -204,7 +210,7 @@ impl Walk<'_> {
             fail!(Limit, "it has more than {MAX_DOCUMENTS} manifests");
         }
         let Some(mut text) = self.source.document(name)? else { return Ok(None) };
-        let old_hash = hex(&Sha256::digest(&text));
+        let old_hash = sha256(&text);
         if hash.is_some_and(|hash| hash != old_hash) {
             fail!(Damaged, "{} does not have its digest", name.display());
         }
@@ -214,7 +220,7 @@ impl Walk<'_> {
         if new != old {
             text = new.to_string().into_bytes();
         }
-        let change = Change { old_hash, hash: hex(&Sha256::digest(&text)), len: text.len() as u64 };
+        let change = Change { old_hash, hash: sha256(&text), len: text.len() as u64 };
         let successors = self.found.successors.entry(name.into()).or_default();
         if successors.iter().all(|other| other.change != change) {
             successors.push(Successor { change: change.clone(), text });

@@ -1,28 +1,63 @@
 //! Writes a tar file again with some entries changed. Every byte of the others stays, their headers too.
 
+use super::file::Tar;
 use super::headers::{BLOCK, Headers};
-use super::{Stream, Tar};
+use super::reader::Options;
+use super::source::Source;
 use crate::base::error::{Context, Result, fail};
-use crate::base::output::{Finished, Output};
+use crate::base::output::{Finished, Output, Start};
+use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::codec::{Encoder, Level};
-use crate::package::reader::PART;
-use crate::package::{FAILED_CHECK, member_name};
+use crate::host::compare::FAILED_CHECK;
+use crate::package::format::{Bytes, Piece, Stream};
+use crate::package::listing::{Listing, member_name};
+use crate::package::manifest::for_each_chunk;
+use crate::package::spool::Spool;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use xxhash_rust::xxh64::Xxh64;
 
+/// Nothing is compressed until an entry has changed, as most layers of an image never do. Up to this much of a stream
+/// waits for that in a temporary file. A longer start is decompressed again.
+const MOST_WAITING: u64 = 512 << 20;
+
+/// An entry that takes the place of an old one, and has its headers.
+#[derive(Debug, Clone)]
+pub struct NewEntry {
+    pub content: Mapped,
+    /// Texts of one length to exchange in the name and the link: the old and the new.
+    pub renames: Vec<(String, String)>,
+}
+
+impl From<Mapped> for NewEntry {
+    fn from(content: Mapped) -> Self {
+        Self { content, renames: Vec::new() }
+    }
+}
+
+/// For each old entry that does not stay, by its index, what takes its place. That may be nothing.
+pub type Edits = BTreeMap<usize, Vec<NewEntry>>;
+
+/// A new tar file that has been read back.
+pub struct NewTar {
+    pub file: Finished,
+    pub tar: Tar,
+    /// Its entries, with the hashes that were asked for.
+    pub listing: Listing,
+}
+
 /// Compresses what it is given into a file.
-struct Sink<'a> {
+struct Sink {
     encoder: Encoder,
     output: Output,
     len: u64,
-    work: &'a Work,
 }
 
-impl Sink<'_> {
-    fn write(&mut self, plain: &[u8]) -> Result<()> {
-        self.work.progress.check()?;
-        let ready = self.encoder.push(plain, None, self.work)?;
+impl Sink {
+    /// `origin` is where the same bytes lie in the input, if they do.
+    fn write(&mut self, plain: &[u8], origin: Option<u64>, work: &Work) -> Result<()> {
+        let ready = self.encoder.push(plain, origin, work)?;
         self.output.write_at(self.len, &ready)?;
         self.len += ready.len() as u64;
         Ok(())
@@ -30,85 +65,139 @@ impl Sink<'_> {
 }
 
 pub struct TarWriter<'a> {
-    tar: &'a Tar,
-    old: Stream,
-    /// The index of the first entry that has been neither copied nor taken.
-    next: usize,
-    sink: Sink<'a>,
-    /// The name and the content's hash of each entry that has been written.
-    written: Vec<(PathBuf, u64)>,
+    old: &'a Tar,
+    start: Start<'a>,
+    level: Level,
+    work: &'a Work,
+    /// There is none until an entry has changed.
+    sink: Option<Sink>,
+    /// How much of the input came before that, and a copy of it, if one is kept.
+    waiting_len: u64,
+    waiting: Option<Spool>,
+    /// For each old entry that has not stayed, the names and quick hashes of what took its place.
+    edited: BTreeMap<usize, Vec<(PathBuf, u64)>>,
 }
 
 impl<'a> TarWriter<'a> {
-    pub fn new(tar: &'a Tar, output: Output, level: Level, work: &'a Work) -> Result<Self> {
-        let sink = Sink { encoder: Encoder::new(&tar.bytes, level)?, output, len: 0, work };
-        Ok(Self { tar, old: Stream::new(&tar.bytes, &work.progress)?, next: 0, sink, written: Vec::new() })
+    pub fn new(old: &'a Tar, start: Start<'a>, level: Level, work: &'a Work) -> Self {
+        let waiting = if old.is_stream() { Spool::in_file().ok() } else { None };
+        Self { old, start, level, work, sink: None, waiting_len: 0, waiting, edited: BTreeMap::new() }
     }
 
-    /// Copies the entries before the one at `index`. Past the last, that takes in the zeros at the end.
-    fn copy_up_to(&mut self, index: usize) -> Result<()> {
-        let entries = &self.tar.entries;
-        let end = entries.get(index).map_or(self.tar.plain_len, |entry| entry.headers_at);
-        self.old.pass(end - self.old.position, |part| self.sink.write(part))?;
-        self.written.extend(entries[self.next..index].iter().map(|entry| (entry.name.clone(), entry.hash)));
-        self.next = index;
+    /// Writes a tar file that is no stream with the `edits`. `hashes` are taken of the result.
+    pub fn apply(mut self, edits: &Edits, hashes: Options) -> Result<Option<NewTar>> {
+        if edits.is_empty() {
+            return Ok(None);
+        }
+        let mut reader = self.old.reader(Options { quick_hashes: true, ..Options::default() })?;
+        while let Some(piece) = reader.next(self.work)? {
+            match piece {
+                Piece::Bytes(bytes) => self.copy(&bytes)?,
+                Piece::Entry(item) => {
+                    if let Some(new) = edits.get(&item.entry.index) {
+                        self.edit(item.entry.index, item.headers, new)?;
+                    }
+                }
+            }
+        }
+        self.finish(reader.listing(), hashes)
+    }
+
+    /// Takes the next bytes of the input, and writes them unless their entry has been edited.
+    pub fn copy(&mut self, bytes: &Bytes) -> Result<()> {
+        if bytes.entry.is_some_and(|index| self.edited.contains_key(&index)) {
+            return Ok(());
+        }
+        let work = self.work;
+        if let Some(sink) = &mut self.sink {
+            let mut offset = bytes.offset;
+            return for_each_chunk(&bytes.plain, work, |chunk| {
+                offset += chunk.len() as u64;
+                sink.write(chunk, Some(offset - chunk.len() as u64), work)
+            });
+        }
+        self.waiting_len += bytes.plain.len() as u64;
+        // A full temporary directory is no fault here, as the bytes can be had again.
+        if let Some(spool) = &mut self.waiting
+            && (self.waiting_len > MOST_WAITING
+                || for_each_chunk(&bytes.plain, work, |chunk| spool.push(chunk)).is_err())
+        {
+            self.waiting = None;
+        }
         Ok(())
     }
 
-    /// Copies the entries before the one at `index`, leaves that one out, and returns its headers.
-    pub fn take(&mut self, index: usize) -> Result<Headers> {
-        self.copy_up_to(index)?;
-        let Some(headers) = Headers::read(&mut self.old)? else {
-            fail!(Io, "it changed while it was being read")
+    /// Begins the result with what has waited.
+    fn begin(&mut self) -> Result<Sink> {
+        let encoder = Encoder::new(&self.old.bytes, self.level)?;
+        let mut sink = Sink { encoder, output: (self.start)()?, len: 0 };
+        let mut source = match self.waiting.take() {
+            Some(spool) => Source::plain(spool.finish()?),
+            None => self.old.source()?,
         };
-        let end = self.tar.entries[index].content.end.next_multiple_of(BLOCK as u64);
-        self.old.skip_to(end.min(self.tar.plain_len))?;
-        self.next = index + 1;
-        Ok(headers)
+        let mut offset = 0;
+        source.pass(self.waiting_len, self.work, |part| {
+            offset += part.len() as u64;
+            sink.write(part, Some(offset - part.len() as u64), self.work)
+        })?;
+        Ok(sink)
     }
 
-    /// Copies the entries before the one at `index`, and leaves that one out for good.
-    pub fn remove(&mut self, index: usize) -> Result<()> {
-        let headers = self.take(index)?;
-        self.sink.write(&headers.global_bytes())
-    }
-
-    /// Adds an entry. `done` is shown each part of the content that has been written.
-    pub fn put(&mut self, headers: &Headers, content: &[u8], done: impl Fn(&[u8])) -> Result<()> {
-        self.sink.write(&headers.to_bytes(content.len() as u64))?;
-        let mut hash = Xxh64::default();
-        for part in content.chunks(PART) {
-            self.sink.write(part)?;
-            hash.update(part);
-            done(part);
+    /// Writes the `new` entries in place of the one at `index`, which has these headers and comes next.
+    pub fn edit(&mut self, index: usize, headers: Vec<u8>, new: &[NewEntry]) -> Result<()> {
+        let work = self.work;
+        let Some(headers) = Headers::read(&mut Source::plain(headers.into()), &mut Vec::new(), work)? else {
+            fail!(Mismatch, "an entry has no headers")
+        };
+        let sink = match self.sink.take() {
+            Some(sink) => sink,
+            None => self.begin()?,
+        };
+        let sink = self.sink.insert(sink);
+        let written = self.edited.entry(index).or_default();
+        if new.is_empty() {
+            sink.write(&headers.global_bytes(), None, work)?;
         }
-        self.written.push((member_name(&headers.name()), hash.digest()));
-        self.sink.write(&[0; BLOCK][..content.len().next_multiple_of(BLOCK) - content.len()])
+        for NewEntry { content, renames } in new {
+            let mut headers = headers.clone();
+            renames.iter().for_each(|(old, new)| headers.substitute(old, new));
+            sink.write(&headers.for_content(content.len() as u64), None, work)?;
+            let mut hash = Xxh64::default();
+            for_each_chunk(content, work, |chunk| {
+                hash.update(chunk);
+                sink.write(chunk, None, work)
+            })?;
+            sink.write(&[0; BLOCK][..content.len().next_multiple_of(BLOCK) - content.len()], None, work)?;
+            written.push((member_name(&headers.name()), hash.digest()));
+        }
+        Ok(())
     }
 
-    /// Gives an entry new content. Its signature would not match that, and is left out.
-    pub fn replace(&mut self, index: usize, content: &[u8], done: impl Fn(&[u8])) -> Result<()> {
-        let mut headers = self.take(index)?;
-        headers.drop_signatures();
-        self.put(&headers, content, done)
-    }
-
-    /// Copies the rest, and reads the result back.
-    pub fn finish(mut self) -> Result<(Finished, Tar)> {
-        self.copy_up_to(self.tar.entries.len())?;
-        let Sink { encoder, output, len, work } = self.sink;
+    /// Reads the result back, if there is one. `old` lists the input with its quick hashes.
+    pub fn finish(self, old: &Listing, hashes: Options) -> Result<Option<NewTar>> {
+        let Self { sink, edited, work, .. } = self;
+        let Some(Sink { encoder, output, len }) = sink else { return Ok(None) };
         output.write_at(len, &encoder.finish(work)?)?;
-        let output = output.finish();
+        let file = output.finish();
+        let tar = Tar::new(file.map()?, self.old.may_lack_end);
         let check = || {
-            let open = if self.tar.plain_hash.is_some() { Tar::open_layer } else { Tar::open };
-            let new = open(output.map()?, work)?;
-            let expected = self.written.iter().map(|(name, hash)| (name, hash));
-            if !new.entries.iter().map(|entry| (&entry.name, &entry.hash)).eq(expected) {
+            // Whoever needed the input's entries out of order needs the result's so too.
+            if !self.old.is_stream() {
+                tar.list(work)?;
+            }
+            let listing = tar.reader(Options { quick_hashes: true, ..hashes })?.drain(work)?;
+            let expected = old.entries.iter().flat_map(|entry| match edited.get(&entry.index) {
+                Some(new) => Vec::from_iter(new.iter().map(|(name, hash)| (name, *hash))),
+                None => vec![(&entry.name, entry.seen.quick_hash)],
+            });
+            if !listing.entries.iter().map(|entry| (&entry.name, entry.seen.quick_hash)).eq(expected) {
                 fail!(Mismatch, "its members are not those that were written");
             }
-            Ok(new)
+            Ok(listing)
         };
-        let new = check().at(FAILED_CHECK)?;
-        Ok((output, new))
+        let (listing, synced) = work.join(check, || file.sync());
+        let listing = listing.at(FAILED_CHECK)?;
+        synced?;
+        Ok(Some(NewTar { file, tar, listing }))
     }
 }

@@ -1,12 +1,12 @@
 //! A member's new content, in the form in which its zip file will hold it.
 
-use super::Zip;
+use super::archive::Zip;
 use super::record::Fields;
 use crate::base::error::Result;
-use crate::base::output::Output;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::codec::{DEFLATE_END, DEFLATE_PART, Level, MEMORY_FOR_PART, deflate_part};
+use crate::package::spool::Spool;
 use flate2::Crc;
 
 #[derive(Debug)]
@@ -24,29 +24,26 @@ impl Packed {
     pub fn len(&self) -> u64 {
         self.bytes.len() as u64
     }
-}
 
-impl Zip {
     /// Prepares `content` to take the place of a member.
-    pub fn pack(&self, index: usize, content: Mapped, level: Level, work: &Work) -> Result<Packed> {
-        let is_deflated = self.members()[index].is_deflated;
+    pub fn new(zip: &Zip, index: usize, content: Mapped, level: Level, work: &Work) -> Result<Self> {
+        let is_deflated = zip.members[index].is_deflated;
         let parts = Vec::from_iter(content.chunks(DEFLATE_PART));
         let deflate = |at: usize| if is_deflated { deflate_part(parts[at], level) } else { Ok(Vec::new()) };
-        let scratch = Output::scratch()?;
-        let mut written = 0;
+        // It waits until the whole zip file is written.
+        let mut deflated = Spool::in_file()?;
         let mut fields = Fields::default();
         let mut crc = Crc::new();
         work.in_order(&vec![MEMORY_FOR_PART; parts.len()], deflate, |at, blocks| {
-            scratch.write_at(written, &blocks)?;
-            written += blocks.len() as u64;
+            deflated.push(&blocks)?;
             fields.add(parts[at]);
             crc.update(parts[at]);
             content.release(parts[at]);
             Ok(())
         })?;
-        scratch.write_at(written, &DEFLATE_END)?;
+        deflated.push(&DEFLATE_END)?;
         let plain_len = content.len() as u64;
-        let bytes = if is_deflated { scratch.finish().map()? } else { content };
-        Ok(Packed { bytes, plain_len, crc: crc.sum(), fields: fields.finish() })
+        let bytes = if is_deflated { deflated.finish()? } else { content };
+        Ok(Self { bytes, plain_len, crc: crc.sum(), fields: fields.finish() })
     }
 }

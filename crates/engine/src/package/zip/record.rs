@@ -3,7 +3,6 @@
 //! See <https://packaging.python.org/en/latest/specifications/binary-distribution-format/>.
 
 use crate::base::error::{Result, fail};
-use crate::base::text::BYTE_ORDER_MARK;
 use base64::Engine;
 use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, BTreeSet};
@@ -43,7 +42,7 @@ impl Row {
     fn parse(line: &[u8]) -> Option<Self> {
         let line = line.trim_ascii_end();
         let comma = memchr::memrchr_iter(b',', line).nth(1)?;
-        let path = match line[..comma].strip_prefix(BYTE_ORDER_MARK).unwrap_or(&line[..comma]) {
+        let path = match &line[..comma] {
             [b'"', quoted @ .., b'"'] => String::from_utf8_lossy(quoted).replace("\"\"", "\"").into(),
             bare => bare.into(),
         };

@@ -4,11 +4,9 @@ mod choice;
 mod cost;
 mod fit;
 mod model;
-mod signatures;
 mod trial;
 
 pub use model::Model;
-pub use signatures::Signatures;
 
 use crate::base::error::{ErrorKind, Result, fail};
 use crate::commands::shrink::{ShrinkOptions, shrink};

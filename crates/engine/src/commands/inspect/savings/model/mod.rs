@@ -17,7 +17,10 @@ use crate::device::policy::Policy;
 use crate::device::selection::Selection;
 use crate::host::signs::Signs;
 use crate::host::{Host, pins};
-use crate::package::{Format, Leaf, Member, Node};
+use crate::package::format::Storage;
+use crate::package::listing::Entry;
+use crate::package::open::Node;
+use crate::package::scan::{Leaf, Scanned};
 use crate::plan::options::ShrinkOptions;
 use crate::plan::runtimes::{codes, policy, present_packings};
 use crate::plan::settings::Settings;
@@ -61,7 +64,7 @@ fn tier(runtime: Runtime, choices: &Choices) -> usize {
 }
 
 /// Whether `--delete-files` takes a table.
-fn is_deleted(table: &Member, selection: &Selection) -> bool {
+fn is_deleted(table: &Entry, selection: &Selection) -> bool {
     let gpus = file_name::gpus(&table.name);
     !gpus.is_empty() && gpus.iter().all(|named| selection.rules_out(named))
 }
@@ -140,7 +143,7 @@ pub struct Model {
     len: u64,
     tiers: Vec<Settings>,
     files: Vec<File>,
-    tables: Vec<Member>,
+    tables: Vec<Entry>,
     targets: BTreeSet<Target>,
     combines: bool,
     plain_len: u64,
@@ -205,12 +208,14 @@ fn packings(container: &dyn Container, images: &[Image], policy: &Policy) -> Vec
 impl Model {
     /// Unless it `combines` choices, it can price only one at a time, and GPUs.
     pub fn new(input: &Node, combines: bool, work: &Work) -> Result<Self> {
-        let mut members = input.members()?;
-        members.retain(|member| !member.is_repeat);
-        let download = input.len()?;
-        let is_unpacked = matches!(input, Node::Package(own) if !matches!(own.format, Format::Image(_)));
-        let installed = is_unpacked.then(|| members.iter().map(|member| member.len).sum());
-        members.retain(|member| file_name::is_table(&member.name));
+        let download = input.len();
+        // The installed size of a stream shows only at its end.
+        let mut len = download;
+        if let Node::Package(package) = input
+            && package.properties().compression.is_none()
+        {
+            len = package.list(work)?.entries.iter().map(|entry| entry.len).sum();
+        }
         let tiers = tier_choices().map(|choices| {
             Ok(Settings {
                 options: ShrinkOptions { work: work.clone(), ..choice::options(&choices)? },
@@ -219,17 +224,29 @@ impl Model {
         });
         Ok(Self {
             work: work.clone(),
-            before: Sizes { download, installed },
-            len: installed.unwrap_or(download),
+            before: Sizes { download, installed: None },
+            len,
             tiers: tiers.into_iter().collect::<Result<_>>()?,
             files: Vec::new(),
-            tables: members,
+            tables: Vec::new(),
             targets: BTreeSet::new(),
             combines,
             plain_len: 0,
             trials: BTreeMap::new(),
             credits: BTreeMap::new(),
         })
+    }
+
+    pub fn add_package(&mut self, &Scanned { package, listing, .. }: &Scanned) {
+        let properties = package.properties();
+        if package.path != PathBuf::new() {
+            return;
+        }
+        if properties.storage == Storage::File && !properties.has_layers {
+            self.len = listing.entries.iter().map(|entry| entry.len).sum();
+            self.before.installed = Some(self.len);
+        }
+        self.tables = listing.files().filter(|file| file_name::is_table(&file.name)).cloned().collect();
     }
 
     pub fn is_small(&self) -> bool {
@@ -259,7 +276,7 @@ impl Model {
             len,
             stored,
             is_loose: host.is_bare(),
-            is_signed,
+            is_signed: is_signed || leaf.around.is_signed || host.is_signed(),
             has_appended_bytes: host.appended_len > 0,
             page: host.page_size(),
             groups: BTreeMap::new(),

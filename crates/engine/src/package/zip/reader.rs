@@ -1,10 +1,8 @@
-//! A package's bytes as a stream.
+//! A zip file's bytes, for the zip crate to read.
 
 use crate::base::error::{Error, ErrorKind};
 use crate::base::sys::map::{CHUNK, Mapped};
 use std::io::{self, BufRead, Cursor, Read, Seek, SeekFrom};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// How much of a package is decoded at a time.
 pub const PART: usize = 256 << 10;
@@ -14,13 +12,11 @@ pub const PART: usize = 256 << 10;
 pub struct Reader {
     map: Mapped,
     position: u64,
-    /// Shows the position to whoever has given the reader away.
-    watched: Option<Arc<AtomicU64>>,
 }
 
 impl Reader {
-    pub fn new(map: &Mapped, watched: Option<Arc<AtomicU64>>) -> Self {
-        Self { map: map.clone(), position: 0, watched }
+    pub fn new(map: &Mapped) -> Self {
+        Self { map: map.clone(), position: 0 }
     }
 
     fn start(&self) -> usize {
@@ -39,9 +35,6 @@ impl BufRead for Reader {
         self.position += count as u64;
         if start / CHUNK < self.start() / CHUNK {
             self.map.release(&self.map[start / CHUNK * CHUNK..self.start()]);
-        }
-        if let Some(watched) = &self.watched {
-            watched.store(self.position, Relaxed);
         }
     }
 }

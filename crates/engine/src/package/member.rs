@@ -1,0 +1,101 @@
+//! A regular file of a package, as a command meets it.
+
+use super::format::{Item, Placeholder};
+use super::listing::{Entry, Role};
+use super::open::{Node, Package, is_unreadable};
+use super::rules::Treatment;
+use crate::base::error::{Context, Result};
+use crate::base::output::Attributes;
+use crate::base::sys::map::Mapped;
+use crate::base::work::Work;
+use crate::host::file_kind::{FileKind, Unread};
+use std::path::PathBuf;
+
+pub struct Member<'a> {
+    pub package: &'a Package,
+    pub item: Item,
+    pub treatment: Treatment,
+}
+
+/// What a member turns out to be.
+#[derive(Clone, Copy)]
+pub enum Content<'a> {
+    Node(&'a Node),
+    /// It may hold device code, but is not read.
+    Unread(Unread),
+    Other,
+}
+
+impl Package {
+    /// Says in an error which entry is at fault.
+    pub fn blame<T>(&self, entry: &Entry, result: Result<T>) -> Result<T> {
+        match self.format().path_on_disk(entry) {
+            Some(path) => result.in_file(&path),
+            None => result.at(entry.name.display()),
+        }
+    }
+
+    /// What a listed entry is, by its name and its first bytes.
+    pub fn kind(&self, entry: &Entry) -> Result<FileKind> {
+        if entry.role == Role::File { self.format().kind(entry) } else { Ok(FileKind::Other) }
+    }
+
+    /// The content of a regular file that `list` has given.
+    pub fn content(&self, entry: &Entry, work: &Work) -> Result<Mapped> {
+        self.format().content(entry, work)
+    }
+}
+
+impl Member<'_> {
+    /// Its path in the input.
+    pub fn path(&self) -> PathBuf {
+        self.package.path.join(&self.item.entry.name)
+    }
+
+    pub fn bytes(&self, work: &Work) -> Result<Mapped> {
+        match &self.item.content {
+            Some(content) => Ok(content.clone()),
+            None => self.package.content(&self.item.entry, work),
+        }
+    }
+
+    /// Whether an extended attribute signs its content.
+    pub fn is_signed(&self) -> bool {
+        let path = self.package.format().path_on_disk(&self.item.entry);
+        self.item.entry.seen.is_signed
+            || path.is_some_and(|path| Attributes::of(&path).is_ok_and(|own| own.is_signed()))
+    }
+
+    pub fn placeholder(&self) -> Option<&Placeholder> {
+        self.item.names.iter().find_map(|name| self.package.format().placeholder(name))
+    }
+
+    /// Opens it, whether or not it is excluded, and shows it to `see`. A stream may prove unreadable only then, and is
+    /// shown again as such.
+    pub fn open<T>(&self, work: &Work, see: impl Fn(Content) -> Result<T>) -> Result<T> {
+        let entry = &self.item.entry;
+        let package = match self.treatment.kind {
+            FileKind::Host => return see(Content::Node(&Node::File(self.bytes(work)?))),
+            FileKind::Unread(what) => return see(Content::Unread(what)),
+            FileKind::Other => return see(Content::Other),
+            FileKind::Package => {
+                let bytes = self.bytes(work)?;
+                match self.package.format().open_member(entry, &bytes, work)? {
+                    Some(format) => Some(Package::new(format)),
+                    None => Package::open_member(&entry.name, bytes, work)?,
+                }
+            }
+        };
+        let Some(mut package) = package else { return see(Content::Unread(Unread::UnreadablePackage)) };
+        package.path = self.path();
+        package.depth = self.package.depth_within();
+        let node = Node::Package(Box::new(package));
+        let result = see(Content::Node(&node));
+        if is_unreadable(&result)
+            && matches!(&node, Node::Package(package) if package.is_unreadable_stream(work))
+        {
+            return see(Content::Unread(Unread::UnreadablePackage));
+        }
+        result
+    }
+}

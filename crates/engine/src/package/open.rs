@@ -1,0 +1,199 @@
+//! Opens an input or a member, and tells the formats apart. This is the one place that names them all.
+
+use super::directory::Directory;
+use super::format::{Format, Properties, Storage};
+use super::image::{self, detect};
+use super::listing::Listing;
+use super::tar::file::Tar;
+use super::tar::package::TarPackage;
+use super::zip::archive::Zip;
+use super::zip::package::ZipPackage;
+use super::{conda, debian};
+use crate::base::error::{Context, ErrorKind, Result};
+use crate::base::sys::map::Mapped;
+use crate::base::work::Work;
+use crate::host::file_kind::{DEBIAN_MAGIC, FileKind, ZIP_MAGIC, begins_tar, has_extension};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+/// A member with such a name is meant to be installed, and is no test's data. So damage in it is an error.
+const INSTALLABLE: &str = "whl conda deb";
+
+/// An input, or a member of one, that has been opened.
+pub enum Node {
+    File(Mapped),
+    /// A package or a directory.
+    Package(Box<Package>),
+}
+
+pub struct Package {
+    /// Its path in the input, which is empty for the input itself.
+    pub path: PathBuf,
+    /// How many packages lie around it. A directory is none.
+    pub(super) depth: usize,
+    first: Opened,
+    /// A stream is taken for a plain tar file until its end shows otherwise. This is what it has turned out to be.
+    corrected: OnceLock<Opened>,
+    guessed: Option<Arc<Tar>>,
+}
+
+struct Opened {
+    format: Box<dyn Format>,
+    properties: Properties,
+}
+
+impl From<Box<dyn Format>> for Opened {
+    fn from(format: Box<dyn Format>) -> Self {
+        Self { properties: format.properties(), format }
+    }
+}
+
+/// Whether a file of this content, or else this directory, is read as one package.
+pub fn is_package(path: &Path, content: Option<&Mapped>, work: &Work) -> bool {
+    let Some(bytes) = content else { return detect::is_directory(path) };
+    bytes.starts_with(ZIP_MAGIC)
+        || bytes.starts_with(DEBIAN_MAGIC)
+        || begins_tar(bytes)
+        || Tar::begins(bytes, work)
+}
+
+impl Node {
+    /// Opens an input, which needs no particular name.
+    pub fn open(path: &Path, work: &Work) -> Result<Self> {
+        let package = if detect::is_directory(path) {
+            image::package::from_directory(path).map(Package::new)
+        } else if path.is_dir() {
+            Directory::open(path).map(|directory| Package::new(Box::new(directory)))
+        } else {
+            let bytes = Mapped::open(path)?;
+            // A package's name counts too, so that damage in its first bytes is not taken for another format.
+            if FileKind::of(&bytes, path) != FileKind::Package && !is_package(path, Some(&bytes), work) {
+                return Ok(Self::File(bytes));
+            }
+            Outer::open(bytes, work).and_then(|outer| outer.refine(work))
+        };
+        Ok(Self::Package(Box::new(package.in_file(path)?)))
+    }
+
+    /// The bytes that it takes on disk.
+    pub fn len(&self) -> u64 {
+        match self {
+            Self::File(bytes) => bytes.len() as u64,
+            Self::Package(package) => package.properties().len,
+        }
+    }
+}
+
+/// The outermost form of a package.
+enum Outer {
+    Zip(Zip),
+    Tar(Arc<Tar>),
+    Other(Box<dyn Format>),
+}
+
+impl Outer {
+    fn open(bytes: Mapped, work: &Work) -> Result<Self> {
+        if bytes.starts_with(ZIP_MAGIC) {
+            return Zip::new(bytes).map(Self::Zip);
+        } else if bytes.starts_with(DEBIAN_MAGIC) {
+            return debian::open(bytes, work).map(Self::Other);
+        }
+        let tar = Tar::new(bytes, false);
+        // The manifests of these are needed before the files that come before them.
+        let needs_listing = |name: PathBuf| name.starts_with(conda::INFO) || detect::may_begin(&name);
+        if !tar.is_stream() || tar.first_file(work)?.is_some_and(needs_listing) {
+            tar.list(work)?;
+        }
+        Ok(Self::Tar(Arc::new(tar)))
+    }
+
+    /// Takes a zip or tar file for a conda package or an image, if it is one.
+    fn refine(self, work: &Work) -> Result<Package> {
+        Ok(match self {
+            Self::Zip(zip) => Package::new(match conda::parts(&zip) {
+                Some(parts) => conda::from_zip(zip, parts, work)?,
+                None => Box::new(ZipPackage::new(zip, work)),
+            }),
+            Self::Tar(tar) if tar.is_stream() => {
+                Package { guessed: Some(tar.clone()), ..Package::new(plain_tar(tar)) }
+            }
+            Self::Tar(tar) => Package::new(listed_tar(tar, work)?),
+            Self::Other(format) => Package::new(format),
+        })
+    }
+}
+
+fn plain_tar(tar: Arc<Tar>) -> Box<dyn Format> {
+    Box::new(TarPackage { tar, manifest: None })
+}
+
+fn listed_tar(tar: Arc<Tar>, work: &Work) -> Result<Box<dyn Format>> {
+    if conda::is_in(&*tar.list(work)?) {
+        conda::from_tar(tar, work)
+    } else if detect::is_in(&tar, work)? {
+        image::package::from_tar(tar, work)
+    } else {
+        Ok(plain_tar(tar))
+    }
+}
+
+pub(super) fn is_unreadable<T>(result: &Result<T>) -> bool {
+    result.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported))
+}
+
+impl Package {
+    pub(super) fn new(format: Box<dyn Format>) -> Self {
+        Self {
+            path: PathBuf::new(),
+            depth: 0,
+            first: format.into(),
+            corrected: OnceLock::new(),
+            guessed: None,
+        }
+    }
+
+    /// Opens a member of another package. It is `None` if it is passed over, as its members cannot be listed.
+    pub(super) fn open_member(name: &Path, bytes: Mapped, work: &Work) -> Result<Option<Self>> {
+        let outer = Outer::open(bytes, work);
+        let is_unreadable =
+            is_unreadable(&outer) || matches!(&outer, Ok(Outer::Zip(zip)) if !zip.is_readable());
+        if is_unreadable && !has_extension(name, INSTALLABLE) {
+            return Ok(None);
+        }
+        outer?.refine(work).map(Some)
+    }
+
+    /// Whether it is a stream that `open_member` would have passed over, had that read all of it.
+    pub(super) fn is_unreadable_stream(&self, work: &Work) -> bool {
+        self.guessed.as_ref().is_some_and(|tar| {
+            is_unreadable(&tar.reader(Default::default()).and_then(|mut reader| reader.drain(work)))
+        })
+    }
+
+    /// How many packages lie around its members.
+    pub(super) fn depth_within(&self) -> usize {
+        if self.properties().storage == Storage::SeparateFiles { 0 } else { self.depth + 1 }
+    }
+
+    pub(super) fn format(&self) -> &dyn Format {
+        &*self.corrected.get().unwrap_or(&self.first).format
+    }
+
+    pub fn properties(&self) -> &Properties {
+        &self.corrected.get().unwrap_or(&self.first).properties
+    }
+
+    /// Whether a stream with these entries may be more than the plain tar file that it was taken for.
+    pub(super) fn may_be_mistaken(&self, listing: &Listing) -> bool {
+        self.guessed.is_some() && (conda::is_in(listing) || detect::may_be_in(listing))
+    }
+
+    /// All entries. A stream is unpacked into a temporary file for this.
+    pub fn list(&self, work: &Work) -> Result<Arc<Listing>> {
+        if let (Some(tar), None) = (&self.guessed, self.corrected.get()) {
+            let format = listed_tar(tar.clone(), work)?;
+            self.corrected.get_or_init(|| format.into());
+        }
+        self.format().list(work)
+    }
+}

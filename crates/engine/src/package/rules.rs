@@ -1,0 +1,70 @@
+//! Decides how a member is treated, from its own kind and from the names around it.
+
+use super::image::detect::{self, Roots};
+use super::limits::MAX_DEPTH;
+use super::listing::{Entry, Listing};
+use super::open::Package;
+use crate::base::glob::Glob;
+use crate::host::file_kind::{FileKind, Unread};
+use std::path::{Path, PathBuf};
+
+/// A zip or tar file with one of these at its top has checksums, signatures or alignments that are not updated here.
+const UNKNOWN_MANIFESTS: [&str; 6] =
+    ["checksums.yaml.gz", "AppxBlockMap.xml", ".PKGINFO", "AndroidManifest.xml", "+MANIFEST", "+CONTENTS"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Treatment {
+    pub kind: FileKind,
+    /// Whether the user has said to leave it alone. A file has one content, so a pattern for any of its names counts.
+    pub is_excluded: bool,
+    /// Whether its package has a manifest that cannot be updated.
+    pub is_read_only: bool,
+}
+
+impl Treatment {
+    /// That of a file with no device code, and of anything that is no file.
+    pub const OTHER: Self = Self { kind: FileKind::Other, is_excluded: false, is_read_only: false };
+}
+
+/// What the entries so far have shown.
+pub struct Rules<'a> {
+    package: &'a Package,
+    exclude: &'a [Glob],
+    pub is_read_only: bool,
+    images: Roots,
+}
+
+impl<'a> Rules<'a> {
+    pub fn new(package: &'a Package, exclude: &'a [Glob], listing: &Listing) -> Self {
+        let mut rules = Self { package, exclude, is_read_only: false, images: Roots::default() };
+        listing.entries.iter().for_each(|entry| rules.add(entry));
+        rules
+    }
+
+    pub fn add(&mut self, entry: &Entry) {
+        self.images.add(&entry.name);
+        self.is_read_only |= self.package.properties().is_generic
+            && UNKNOWN_MANIFESTS.iter().any(|name| entry.name == Path::new(name));
+    }
+
+    pub fn excludes(&self, names: &[PathBuf]) -> bool {
+        !self.exclude.is_empty()
+            && names.iter().any(|name| Glob::any_matches(self.exclude, &self.package.path.join(name)))
+    }
+
+    /// How a regular file with these `names` is treated, if its first bytes say that it is of this `kind`.
+    pub fn treatment(&self, names: &[PathBuf], kind: FileKind) -> Treatment {
+        let name = &names[0];
+        let kind = match kind {
+            // A compressed layer has no name that tells what it is, so the image's mark stands for those.
+            FileKind::Other if !detect::is_mark(name) => kind,
+            _ if self.images.contain(name) => FileKind::Unread(Unread::PartOfImage),
+            FileKind::Package if self.package.depth_within() > MAX_DEPTH => FileKind::Unread(Unread::TooDeep),
+            kind => kind,
+        };
+        if kind == FileKind::Other {
+            return Treatment::OTHER;
+        }
+        Treatment { kind, is_excluded: self.excludes(names), is_read_only: self.is_read_only }
+    }
+}

@@ -1,0 +1,109 @@
+//! A tar file. A compressed one is read as a stream, unless it has been unpacked into a temporary file.
+
+use super::headers::{self, BLOCK};
+use super::reader::{Options, Reader};
+use super::source::Source;
+use crate::base::error::{Result, fail};
+use crate::base::sys::map::Mapped;
+use crate::base::work::Work;
+use crate::codec::Compression;
+use crate::package::format::{Piece, Stream};
+use crate::package::limits::MAX_MANIFEST;
+use crate::package::listing::{Entry, Listing, Role};
+use crate::package::spool::Spool;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+pub struct Tar {
+    pub bytes: Mapped,
+    pub compression: Compression,
+    /// Whether a hash elsewhere shows that the file is whole.
+    pub may_lack_end: bool,
+    unpacked: OnceLock<Result<Unpacked>>,
+}
+
+struct Unpacked {
+    plain: Mapped,
+    listing: Arc<Listing>,
+}
+
+impl Tar {
+    pub fn new(bytes: Mapped, may_lack_end: bool) -> Self {
+        Self { compression: Compression::of(&bytes), bytes, may_lack_end, unpacked: OnceLock::new() }
+    }
+
+    /// Whether `bytes` begin as a tar file does, once they are decompressed.
+    pub fn begins(bytes: &Mapped, work: &Work) -> bool {
+        let first = Source::new(bytes).and_then(|mut source| source.read(BLOCK, work));
+        first.is_ok_and(|block| headers::is_header(&block))
+    }
+
+    pub fn is_stream(&self) -> bool {
+        self.compression != Compression::None && self.unpacked.get().is_none()
+    }
+
+    /// Goes through its uncompressed bytes. That decompresses them only if it is a stream.
+    pub(super) fn source(&self) -> Result<Source> {
+        match self.unpacked.get() {
+            Some(Ok(unpacked)) => Ok(Source::plain(unpacked.plain.clone())),
+            _ => Source::new(&self.bytes),
+        }
+    }
+
+    pub fn reader(&self, options: Options) -> Result<Reader> {
+        // Whether it has its end was judged when it was unpacked.
+        let may_lack_end = self.may_lack_end || self.unpacked.get().is_some();
+        let is_deflated = matches!(self.compression, Compression::Gzip { .. });
+        Ok(Reader::new(self.source()?, Options { may_lack_end, is_deflated, ..options }))
+    }
+
+    /// The name of the first regular file.
+    pub fn first_file(&self, work: &Work) -> Result<Option<PathBuf>> {
+        let mut reader = self.reader(Options::default())?;
+        while let Some(piece) = reader.next(work)? {
+            if let Piece::Entry(item) = piece
+                && item.entry.role == Role::File
+            {
+                return Ok(Some(item.entry.name));
+            }
+        }
+        Ok(None)
+    }
+
+    fn unpacked(&self, work: &Work) -> Result<&Unpacked> {
+        if self.unpacked.get().is_none() {
+            let unpacked = self.unpack(work);
+            self.unpacked.get_or_init(|| unpacked);
+        }
+        self.unpacked.wait().as_ref().map_err(Clone::clone)
+    }
+
+    fn unpack(&self, work: &Work) -> Result<Unpacked> {
+        let mut reader = self.reader(Options::default())?;
+        if self.compression != Compression::None {
+            reader.source.copy = Some(Spool::in_file()?);
+        }
+        let listing = Arc::new(reader.drain(work)?);
+        let plain = reader.source.copy.map_or_else(|| Ok(self.bytes.clone()), Spool::finish)?;
+        Ok(Unpacked { plain, listing })
+    }
+
+    /// All entries, without hashes. This ends its being a stream.
+    pub fn list(&self, work: &Work) -> Result<Arc<Listing>> {
+        Ok(self.unpacked(work)?.listing.clone())
+    }
+
+    pub fn content(&self, entry: &Entry, work: &Work) -> Result<Mapped> {
+        let start = entry.seen.offset as usize;
+        Ok(self.unpacked(work)?.plain.part(start..start + entry.len as usize))
+    }
+
+    /// The index and the content of a file that describes the package, if there is one of that name.
+    pub fn manifest(&self, name: &str, work: &Work) -> Result<Option<(usize, Mapped)>> {
+        let Some(entry) = self.unpacked(work)?.listing.find(name) else { return Ok(None) };
+        if entry.len > MAX_MANIFEST {
+            fail!(Limit, "its {name} is over the limit of 256 MiB");
+        }
+        Ok(Some((entry.index, self.content(entry, work)?)))
+    }
+}

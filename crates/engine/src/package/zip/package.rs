@@ -1,0 +1,124 @@
+//! A zip file as a package. Each member is compressed by itself, and so is kept or replaced by itself.
+
+use super::archive::Zip;
+use super::packed::Packed;
+use super::rewrite::rewrite;
+use crate::base::error::Result;
+use crate::base::sys::map::Mapped;
+use crate::base::sys::os;
+use crate::base::work::{Work, into_inner, lock};
+use crate::host::file_kind::FileKind;
+use crate::package::format::{
+    Accept, Destination, Format, Item, NewFile, Properties, Replacement, Writer, Written,
+};
+use crate::package::listing::{Entry, Listing, Role, member_name};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+
+/// The longest text of a symbolic link, as in Linux.
+const MAX_LINK_LEN: u64 = 4096;
+
+pub struct ZipPackage {
+    zip: Zip,
+    listing: Arc<Listing>,
+}
+
+impl ZipPackage {
+    pub fn new(zip: Zip, work: &Work) -> Self {
+        let mut listing = Listing::default();
+        for (index, member) in zip.members.iter().enumerate() {
+            let role = if member.is_file {
+                Role::File
+            } else if member.name.ends_with('/') || member.len > MAX_LINK_LEN {
+                Role::Other
+            } else {
+                // Damage in a link is reported when the package is checked.
+                zip.open(index, work)
+                    .map_or(Role::Other, |text| Role::SymbolicLink(os::name_from(&text).into()))
+            };
+            listing.push(Entry {
+                name: member_name(member.name.as_bytes()),
+                role,
+                len: member.len,
+                stored: member.stored,
+                is_deflated: member.is_deflated,
+                ..Entry::default()
+            });
+        }
+        Self { zip, listing: Arc::new(listing) }
+    }
+}
+
+impl Format for ZipPackage {
+    fn properties(&self) -> Properties {
+        Properties {
+            len: self.zip.bytes.len() as u64,
+            is_signed: !self.zip.signatures().is_empty(),
+            is_generic: true,
+            can_be_sampled: true,
+            ..Properties::default()
+        }
+    }
+
+    fn list(&self, _work: &Work) -> Result<Arc<Listing>> {
+        Ok(self.listing.clone())
+    }
+
+    fn kind(&self, entry: &Entry) -> Result<FileKind> {
+        self.zip.kind(entry.index)
+    }
+
+    fn content(&self, entry: &Entry, work: &Work) -> Result<Mapped> {
+        self.zip.open(entry.index, work)
+    }
+
+    fn check_entry(&self, entry: &Entry, content: Option<&Mapped>, work: &Work) -> Result<()> {
+        self.zip.check_member(entry.index, content, work)
+    }
+
+    fn check(&self, _listing: &Listing, work: &Work) -> Result<()> {
+        self.zip.check_complete(self.zip.record(work)?)
+    }
+
+    fn writer<'a>(&'a self, destination: &'a Destination) -> Result<Box<dyn Writer + 'a>> {
+        let (changed, removed) = Default::default();
+        Ok(Box::new(ZipWriter { zip: &self.zip, destination, changed, removed }))
+    }
+}
+
+/// The RECORD may lie anywhere and depends on every member, so all is written at the end.
+struct ZipWriter<'a> {
+    zip: &'a Zip,
+    destination: &'a Destination<'a>,
+    changed: Mutex<BTreeMap<usize, Packed>>,
+    removed: Mutex<BTreeSet<usize>>,
+}
+
+impl Writer for ZipWriter<'_> {
+    fn prepare(&self, item: &Item, new: NewFile) -> Result<Replacement<'_>> {
+        let Destination { level, work, .. } = *self.destination;
+        let index = item.entry.index;
+        let packed = Packed::new(self.zip, index, new.file.map()?, level, work)?;
+        let stored = Some(packed.len());
+        let apply = move || {
+            lock(&self.changed).insert(index, packed);
+            Ok(())
+        };
+        Ok(Replacement { stored, ..Replacement::new(apply) })
+    }
+
+    fn remove(&self, item: &Item) -> Result<()> {
+        lock(&self.removed).insert(item.entry.index);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, _old: &Listing, accept: Accept) -> Result<Written> {
+        let Destination { start, work, .. } = *self.destination;
+        let (changed, removed) = (into_inner(self.changed), into_inner(self.removed));
+        if changed.is_empty() && removed.is_empty() {
+            return Ok(Written::default());
+        }
+        let file = rewrite(self.zip, changed, &removed, start()?, work)?;
+        Written::propose(NewFile { file, plain_hash: None }, !self.zip.signatures().is_empty(), accept)
+    }
+}
