@@ -17,6 +17,7 @@ import packages
 import plot
 import savings
 import shrink
+import streams
 import wheels
 
 SUITES: dict[str, Callable[[], None]] = {
@@ -24,6 +25,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "best": shrink.best_level,
     "startup": shrink.startup,
     "packages": packages.shrink_all,
+    "streams": streams.beside_peers,
     "wheels": wheels.shrink_all,
     "images": images.large_image,
     "loose": loose.rocblas,
