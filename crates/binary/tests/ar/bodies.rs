@@ -1,9 +1,10 @@
 //! What the fuzzer and the seeded test do with each input.
 //!
-//! The fuzz target includes this file by its path, so it uses only std, `kernpress_binary` and `object`.
+//! The fuzz target includes this file by its path, so it uses only std and the fuzz crate's dependencies.
 
 use kernpress_binary::ar::{self, Member};
 use kernpress_binary::data_object::{self, Data};
+use kernpress_fixtures::raw_archive;
 use object::{Architecture, BinaryFormat};
 
 pub const LONG_NAME: &str = "a_name_that_fits_no_header.o";
@@ -13,17 +14,6 @@ pub fn object_file(format: BinaryFormat, symbol: &str) -> Vec<u8> {
     let symbols = vec![(symbol.as_bytes(), 0..3)];
     let data = Data { section: ".data", writable: true, align: 1, content: b"abc", exported: false, symbols };
     data_object::write(format, Architecture::X86_64, &[data]).unwrap()
-}
-
-/// An archive with these name fields and contents, and with dates and owners.
-pub fn raw_archive(members: &[(&str, &[u8])]) -> Vec<u8> {
-    let mut archive = ar::MAGIC.to_vec();
-    for (name, content) in members {
-        archive.extend(format!("{name:16}1700000000  1000  1000  100600  {:<10}`\n", content.len()).bytes());
-        archive.extend(*content);
-        archive.resize(archive.len().next_multiple_of(2), b'\n');
-    }
-    archive
 }
 
 /// An archive whose members hold `one` and `three`. It is built twice, since its indices need their offsets.

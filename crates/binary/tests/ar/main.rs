@@ -7,6 +7,7 @@ mod mutation;
 use bodies::*;
 use kernpress_binary::Error;
 use kernpress_binary::ar::{self, Member};
+use kernpress_fixtures::raw_archive;
 use object::BinaryFormat;
 use std::fs;
 use std::process::Command;

@@ -116,5 +116,5 @@ fn a_large_count_of_sections_goes_in_section_0() {
     }
     let new = sections.write().unwrap();
     assert_eq!(parse(&new).header.shnum, 0);
-    assert_eq!(parse(&new).sections.len(), SHN_LORESERVE.into());
+    assert_eq!(parse(&new).sections.len(), usize::from(SHN_LORESERVE));
 }

@@ -1,5 +1,6 @@
 //! Seeded damage, for running a fuzzer's body as a quick test.
 
+use kernpress_fixtures::mutation::Random;
 use std::ops::Range;
 use std::panic::catch_unwind;
 
@@ -7,24 +8,11 @@ const ROUNDS: u64 = 3000;
 
 /// Runs `body` on damaged copies of the `seeds`. `spared` gives the bytes of a seed that nothing reads.
 pub fn run_damaged(seeds: &[Vec<u8>], spared: fn(&[u8]) -> Range<usize>, body: fn(&[u8])) {
-    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
     for round in 1..=ROUNDS {
-        let mut random = Random(round.wrapping_mul(GOLDEN_RATIO));
+        let mut random = Random::new(round);
         let seed = &seeds[random.below(seeds.len())];
         let file = damage(seed, spared(seed), &mut random);
         assert!(catch_unwind(|| body(&file)).is_ok(), "round {round}");
-    }
-}
-
-/// Marsaglia's xorshift, so that a round's number is all that is needed to repeat it.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        (self.0 % limit as u64) as usize
     }
 }
 

@@ -2,7 +2,8 @@
 
 mod bundles;
 pub mod cuda_debug;
-pub mod hip_runtime;
+mod hip_debug;
+mod hip_runtime;
 pub mod kernel_files;
 mod minimum_versions;
 pub mod properties;

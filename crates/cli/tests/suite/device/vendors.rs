@@ -182,3 +182,20 @@ proptest! {
         survives(&bytes);
     }
 }
+
+#[test]
+fn lz4_entries_are_compressed_anew_where_that_wins() {
+    // A block of nothing but literals: a token, the rest of their count, and the bytes.
+    let plain = image();
+    let count = [vec![0xf0], vec![0xff; (plain.len() - 15) / 255], vec![((plain.len() - 15) % 255) as u8]];
+    let dir = Dir::with(&fatbin(&[entry_of(
+        CUBIN,
+        80,
+        LZ4,
+        &[count.concat(), plain.clone()].concat(),
+        plain.len(),
+    )]));
+    dir.run("kernpress shrink in -o out --best; kernpress verify out --against in");
+    assert!(dir.len("out") < dir.len("in") / 4 && codecs(&dir.read("out")) == [(80, LZ4)]);
+    dir.run("kernpress shrink out -o again --level 1; cmp out again");
+}

@@ -3,6 +3,7 @@
 mod appended_data;
 mod expansion;
 pub mod linkers;
+mod objects;
 mod pinned_containers;
 mod verify_device_code;
 mod verify_host_code;

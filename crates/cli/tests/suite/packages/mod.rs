@@ -1,11 +1,7 @@
-//! Directories, packages and container images, mostly judged by the tools that install them.
+//! What the program does and prints for directories and packages. Each format is tested in the engine's crate.
 
-pub mod deb_and_conda;
 mod deletion;
-mod download_size;
-pub mod images;
+mod directories;
+mod printed_reports;
 mod signatures;
 mod skipped;
-pub mod tar_and_zip;
-mod wheels;
-mod wheels_and_directories;

@@ -2,7 +2,7 @@
 
 mod bad_input;
 mod commands;
-pub mod file_attributes;
+mod file_attributes;
 mod manual;
 mod messages;
 mod on_windows;
