@@ -122,7 +122,7 @@ impl Conda {
 
 impl Manifest for Conda {
     fn hashes(&self) -> Options {
-        Options { digest: Some(Hasher::sha256()), ..Options::default() }
+        Options { digest: Some(Hasher::sha256()), unpacks: self.zip.is_none(), ..Options::default() }
     }
 
     /// Checks each file that `paths.json` lists.

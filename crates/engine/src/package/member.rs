@@ -2,7 +2,7 @@
 
 use super::format::{Item, Placeholder};
 use super::listing::{Entry, Role};
-use super::open::{Node, Package, is_unreadable};
+use super::open::{Node, Package};
 use super::rules::Treatment;
 use crate::base::error::{Context, Result};
 use crate::base::output::Attributes;
@@ -70,9 +70,8 @@ impl Member<'_> {
         self.item.names.iter().find_map(|name| self.package.format().placeholder(name))
     }
 
-    /// Opens it, whether or not it is excluded, and shows it to `see`. A stream may prove unreadable only then, and is
-    /// shown again as such.
-    pub fn open<T>(&self, work: &Work, see: impl Fn(Content) -> Result<T>) -> Result<T> {
+    /// Opens it, whether or not it is excluded, and shows it to `see`.
+    pub fn open<T>(&self, work: &Work, see: impl FnOnce(Content) -> Result<T>) -> Result<T> {
         let entry = &self.item.entry;
         let package = match self.treatment.kind {
             FileKind::Host => return see(Content::Node(&Node::File(self.bytes(work)?))),
@@ -89,13 +88,6 @@ impl Member<'_> {
         let Some(mut package) = package else { return see(Content::Unread(Unread::UnreadablePackage)) };
         package.path = self.path();
         package.depth = self.package.depth_within();
-        let node = Node::Package(Box::new(package));
-        let result = see(Content::Node(&node));
-        if is_unreadable(&result)
-            && matches!(&node, Node::Package(package) if package.is_unreadable_stream(work))
-        {
-            return see(Content::Unread(Unread::UnreadablePackage));
-        }
-        result
+        see(Content::Node(&Node::Package(Box::new(package))))
     }
 }

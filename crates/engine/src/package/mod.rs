@@ -3,6 +3,7 @@
 //! Each kind of package implements `format::Format`, and `open` tells them apart. Commands see none of that. They
 //! use the one `walk`, or the `scan` on top of it.
 
+mod batches;
 mod conda;
 mod debian;
 mod directory;

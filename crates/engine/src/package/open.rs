@@ -3,13 +3,15 @@
 use super::directory::Directory;
 use super::format::{Format, Properties, Storage};
 use super::image::{self, detect};
-use super::listing::Listing;
+use super::listing::{Entry, Listing};
+use super::spool::MOST_KEPT;
 use super::tar::file::Tar;
 use super::tar::package::TarPackage;
 use super::zip::archive::Zip;
 use super::zip::package::ZipPackage;
 use super::{conda, debian};
 use crate::base::error::{Context, ErrorKind, Result};
+use crate::base::glob::Glob;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::host::file_kind::{DEBIAN_MAGIC, FileKind, ZIP_MAGIC, begins_tar, has_extension};
@@ -127,6 +129,10 @@ fn plain_tar(tar: Arc<Tar>) -> Box<dyn Format> {
     Box::new(TarPackage { tar, manifest: None })
 }
 
+fn may_be_special(tar: &Listing) -> bool {
+    conda::is_in(tar) || detect::may_be_in(tar)
+}
+
 fn listed_tar(tar: Arc<Tar>, work: &Work) -> Result<Box<dyn Format>> {
     if conda::is_in(&*tar.list(work)?) {
         conda::from_tar(tar, work)
@@ -135,10 +141,6 @@ fn listed_tar(tar: Arc<Tar>, work: &Work) -> Result<Box<dyn Format>> {
     } else {
         Ok(plain_tar(tar))
     }
-}
-
-pub(super) fn is_unreadable<T>(result: &Result<T>) -> bool {
-    result.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported))
 }
 
 impl Package {
@@ -154,25 +156,36 @@ impl Package {
 
     /// Opens a member of another package. It is `None` if it is passed over, as its members cannot be listed.
     pub(super) fn open_member(name: &Path, bytes: Mapped, work: &Work) -> Result<Option<Self>> {
-        let outer = Outer::open(bytes, work);
-        let is_unreadable =
-            is_unreadable(&outer) || matches!(&outer, Ok(Outer::Zip(zip)) if !zip.is_readable());
+        let open = || {
+            let outer = Outer::open(bytes, work)?;
+            // Nothing may be concluded from the start of a stream whose end proves unreadable.
+            if let Outer::Tar(tar) = &outer
+                && tar.is_stream()
+                && may_be_special(&*tar.preview(MOST_KEPT, work)?)
+            {
+                tar.list(work)?;
+            }
+            Result::Ok(outer)
+        };
+        let outer = open();
+        let is_unreadable = match &outer {
+            Ok(outer) => matches!(outer, Outer::Zip(zip) if !zip.is_readable()),
+            Err(error) => matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported),
+        };
         if is_unreadable && !has_extension(name, INSTALLABLE) {
             return Ok(None);
         }
         outer?.refine(work).map(Some)
     }
 
-    /// Whether it is a stream that `open_member` would have passed over, had that read all of it.
-    pub(super) fn is_unreadable_stream(&self, work: &Work) -> bool {
-        self.guessed.as_ref().is_some_and(|tar| {
-            is_unreadable(&tar.reader(Default::default()).and_then(|mut reader| reader.drain(work)))
-        })
-    }
-
     /// How many packages lie around its members.
     pub(super) fn depth_within(&self) -> usize {
         if self.properties().storage == Storage::SeparateFiles { 0 } else { self.depth + 1 }
+    }
+
+    /// Whether one of the `globs` matches the entry called `name`.
+    pub fn excludes(&self, globs: &[Glob], name: &Path) -> bool {
+        !globs.is_empty() && Glob::any_matches(globs, &self.path.join(name))
     }
 
     pub(super) fn format(&self) -> &dyn Format {
@@ -185,7 +198,12 @@ impl Package {
 
     /// Whether a stream with these entries may be more than the plain tar file that it was taken for.
     pub(super) fn may_be_mistaken(&self, listing: &Listing) -> bool {
-        self.guessed.is_some() && (conda::is_in(listing) || detect::may_be_in(listing))
+        self.guessed.is_some() && may_be_special(listing)
+    }
+
+    /// Whether this entry of a stream may be an image's layer, which must not be taken for a package of its own.
+    pub(super) fn may_have_layer(&self, entry: &Entry) -> bool {
+        self.guessed.is_some() && entry.seen.kind == Some(FileKind::Package) && detect::may_begin(&entry.name)
     }
 
     /// All entries. A stream is unpacked into a temporary file for this.

@@ -48,8 +48,7 @@ impl<'a> Rules<'a> {
     }
 
     pub fn excludes(&self, names: &[PathBuf]) -> bool {
-        !self.exclude.is_empty()
-            && names.iter().any(|name| Glob::any_matches(self.exclude, &self.package.path.join(name)))
+        names.iter().any(|name| self.package.excludes(self.exclude, name))
     }
 
     /// How a regular file with these `names` is treated, if its first bytes say that it is of this `kind`.

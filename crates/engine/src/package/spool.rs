@@ -7,6 +7,9 @@ use crate::base::sys::map::Mapped;
 /// More than this goes to a temporary file.
 const MOST_IN_MEMORY: u64 = 8 << 20;
 
+/// The most that is kept in a temporary file only so that it need not be decompressed again.
+pub const MOST_KEPT: u64 = 512 << 20;
+
 #[derive(Debug)]
 pub struct Spool {
     memory: Vec<u8>,

@@ -4,7 +4,8 @@
 //! what has been seen up to it. In the rare case that the end of the stream proves that wrong, the stream is unpacked
 //! and walked again. So a command answers with values, and keeps no state that a second walk would disturb.
 
-use super::format::{Bytes, Destination, Item, Piece, Reading, Replacement, Storage, Stream, Writer};
+use super::batches::{Batches, End, Treated};
+use super::format::{Bytes, Destination, Item, Reading, Replacement, Storage, Stream, Writer};
 use super::listing::{Entry, Listing, Role};
 use super::member::{Content, Member};
 use super::open::{Node, Package};
@@ -21,11 +22,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 /// How far a stream is read ahead of the slowest step.
 const READ_AHEAD: usize = 48 << 20;
-/// A stream's small pieces are passed on together, as each step has a cost of its own.
-const BATCH: usize = 1 << 20;
-const LEAST_PIECE_WEIGHT: usize = 512;
-/// Larger members of a stream lie in temporary files, and what is done with them declares its own memory.
-const MOST_PIECE_WEIGHT: usize = 8 << 20;
 /// This bounds how many files are mapped at once.
 const LEAST_MEMBER_WEIGHT: usize = 256 << 10;
 
@@ -207,49 +203,34 @@ impl<'a, 'w, T: Send> Pass<'a, 'w, T> {
     }
 
     /// Returns whether the result stands.
-    fn run_stream(&self, mut stream: Box<dyn Stream>, walked: &mut Walked<T>) -> Result<bool> {
-        let Walk { exclude, work, .. } = self.walk;
-        let mut rules = Rules::new(self.package, exclude, stream.listing());
-        let mut treatments = Vec::new();
-        let passes_bytes_on = self.writer.is_some() || self.walk.see_bytes.is_some();
+    fn run_stream(&self, stream: Box<dyn Stream>, walked: &mut Walked<T>) -> Result<bool> {
+        let Walk { exclude, may_repeat, see_bytes, work, .. } = self.walk;
+        let mut batches =
+            Batches::new(self.package, stream, exclude, self.writer.is_some() || see_bytes.is_some());
         self.start_progress(self.package.properties().len);
-        let next_batch = || {
-            let (mut weight, mut steps) = (0, Vec::new());
-            while weight < BATCH
-                && let Some(piece) = stream.next(work)?
-            {
-                let len = match piece {
-                    Piece::Bytes(_) if !passes_bytes_on => continue,
-                    Piece::Bytes(bytes) => {
-                        let len = bytes.plain.len();
-                        steps.push(Step::Bytes(bytes));
-                        len
-                    }
-                    Piece::Entry(item) => {
-                        rules.add(&item.entry);
-                        let treatment = rules.treatment(&item.names, self.package.kind(&item.entry)?);
-                        treatments.push(treatment);
-                        let len = item.content.as_ref().map_or(0, |content| content.len());
-                        steps.push(Step::Found(item, Some(treatment)));
-                        len
-                    }
+        let next = || {
+            let batch = batches.next(work)?.map(|(weight, pieces)| {
+                let step = |piece| match piece {
+                    Treated::Entry(item, treatment) => Step::Found(item, Some(treatment)),
+                    Treated::Bytes(bytes) => Step::Bytes(bytes),
                 };
-                weight += len.clamp(LEAST_PIECE_WEIGHT, MOST_PIECE_WEIGHT);
-            }
-            Ok((!steps.is_empty()).then_some((weight, steps)))
+                (weight, pieces.into_iter().map(step).collect())
+            });
+            Ok(batch)
         };
-        self.run_steps(READ_AHEAD, next_batch, None, walked)?;
-        let listing = stream.into_listing();
-        let mut is_mistaken = self.package.may_be_mistaken(&listing);
-        for entry in listing.files() {
-            is_mistaken |=
-                rules.treatment(&listing.names(entry), self.package.kind(entry)?) != treatments[entry.index];
+        let result = self.run_steps(READ_AHEAD, next, None, walked);
+        if result.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Io))
+        {
+            return result.map(|()| true);
         }
-        let was_nothing_read =
-            treatments.iter().all(|own| !matches!(own.kind, FileKind::Host | FileKind::Package));
-        walked.is_read_only = rules.is_read_only;
+        // The rest of the stream may excuse a fault, or show its true cause.
+        let End { listing, is_read_only, is_mistaken, was_anything_opened } = batches.finish(work)?;
+        walked.is_read_only = is_read_only;
         walked.listing = Arc::new(listing);
-        Ok(!(is_mistaken && (self.walk.may_repeat || was_nothing_read)))
+        if is_mistaken && (may_repeat || !was_anything_opened) {
+            return Ok(false);
+        }
+        result.map(|()| true)
     }
 
     /// The `rules` are for the entries that come without a treatment.

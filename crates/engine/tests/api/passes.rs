@@ -145,7 +145,9 @@ fn a_conda_manifest_at_the_end_is_updated() {
 fn an_image_that_begins_with_another_file_is_still_an_image() {
     let dir = Dir::new();
     OciLayout::new(&[&tar(&[("libsample.so", &sample())])], Compression::Gzip).write(&dir, "image");
-    dir.run("cd image; echo hello > README; tar czf ../in README blobs index.json oci-layout");
+    // Docker's layers have the names of packages.
+    dir.write(&format!("image/{}.tar", sha256(b"")), tar(&[("stray.so", &sample())]));
+    dir.run("cd image; echo hello > README; tar czf ../in README *.tar blobs index.json oci-layout");
     let path = "layer-1/libsample.so";
     assert_eq!(inspect(dir.path("in"), &InspectOptions::default()).unwrap().files[0].path, *path);
     let options = keeping("gfx90a");
@@ -176,5 +178,53 @@ fn streams_are_compared_in_any_order_and_through_hard_links() {
     }
     for (new, old) in [("linked", "differs"), ("differs", "linked")] {
         assert_has(&compare(new, old).unwrap_err().to_string(), "containers, but the original has");
+    }
+}
+
+#[test]
+fn a_later_entry_can_excuse_a_damaged_library() {
+    let mut options = ShrinkOptions::default();
+    options.exclude = vec!["h.so".parse().unwrap()];
+    let damaged = tar_file("a.so", &sample()[..5000]);
+    for last in [tar_hard_link("h.so", "a.so"), tar_file(".PKGINFO", b"")] {
+        let (report, _) = shrink_stream(&[damaged.clone(), tar_file("data", &data()), last], options.clone());
+        assert_eq!(report.skipped.len(), 1);
+    }
+}
+
+#[test]
+fn nothing_counts_from_an_inner_stream_that_proves_unreadable() {
+    let dir = Dir::new();
+    let whole =
+        Compression::Gzip.compress(&tar(&[("libsample.so", &sample()), ("data", &noise(1, 3 << 20))]));
+    dir.write("tree/cut.tgz", &whole[..whole.len() - 100]);
+    dir.write("tree/b.hipfb", bundle(&["gfx906"]));
+    let error = shrink(dir.path("tree"), dir.path("tree"), &keeping("gfx90a")).unwrap_err();
+    assert_has(&error.to_string(), "gfx90a");
+    let found = inspect(dir.path("tree"), &InspectOptions::default()).unwrap();
+    assert_eq!((found.files.len(), found.skipped.len()), (1, 1));
+}
+
+#[test]
+fn a_directory_whose_files_have_changed_gets_its_report() {
+    let dir = Dir::new();
+    dir.write("tree/libsample.so", sample());
+    let stale = record(&[("b.hipfb", b"other")]);
+    dir.write(
+        "tree/p.whl",
+        zip(&[("b.hipfb", &bundle(&["gfx906"])), ("p-1.dist-info/RECORD", stale.as_bytes())]),
+    );
+    let report = shrink(dir.path("tree"), dir.path("tree"), &keeping("gfx90a,gfx906")).unwrap();
+    assert_eq!((report.files.len(), report.errors.len()), (1, 1));
+}
+
+#[test]
+fn a_small_member_is_not_charged_for_its_neighbour() {
+    for compression in [Compression::Gzip, Compression::Xz] {
+        let alone = compression.compress(&tar(&[("a.so", &sample())])).len() as u64;
+        let dir =
+            Dir::with(&compression.compress(&tar(&[("a.so", &sample()), ("noise", &noise(1, 200_000))])));
+        let stored = inspect(dir.path("in"), &InspectOptions::default()).unwrap().files[0].bytes;
+        assert!(stored.abs_diff(alone) < alone / 20, "{stored} of {alone}");
     }
 }

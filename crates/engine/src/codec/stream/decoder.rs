@@ -16,8 +16,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 /// No decoder is given a larger window.
 const MAX_WINDOW_LOG: u32 = 30;
 const PIECE: usize = 256 << 10;
-/// The first piece is one tar header, which is enough to tell what a file holds.
-const FIRST_PIECE: usize = 512;
+/// A piece that is decoded ahead cannot end where the reader wants. A short one says more exactly what each file takes.
+const PIECE_AHEAD: usize = 16 << 10;
 /// The most that is decoded ahead in one xz block, and the most blocks that are open at once.
 const MAX_AHEAD: usize = 24 << 20;
 const MAX_OPEN_BLOCKS: usize = 6;
@@ -48,8 +48,9 @@ impl Decoder {
         Ok(Self { input: input.clone(), compression, open, unopened: blocks.into_iter(), position: 0 })
     }
 
-    /// The next plain bytes, or `None` at the end, once the checksums have matched.
-    pub fn next(&mut self, work: &Work) -> Result<Option<Vec<u8>>> {
+    /// The next plain bytes, or `None` at the end, once the checksums have matched. Where it can, it stops after the
+    /// `wanted` bytes, so that `position` is exact there.
+    pub fn next(&mut self, wanted: usize, work: &Work) -> Result<Option<Vec<u8>>> {
         loop {
             work.progress.check()?;
             let Some(first) = self.open.front_mut() else {
@@ -57,7 +58,7 @@ impl Decoder {
                     self.position = self.input.len();
                     return Ok(None);
                 }
-                self.decode(work)?;
+                self.decode(wanted, work)?;
                 continue;
             };
             let first = first.get_mut().unwrap_or_else(PoisonError::into_inner);
@@ -68,7 +69,7 @@ impl Decoder {
             match &first.outcome {
                 Some(Ok(())) => drop(self.open.pop_front()),
                 Some(Err(error)) => return Err(error.clone()),
-                None => self.decode(work)?,
+                None => self.decode(wanted, work)?,
             }
         }
     }
@@ -79,7 +80,8 @@ impl Decoder {
     }
 
     /// Decodes at least one more piece of the first section, or finds its end.
-    fn decode(&mut self, work: &Work) -> Result<()> {
+    fn decode(&mut self, wanted: usize, work: &Work) -> Result<()> {
+        // The first piece may be read only to see what the file is.
         let is_start = self.position == 0;
         let most_open = if is_start { 1 } else { work.thread_count().min(MAX_OPEN_BLOCKS) };
         for block in self.unopened.by_ref().take(most_open.saturating_sub(self.open.len())) {
@@ -87,13 +89,13 @@ impl Decoder {
         }
         let section = |index: usize| self.open[index].lock().unwrap_or_else(PoisonError::into_inner);
         if self.open.len() == 1 {
-            section(0).decode_piece(if is_start { FIRST_PIECE } else { PIECE });
+            section(0).decode_piece(wanted.clamp(1, PIECE));
             return Ok(());
         }
         let decode_ahead = |index| {
             let mut section = section(index);
-            while section.outcome.is_none() && section.pieces.len() <= MAX_AHEAD / PIECE {
-                section.decode_piece(PIECE);
+            while section.outcome.is_none() && section.pieces.len() <= MAX_AHEAD / PIECE_AHEAD {
+                section.decode_piece(PIECE_AHEAD);
             }
             Ok(())
         };

@@ -111,7 +111,7 @@ fn decode(stream: &[u8], threads: usize) -> Result<Vec<u8>> {
     let mut decoder = Decoder::new(&mapped(stream))?;
     let mut plain = Vec::new();
     let mut position = 0;
-    while let Some(piece) = decoder.next(&work(threads))? {
+    while let Some(piece) = decoder.next(100_000, &work(threads))? {
         assert!(!piece.is_empty() && (position..=stream.len() as u64).contains(&decoder.position()));
         position = decoder.position();
         plain.extend(piece);

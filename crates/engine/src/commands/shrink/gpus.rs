@@ -114,6 +114,10 @@ impl<'a> Gpus<'a> {
             let survey = Survey::of(self.input, &self.options.work, |_| false)?;
             *lock(&self.survey) = survey;
         }
+        // A directory was checked before its first file, and some have been replaced since.
+        if matches!(self.input, Node::Package(own) if own.properties().storage == Storage::SeparateFiles) {
+            return Ok(());
+        }
         self.check_against(&lock(&self.survey))
     }
 

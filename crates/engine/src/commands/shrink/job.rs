@@ -4,7 +4,6 @@ use super::gpus::Gpus;
 use super::shrunk::{DOWNLOAD_WOULD_GROW, Shrunk};
 use super::{deletion, sample};
 use crate::base::error::{Faults, Result, fail};
-use crate::base::glob::Glob;
 use crate::host::Host;
 use crate::host::file_kind::{FileKind, Unread, recipe};
 use crate::host::skipped::Skipped;
@@ -72,6 +71,9 @@ impl Job<'_> {
         let listing = walked.listing.clone();
         let scanned = Scanned { package, listing: &listing, is_read_only: walked.is_read_only };
         self.gpus.gather(|survey| survey.add_package(&scanned));
+        if !walked.faults.is_empty() {
+            self.gpus.note_gap();
+        }
         if package.path == Path::new("") {
             self.gpus.check_gathered()?;
         }
@@ -210,8 +212,7 @@ impl Job<'_> {
                     members.notes.extend(notes.into_iter().map(|note| (entry.name.clone(), note)));
                     if let Some(Handled::Skipped(what)) = handled {
                         // An excluded member goes by the names that a pattern matches.
-                        let is_excluded =
-                            |name: &PathBuf| Glob::any_matches(&options.exclude, &package.path.join(name));
+                        let is_excluded = |name: &PathBuf| package.excludes(&options.exclude, name);
                         let mut names = vec![entry.name.clone()];
                         if what == Unread::Excluded {
                             names = listing.names(entry).into_iter().filter(is_excluded).collect();

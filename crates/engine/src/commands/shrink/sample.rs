@@ -1,7 +1,6 @@
 //! Tries a few of a package's many small binaries, to learn what is worth doing to the rest.
 
 use crate::base::error::{ErrorKind, Result};
-use crate::base::glob::Glob;
 use crate::base::sample::spread;
 use crate::device::cuda::Trials;
 use crate::host::Host;
@@ -25,10 +24,7 @@ pub fn sample(package: &Package, settings: &Settings) -> Result<Trials> {
     let work = &settings.options.work;
     let listing = package.list(work)?;
     let is_excluded = |entry: &Entry| {
-        listing
-            .names(entry)
-            .iter()
-            .any(|name| Glob::any_matches(&settings.options.exclude, &package.path.join(name)))
+        listing.names(entry).iter().any(|name| package.excludes(&settings.options.exclude, name))
     };
     let mut small =
         Vec::from_iter(listing.files().filter(|entry| entry.stored <= SMALL && !is_excluded(entry)));

@@ -160,7 +160,8 @@ impl Check<'_> {
                 // The walk has met every file that matters under its first name.
                 Some(own) if old_matters || (own.name != *name && may_matter(package, own)) => {
                     let Some(member) = lookup.find(name)? else { return Ok(()) };
-                    let found = package.blame(own, self.pair(&member, twins, name))?;
+                    let found =
+                        package.blame(listing.find(name).unwrap_or(own), self.pair(&member, twins, name))?;
                     verified.add(name, found);
                     Ok(())
                 }

@@ -145,7 +145,8 @@ fn write_tarball(
             edits.insert(entry.index, new.collect());
         }
     }
-    let Some(new) = TarWriter::new(tar, start, level, work).apply(&edits, Options::default())? else {
+    let options = Options { unpacks: true, ..Options::default() };
+    let Some(new) = TarWriter::new(tar, start, level, work).apply(&edits, options)? else {
         return Ok(None);
     };
     // This finds every document and layer under its new name.

@@ -19,7 +19,7 @@ pub struct Tar {
     pub compression: Compression,
     /// Whether a hash elsewhere shows that the file is whole.
     pub may_lack_end: bool,
-    unpacked: OnceLock<Result<Unpacked>>,
+    unpacked: OnceLock<Unpacked>,
 }
 
 struct Unpacked {
@@ -45,8 +45,8 @@ impl Tar {
     /// Goes through its uncompressed bytes. That decompresses them only if it is a stream.
     pub(super) fn source(&self) -> Result<Source> {
         match self.unpacked.get() {
-            Some(Ok(unpacked)) => Ok(Source::plain(unpacked.plain.clone())),
-            _ => Source::new(&self.bytes),
+            Some(unpacked) => Ok(Source::plain(unpacked.plain.clone())),
+            None => Source::new(&self.bytes),
         }
     }
 
@@ -72,20 +72,27 @@ impl Tar {
 
     fn unpacked(&self, work: &Work) -> Result<&Unpacked> {
         if self.unpacked.get().is_none() {
-            let unpacked = self.unpack(work);
-            self.unpacked.get_or_init(|| unpacked);
+            self.preview(u64::MAX, work)?;
         }
-        self.unpacked.wait().as_ref().map_err(Clone::clone)
+        Ok(self.unpacked.wait())
     }
 
-    fn unpack(&self, work: &Work) -> Result<Unpacked> {
+    /// Reads all entries. If it has no more than `most` bytes once unpacked, that ends its being a stream.
+    pub fn preview(&self, most: u64, work: &Work) -> Result<Arc<Listing>> {
         let mut reader = self.reader(Options::default())?;
-        if self.compression != Compression::None {
+        if self.is_stream() {
             reader.source.copy = Some(Spool::in_file()?);
         }
+        while reader.next(work)?.is_some() {
+            reader.source.copy.take_if(|copy| copy.len > most);
+        }
         let listing = Arc::new(reader.drain(work)?);
-        let plain = reader.source.copy.map_or_else(|| Ok(self.bytes.clone()), Spool::finish)?;
-        Ok(Unpacked { plain, listing })
+        let plain = match reader.source.copy {
+            Some(copy) => copy.finish()?,
+            None if self.compression == Compression::None => self.bytes.clone(),
+            None => return Ok(listing),
+        };
+        Ok(self.unpacked.get_or_init(|| Unpacked { plain, listing }).listing.clone())
     }
 
     /// All entries, without hashes. This ends its being a stream.

@@ -22,6 +22,8 @@ pub struct Options {
     pub quick_hashes: bool,
     pub digest: Option<Hasher>,
     pub plain_hash: bool,
+    /// Whether a result that is read back stays unpacked, as its files are needed afterward.
+    pub unpacks: bool,
     /// Whether a hash elsewhere shows that the file is whole, so that it needs no zeros at its end.
     pub may_lack_end: bool,
     pub is_deflated: bool,

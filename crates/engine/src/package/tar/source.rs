@@ -48,9 +48,10 @@ impl Source {
     /// Up to `len` of the next bytes, without copying them. There are none only at the end.
     pub fn next(&mut self, len: u64, work: &Work) -> Result<Mapped> {
         work.progress.check()?;
+        let len = len.min(CHUNK as u64) as usize;
         if self.taken == self.piece.len()
             && let Some(decoder) = &mut self.decoder
-            && let Some(piece) = decoder.next(work)?
+            && let Some(piece) = decoder.next(len, work)?
         {
             work.progress.count_unpacked(piece.len());
             self.copy.iter_mut().try_for_each(|copy| copy.push(&piece))?;
@@ -59,7 +60,7 @@ impl Source {
             self.taken = 0;
         }
         let start = self.taken;
-        self.taken += (self.piece.len() - start).min(len.min(CHUNK as u64) as usize);
+        self.taken += (self.piece.len() - start).min(len);
         if start / CHUNK < self.taken / CHUNK {
             self.piece.release(&self.piece[(start / CHUNK).saturating_sub(1) * CHUNK..start]);
         }

@@ -13,14 +13,10 @@ use crate::host::compare::FAILED_CHECK;
 use crate::package::format::{Bytes, Piece, Stream};
 use crate::package::listing::{Listing, member_name};
 use crate::package::manifest::for_each_chunk;
-use crate::package::spool::Spool;
+use crate::package::spool::{MOST_KEPT, Spool};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use xxhash_rust::xxh64::Xxh64;
-
-/// Nothing is compressed until an entry has changed, as most layers of an image never do. Up to this much of a stream
-/// waits for that in a temporary file. A longer start is decompressed again.
-const MOST_WAITING: u64 = 512 << 20;
 
 /// An entry that takes the place of an old one, and has its headers.
 #[derive(Debug, Clone)]
@@ -55,6 +51,15 @@ struct Sink {
 }
 
 impl Sink {
+    /// Writes `len` bytes that lie at `origin` in the input.
+    fn copy(&mut self, source: &mut Source, len: u64, mut origin: u64, work: &Work) -> Result<()> {
+        source.pass(len, work, |part| {
+            self.write(part, Some(origin), work)?;
+            origin += part.len() as u64;
+            Ok(())
+        })
+    }
+
     /// `origin` is where the same bytes lie in the input, if they do.
     fn write(&mut self, plain: &[u8], origin: Option<u64>, work: &Work) -> Result<()> {
         let ready = self.encoder.push(plain, origin, work)?;
@@ -69,9 +74,9 @@ pub struct TarWriter<'a> {
     start: Start<'a>,
     level: Level,
     work: &'a Work,
-    /// There is none until an entry has changed.
+    /// Nothing is compressed until an entry has changed, as most layers of an image never do.
     sink: Option<Sink>,
-    /// How much of the input came before that, and a copy of it, if one is kept.
+    /// How much of the input came before that, and a copy of it. A long start is decompressed again instead.
     waiting_len: u64,
     waiting: Option<Spool>,
     /// For each old entry that has not stayed, the names and quick hashes of what took its place.
@@ -110,16 +115,17 @@ impl<'a> TarWriter<'a> {
         }
         let work = self.work;
         if let Some(sink) = &mut self.sink {
-            let mut offset = bytes.offset;
-            return for_each_chunk(&bytes.plain, work, |chunk| {
-                offset += chunk.len() as u64;
-                sink.write(chunk, Some(offset - chunk.len() as u64), work)
-            });
+            return sink.copy(
+                &mut Source::plain(bytes.plain.clone()),
+                bytes.plain.len() as u64,
+                bytes.offset,
+                work,
+            );
         }
         self.waiting_len += bytes.plain.len() as u64;
         // A full temporary directory is no fault here, as the bytes can be had again.
         if let Some(spool) = &mut self.waiting
-            && (self.waiting_len > MOST_WAITING
+            && (self.waiting_len > MOST_KEPT
                 || for_each_chunk(&bytes.plain, work, |chunk| spool.push(chunk)).is_err())
         {
             self.waiting = None;
@@ -135,11 +141,7 @@ impl<'a> TarWriter<'a> {
             Some(spool) => Source::plain(spool.finish()?),
             None => self.old.source()?,
         };
-        let mut offset = 0;
-        source.pass(self.waiting_len, self.work, |part| {
-            offset += part.len() as u64;
-            sink.write(part, Some(offset - part.len() as u64), self.work)
-        })?;
+        sink.copy(&mut source, self.waiting_len, 0, self.work)?;
         Ok(sink)
     }
 
@@ -181,8 +183,7 @@ impl<'a> TarWriter<'a> {
         let file = output.finish();
         let tar = Tar::new(file.map()?, self.old.may_lack_end);
         let check = || {
-            // Whoever needed the input's entries out of order needs the result's so too.
-            if !self.old.is_stream() {
+            if hashes.unpacks {
                 tar.list(work)?;
             }
             let listing = tar.reader(Options { quick_hashes: true, ..hashes })?.drain(work)?;

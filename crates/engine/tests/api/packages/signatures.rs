@@ -11,7 +11,9 @@ fn is_respected(dir: &Dir, input: &str) {
     let cause = "it is signed; pass --drop-signature";
     dir.run("rm -rf out");
     assert_has(why_unchanged(&shrink_to_a_copy(dir, input, &installed(compressing()))), cause);
+    dir.run("rm -rf out");
     assert_has(&try_shrink(dir, input, "out", &keeping("gfx942")).unwrap_err().to_string(), cause);
+    assert!(!dir.path("out").exists());
     let report = shrink_and_verify(dir, input, "out", &dropping_signature(installed(compressing())));
     assert_has(&warnings(&report), "its signature has been dropped");
 }
