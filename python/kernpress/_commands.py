@@ -18,7 +18,7 @@ def shrink(path: StrPath, output: StrPath | None = None, **options: Option) -> d
 
 
 def inspect(path: StrPath, **options: Option) -> dict[str, Any]:
-    """Says where the bytes of a file, package or folder go."""
+    """Says where the bytes of a file, package or folder go. With `savings=True`, it takes shrink's flags too."""
     return _run("inspect", [path], options)
 
 

@@ -26,7 +26,7 @@ pub fn code_objects(bytes: &[u8], gpu: &Gpu) -> Result<Vec<Vec<u8>>> {
 
 #[derive(Clone, Copy)]
 struct Found<'h> {
-    container: &'h dyn Container,
+    container: &'h Container<'h>,
     /// The position of an image in it.
     image: usize,
 }
@@ -46,7 +46,7 @@ fn best_images<'h>(host: &'h Host, gpu: &Gpu) -> Result<Vec<Found<'h>>> {
             }
         }
         match choice.best() {
-            Ok(best) => found.extend(best.map(|image| Found { container: &**container, image })),
+            Ok(best) => found.extend(best.map(|image| Found { container, image })),
             Err([a, b]) => {
                 fail!(Request, "{}: {gpu} could mean {a} or {b}; name the features", container.place())
             }

@@ -1,242 +1,125 @@
-//! What every kind of container of device code has in common.
+//! Every kind of container of device code, and what they have in common.
 
 use crate::base::error::{Result, fail};
 use crate::base::sys::map::Bytes;
 use crate::base::work::Work;
-use crate::codec::Level;
-use crate::device::cuda::Fatbin;
+use crate::device::cuda::{self, Fatbin};
 use crate::device::gpu::Gpu;
-use crate::device::hip::Bundle;
-use crate::device::policy::Policy;
-use crate::device::release::Release;
-use crate::device::vendor::Family;
+use crate::device::hip::{self, Bundle};
+use crate::device::image::{Image, Plain};
+use crate::device::kernel::Kernel;
+use crate::device::offload_binary::OffloadBinary;
+use crate::device::packed_cubin::PackedCubin;
+use crate::device::place::Place;
+use crate::device::sycl::SyclImage;
 use kernpress_format::target::Target;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::fmt;
-use std::ops::Range;
-use std::sync::Arc;
 
-/// Where a container is.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub family: Family,
-    /// Its member of a static library, or nothing.
-    pub member: Arc<str>,
-    /// Its section, or nothing in a bare file.
-    pub section: Arc<str>,
-    /// Its position among the containers of that section or file.
-    pub index: usize,
-    /// The offset in the file, or in the member of a static library.
-    pub offset: usize,
+/// A container whose headers have been read.
+#[derive(Debug)]
+pub enum Container<'a> {
+    Bundle(Bundle<'a>),
+    Fatbin(Fatbin<'a>),
+    Sycl(SyclImage<'a>),
+    OffloadBinary(OffloadBinary<'a>),
+    Kernel(Kernel<'a>),
+    PackedCubin(PackedCubin<'a>),
 }
 
-impl Place {
-    /// Whether it is that of a fatbin or a bare kernel among a host's data.
-    pub fn is_embedded(&self) -> bool {
-        self.family == Family::AmongData || self.is_embedded_kernel()
-    }
-
-    /// Whether it is that of a bare kernel among a host's data.
-    pub fn is_embedded_kernel(&self) -> bool {
-        self.family == Family::Kernel && !self.section.is_empty()
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for outer in [&self.member, &self.section].into_iter().filter(|outer| !outer.is_empty()) {
-            write!(f, "{outer}: ")?;
+/// Evaluates `$body` with `$own` as whichever kind `$container` is.
+macro_rules! with_any_kind {
+    ($container:expr, $own:ident => $body:expr) => {
+        match $container {
+            Container::Bundle($own) => $body,
+            Container::Fatbin($own) => $body,
+            Container::Sycl($own) => $body,
+            Container::OffloadBinary($own) => $body,
+            Container::Kernel($own) => $body,
+            Container::PackedCubin($own) => $body,
         }
-        write!(f, "{} {} at {:#x}", self.family.vendor().noun(), self.index, self.offset)
-    }
+    };
 }
 
-/// One piece of code, as its container's headers describe it.
-#[derive(Debug, Clone)]
-pub struct Image {
-    pub id: String,
-    /// The GPU that it is for, if that is known.
-    pub target: Option<Target>,
-    pub len: usize,
-    /// Its share of the container's stored bytes. Content that several images have counts for the first.
-    pub stored_share: usize,
-    /// The same of the container's plain bytes.
-    pub plain_share: usize,
-}
-
-impl Image {
-    /// The name that it is listed under.
-    pub fn label(&self) -> String {
-        self.target.as_ref().map_or_else(|| self.id.clone(), Target::to_string)
-    }
-}
-
-/// The share that `part` of `plain` bytes has in the `stored` bytes that hold them all.
-pub fn share(part: usize, plain: usize, stored: usize) -> usize {
-    (part as u128 * stored as u128 / plain.max(1) as u128) as usize
-}
-
-/// The contents of a container's images.
-#[derive(Debug, Default)]
-pub struct Plain<'a> {
-    buffers: Vec<Bytes<'a>>,
-    images: Vec<Span>,
-}
-
-/// Where among the buffers an image is.
-#[derive(Debug)]
-struct Span {
-    buffer: usize,
-    range: Range<usize>,
-}
-
-impl<'a> Plain<'a> {
-    /// Adds the images that lie at `ranges` in `buffer`.
-    pub fn add(&mut self, buffer: Bytes<'a>, ranges: impl IntoIterator<Item = Range<usize>>) {
-        self.images.extend(ranges.into_iter().map(|range| Span { buffer: self.buffers.len(), range }));
-        self.buffers.push(buffer);
+impl<'a> Container<'a> {
+    pub fn place(&self) -> &Place {
+        with_any_kind!(self, own => &own.place)
     }
 
-    /// Adds an image that is all of `buffer`.
-    pub fn add_whole(&mut self, buffer: Bytes<'a>) {
-        let range = 0..buffer.len();
-        self.add(buffer, [range]);
-    }
-
-    /// The content of an image, by its position in the container.
-    pub fn get(&self, image: usize) -> &[u8] {
-        let Span { buffer, range } = &self.images[image];
-        &self.buffers[*buffer][range.clone()]
-    }
-}
-
-/// A container in its new form.
-#[derive(Debug)]
-pub struct Stored<'a> {
-    pub bytes: Bytes<'a>,
-    /// Whether the change was called for whatever it saves: pruning, or a form that more runtimes read.
-    pub required: bool,
-    /// About how much more a newer runtime's codec would save.
-    pub missed_saving: usize,
-    /// The format that its descriptors must now name, if that has changed.
-    pub new_format: Option<u8>,
-}
-
-impl<'a> Stored<'a> {
-    pub fn unchanged(bytes: &'a [u8]) -> Self {
-        Self { bytes: Bytes::Borrowed(bytes), required: false, missed_saving: 0, new_format: None }
-    }
-}
-
-/// How an image is stored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Packing {
-    Plain,
-    Lz4,
-    /// In a Zstandard frame of its own.
-    Zstd,
-    /// In one frame with others of its fatbin.
-    Joined,
-    /// In one frame with all of its bundle.
-    Bundle,
-}
-
-/// One bundle, fat binary or SYCL image, whose headers have been read.
-pub trait Container: fmt::Debug + Sync {
-    fn place(&self) -> &Place;
     /// The bytes that it takes in the file.
-    fn stored(&self) -> &[u8];
+    pub fn stored(&self) -> &'a [u8] {
+        with_any_kind!(self, own => own.stored)
+    }
+
     /// How it is stored, such as `zstd bundle v2`.
-    fn form(&self) -> String;
-    fn is_compressed(&self) -> bool;
-    fn images(&self) -> Vec<Image>;
+    pub fn form(&self) -> String {
+        with_any_kind!(self, own => own.form())
+    }
+
+    pub fn images(&self) -> Vec<Image> {
+        with_any_kind!(self, own => own.images())
+    }
+
+    pub fn targets(&self) -> Vec<Target> {
+        self.images().into_iter().filter_map(|image| image.target).collect()
+    }
+
     /// Its size once decompressed, which is about the memory that handling it takes.
-    fn plain_len(&self) -> usize;
+    pub fn plain_len(&self) -> usize {
+        with_any_kind!(self, own => own.plain_len())
+    }
+
     /// Decodes the images. Leave `check_hash` off only if the hash was just computed from its source.
-    fn read(&self, check_hash: bool, work: &Work) -> Result<Plain<'_>>;
-    /// Its smallest form that `policy` allows.
-    fn store(&self, policy: &Policy) -> Result<Stored<'_>>;
-
-    /// For each image, how it is stored, and the stored bytes that hold it. Others may share those.
-    fn holders(&self) -> Vec<(Packing, &[u8])> {
-        let packing = if self.is_compressed() { Packing::Zstd } else { Packing::Plain };
-        vec![(packing, self.stored()); self.images().len()]
+    pub fn read(&self, check_hash: bool, work: &Work) -> Result<Plain<'a>> {
+        match self {
+            Self::Bundle(bundle) => bundle.read(check_hash, work),
+            Self::Fatbin(fatbin) => fatbin.read(work),
+            Self::Sycl(image) => Ok(Plain::of_whole([image.decode(work)?])),
+            Self::OffloadBinary(binary) => Ok(binary.read()),
+            Self::Kernel(kernel) => kernel.read(),
+            Self::PackedCubin(cubin) => Ok(Plain::of_whole([cubin.decode(work)?])),
+        }
     }
 
-    /// For each image, how `store` would try to store it anew, if it would. `policy` must keep them all.
-    fn new_packings(&self, _: &Policy) -> Vec<Option<Packing>> {
-        vec![None; self.images().len()]
-    }
-
-    /// For each image, the oldest runtime that reads it when it is stored as in `packings`, if not every one does.
-    fn minimum_releases(&self, packings: &[Packing]) -> Vec<Option<Release>> {
-        vec![None; packings.len()]
-    }
-
-    /// Whether a flag asks for a form that more runtimes read than the present one.
-    fn needs_older_form(&self, _: &Policy) -> bool {
-        false
-    }
-
-    /// Decodes one image, if that can be done without the others.
-    fn read_alone(&self, _image: usize, _: &Work) -> Result<Option<Bytes<'_>>> {
-        Ok(None)
+    /// For each image, the stored bytes that hold it. Others may share those.
+    pub fn holders(&self) -> Vec<&'a [u8]> {
+        match self {
+            Self::Bundle(bundle) => bundle.holders(),
+            Self::Fatbin(fatbin) => fatbin.all_images().map(|(entry, _)| entry.payload).collect(),
+            _ => vec![self.stored(); self.images().len()],
+        }
     }
 
     /// One of its images without debug information, if it has any and that can be dropped.
-    fn without_debug(&self, _image: &[u8]) -> Option<Vec<u8>> {
-        None
-    }
-
-    /// Whether `store` is known to change nothing, without reading the images.
-    fn is_idle(&self, _: &Policy) -> bool {
-        false
-    }
-
-    /// About the memory that `store` takes.
-    fn memory_to_store(&self, _: Level) -> usize {
-        self.plain_len()
-    }
-
-    /// Whether `store` may put the images in another order.
-    fn may_reorder(&self) -> bool {
-        false
-    }
-
-    /// `store` may pad an image with zeros, to a multiple of this.
-    fn image_padding(&self) -> usize {
-        1
+    pub fn without_debug(&self, image: &[u8]) -> Option<Vec<u8>> {
+        match self {
+            Self::Bundle(_) => hip::strip_debug(image),
+            Self::Fatbin(_) => cuda::strip_image(image),
+            Self::Kernel(kernel) => kernel.without_debug(image),
+            Self::Sycl(_) | Self::OffloadBinary(_) | Self::PackedCubin(_) => None,
+        }
     }
 
     /// The position of its one image, if it is a bare kernel or only wraps one.
-    fn loose_kernel(&self) -> Option<usize> {
-        None
-    }
-
-    fn as_fatbin(&self) -> Option<&Fatbin<'_>> {
-        None
-    }
-
-    fn as_bundle(&self) -> Option<&Bundle<'_>> {
-        None
-    }
-
-    fn targets(&self) -> Vec<Target> {
-        self.images().into_iter().filter_map(|image| image.target).collect()
+    pub fn loose_kernel(&self) -> Option<usize> {
+        match self {
+            Self::Kernel(_) => Some(0),
+            Self::Bundle(bundle) => bundle.wrapped_target().map(|_| Bundle::WRAPPED),
+            _ => None,
+        }
     }
 }
 
 /// Decodes the images of a container one by one where it can, and else all at once.
 pub struct Reader<'a> {
-    container: &'a dyn Container,
+    container: &'a Container<'a>,
     all: OnceCell<Plain<'a>>,
     check_hash: bool,
     work: &'a Work,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(container: &'a dyn Container, check_hash: bool, work: &'a Work) -> Self {
+    pub fn new(container: &'a Container<'a>, check_hash: bool, work: &'a Work) -> Self {
         Self { container, all: OnceCell::new(), check_hash, work }
     }
 
@@ -249,10 +132,12 @@ impl<'a> Reader<'a> {
     }
 
     pub fn get(&self, position: usize) -> Result<Bytes<'_>> {
-        match self.container.read_alone(position, self.work)? {
-            Some(image) => Ok(image),
-            None => Ok(Bytes::Borrowed(self.all()?.get(position))),
+        if let Container::Fatbin(fatbin) = self.container
+            && let Some(image) = fatbin.read_alone(position, self.work)?
+        {
+            return Ok(image);
         }
+        Ok(Bytes::Borrowed(self.all()?.get(position)))
     }
 }
 

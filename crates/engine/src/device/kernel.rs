@@ -2,13 +2,9 @@
 
 use crate::base::error::{Context, Result};
 use crate::base::sys::map::Bytes;
-use crate::base::work::Work;
-use crate::device::container::{Container, Image, Packing, Place, Plain, Stored};
-use crate::device::floor::Runtime;
+use crate::device::image::{Image, Plain};
 use crate::device::kind::{Identity, SPIRV_MAGIC, begins_ptx, identify};
-use crate::device::policy::Policy;
-use crate::device::release::Release;
-use crate::device::vendor::{Add, Area, Descriptors, Vendor};
+use crate::device::place::Place;
 use crate::device::{cuda, hip};
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::{EM_AMDGPU, EM_CUDA, Header};
@@ -16,45 +12,21 @@ use kernpress_format::target::Target;
 use kernpress_loader::Kind;
 use zerocopy::FromBytes;
 
-#[derive(Debug)]
-pub struct Kernels;
-
 /// The machine that an ELF file is for.
 pub fn machine(head: &[u8]) -> Option<u16> {
     let (header, _) = Header::read_from_prefix(head).ok()?;
     head.starts_with(Elf::MAGIC).then_some(header.machine)
 }
 
-impl Vendor for Kernels {
-    fn noun(&self) -> &'static str {
-        "kernel"
-    }
-
-    /// Its reader is whatever program opens it.
-    fn runtime(&self) -> Option<Runtime> {
-        None
-    }
-
-    fn alignment(&self) -> u64 {
-        1
-    }
-
-    fn begins_file(&self, head: &[u8]) -> bool {
-        matches!(machine(head), Some(EM_AMDGPU | EM_CUDA))
-            || head.starts_with(SPIRV_MAGIC)
-            || begins_ptx(head)
-    }
-
-    fn find<'a>(&self, area: &Area<'a, '_>, add: &mut Add<'a, '_>) -> Result<Descriptors> {
-        add(Box::new(Kernel::new(area.data, area.start.clone())))?;
-        Ok(Descriptors::default())
-    }
+/// Whether a file that begins with `head` is a kernel.
+pub fn starts_kernel(head: &[u8]) -> bool {
+    matches!(machine(head), Some(EM_AMDGPU | EM_CUDA)) || head.starts_with(SPIRV_MAGIC) || begins_ptx(head)
 }
 
 #[derive(Debug)]
 pub struct Kernel<'a> {
-    place: Place,
-    code: &'a [u8],
+    pub place: Place,
+    pub stored: &'a [u8],
     kind: Kind,
     target: Option<Target>,
 }
@@ -69,7 +41,7 @@ impl<'a> Kernel<'a> {
             None => kind,
         };
         let is_known = |target: &Target| target.is_nvidia() || kind == Kind::CodeObject;
-        Self { place, code, kind, target: gpu.and_then(|gpu| Target::split(&gpu)).filter(is_known) }
+        Self { place, stored: code, kind, target: gpu.and_then(|gpu| Target::split(&gpu)).filter(is_known) }
     }
 
     fn noun(&self) -> &'static str {
@@ -80,59 +52,32 @@ impl<'a> Kernel<'a> {
             _ => "SPIR-V",
         }
     }
-}
 
-impl Container for Kernel<'_> {
-    fn place(&self) -> &Place {
-        &self.place
-    }
-
-    fn stored(&self) -> &[u8] {
-        self.code
-    }
-
-    fn form(&self) -> String {
+    pub fn form(&self) -> String {
         format!("bare {}", self.noun())
     }
 
-    fn is_compressed(&self) -> bool {
-        false
-    }
-
-    fn images(&self) -> Vec<Image> {
+    pub fn images(&self) -> Vec<Image> {
         let id = match &self.target {
             Some(target) if self.kind == Kind::CodeObject => hip::entry_id(target),
             Some(target) => target.to_string(),
             None => self.noun().into(),
         };
-        let len = self.code.len();
-        vec![Image { id, target: self.target.clone(), len, stored_share: len, plain_share: len }]
+        vec![Image::plain(id, self.target.clone(), self.stored.len())]
     }
 
-    fn plain_len(&self) -> usize {
-        self.code.len()
+    pub fn plain_len(&self) -> usize {
+        self.stored.len()
     }
 
-    fn read(&self, _: bool, _: &Work) -> Result<Plain<'_>> {
-        if self.code.starts_with(Elf::MAGIC) {
-            Elf::parse(self.code).at(self.noun())?;
+    pub fn read(&self) -> Result<Plain<'a>> {
+        if self.stored.starts_with(Elf::MAGIC) {
+            Elf::parse(self.stored).at(self.noun())?;
         }
-        let mut plain = Plain::default();
-        plain.add_whole(Bytes::Borrowed(self.code));
-        Ok(plain)
+        Ok(Plain::of_whole([Bytes::Borrowed(self.stored)]))
     }
 
-    fn store(&self, _: &Policy) -> Result<Stored<'_>> {
-        Ok(Stored::unchanged(self.code))
-    }
-
-    fn minimum_releases(&self, packings: &[Packing]) -> Vec<Option<Release>> {
-        let wrapping = self.target.as_ref().and_then(|target| hip::Wrapping::new(self.code, target));
-        let wrapped = wrapping.filter(|_| packings == [Packing::Bundle]);
-        vec![wrapped.and_then(|wrapping| wrapping.shape().needs_compressed())]
-    }
-
-    fn without_debug(&self, image: &[u8]) -> Option<Vec<u8>> {
+    pub fn without_debug(&self, image: &[u8]) -> Option<Vec<u8>> {
         match self.kind {
             Kind::CodeObject => hip::strip_debug(image),
             Kind::Cubin | Kind::Ptx => cuda::strip_file(image),
@@ -140,7 +85,12 @@ impl Container for Kernel<'_> {
         }
     }
 
-    fn loose_kernel(&self) -> Option<usize> {
-        Some(0)
+    pub fn is_code_object(&self) -> bool {
+        self.kind == Kind::CodeObject
+    }
+
+    /// It is `None` unless the kernel is a code object that a bundle can hold.
+    pub fn wrapping(&self) -> Option<hip::Wrapping<'_>> {
+        hip::Wrapping::new(self.stored, self.target.as_ref()?)
     }
 }

@@ -2,17 +2,21 @@
 
 pub use crate::base::kernel::{amd_target, kind, ptx_tokens};
 
+pub mod area;
 pub mod container;
 pub mod cuda;
+pub mod decision;
 pub mod embedded;
 pub mod file_name;
 pub mod floor;
 pub mod gpu;
 pub mod hip;
+pub mod image;
 pub mod kernel;
 pub mod offload_binary;
+mod packed_cubin;
 pub mod pick;
-pub mod policy;
+pub mod place;
 pub mod products;
 pub mod release;
 pub mod selection;

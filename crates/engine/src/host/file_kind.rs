@@ -1,7 +1,7 @@
 //! Tells what a file is from its first bytes or its name.
 
 use crate::device::kind::PTX_HEAD;
-use crate::device::vendor::Family;
+use crate::device::place::Family;
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::{EM_AMDGPU, EM_CUDA, ET_DYN, ET_EXEC, ET_REL, Header};
 use kernpress_binary::{ar, pe};

@@ -1,7 +1,7 @@
 //! The pointers through which a runtime reaches a file's containers.
 
 use crate::base::error::{Context, Result};
-use crate::device::vendor::Vendor;
+use crate::device::place::Family;
 use crate::host::{Host, Region};
 use kernpress_binary::Binary;
 use std::ops::Range;
@@ -62,11 +62,11 @@ impl Links {
         if !host.is_linked() || !region.family.can_shrink() {
             return Ok(Self::default());
         }
-        let vendor = region.family.vendor();
+        let family = region.family;
         let mut sites = Vec::new();
-        if let Some(name) = vendor.wrapper_section() {
+        if let Some(name) = family.wrapper_section() {
             for (address, records) in placed.binary.sections_named(name)? {
-                sites.extend(vendor.wrapper_sites(address, records)?);
+                sites.extend(family.wrapper_sites(address, records)?);
             }
         }
         let mut ends = Vec::new();
@@ -79,18 +79,18 @@ impl Links {
             }
         }
         sites.extend(&region.descriptors.other_sites);
-        let starts = follow(&placed, vendor, &sites).at(&host.containers_of(region)[0].place().section)?;
+        let starts = follow(&placed, family, &sites).at(&host.containers_of(region)[0].place().section)?;
         Ok(Self { starts, ends })
     }
 }
 
 /// Finds the container that the pointer at each of `sites` leads to.
-fn follow(placed: &Placed, vendor: &dyn Vendor, sites: &[u64]) -> Result<Vec<Link>> {
+fn follow(placed: &Placed, family: Family, sites: &[u64]) -> Result<Vec<Link>> {
     let mut links = Vec::new();
     for (site, target) in placed.binary.pointers_at(sites)? {
         match placed.starting_at(target) {
             Some(container) => links.push(Link { site, container }),
-            None => vendor.check_stray(site, target, &placed.addresses)?,
+            None => family.check_stray(site, target, &placed.addresses)?,
         }
     }
     Ok(links)

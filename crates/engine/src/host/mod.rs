@@ -14,8 +14,9 @@ use crate::base::error::{Context, Result, fail};
 use crate::base::output::Output;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::device::container::{Container, Place};
-use crate::device::vendor::{Area, Descriptors, Family};
+use crate::device::area::{Area, Descriptors};
+use crate::device::container::Container;
+use crate::device::place::{Family, Place};
 use crate::device::{cuda, hip};
 use crate::host::file_kind::{FileKind, Unread};
 use crate::host::pins::Pin;
@@ -61,7 +62,7 @@ pub struct Host<'a> {
     pub binary: Option<Box<dyn Binary + 'a>>,
     /// A static library has none: its members each have their own.
     pub regions: Vec<Region>,
-    pub containers: Vec<Box<dyn Container + 'a>>,
+    pub containers: Vec<Container<'a>>,
     /// The `.comment` section of an ELF file.
     pub comment: &'a [u8],
     /// The parts that may hold device code, and are not read.
@@ -204,17 +205,11 @@ impl<'a> Host<'a> {
     ) -> Result<()> {
         let area = Area {
             data: &self.data[..range.end],
-            start: Place {
-                family,
-                member: self.member.clone(),
-                section: name.into(),
-                index: 0,
-                offset: range.start,
-            },
+            start: Place::first(family, self.member.clone(), name, range.start),
             section: elf.zip(section).map(|(elf, index)| (elf, &elf.sections[index])),
         };
         let first = self.containers.len();
-        let descriptors = family.vendor().find(&area, &mut |container| self.add(container))?;
+        let descriptors = family.find(&area, |container| self.add(container))?;
         self.release(&self.data[range.clone()]);
         let containers = first..self.containers.len();
         if !containers.is_empty() {
@@ -230,7 +225,7 @@ impl<'a> Host<'a> {
         Ok(())
     }
 
-    fn add(&mut self, container: Box<dyn Container + 'a>) -> Result<()> {
+    fn add(&mut self, container: Container<'a>) -> Result<()> {
         self.image_count += container.images().len().max(1);
         if self.image_count > MAX_IMAGES {
             fail!(Limit, "{}: the file has more than {MAX_IMAGES} entries", container.place());
@@ -266,28 +261,30 @@ impl<'a> Host<'a> {
     }
 
     /// The container of a file that is one kernel, bare or wrapped, and the position of the kernel in that.
-    pub fn loose_kernel(&self) -> Option<(&dyn Container, usize)> {
+    pub fn loose_kernel(&self) -> Option<(&Container<'a>, usize)> {
         let [container] = &self.containers[..] else { return None };
-        Some((&**container as &dyn Container, container.loose_kernel().filter(|_| self.is_bare())?))
+        Some((container, container.loose_kernel().filter(|_| self.is_bare())?))
     }
 
-    pub fn of_family(&self, family: Family) -> impl Iterator<Item = &dyn Container> {
-        let all = self.containers.iter().map(|container| &**container as &dyn Container);
-        all.filter(move |container| container.place().family == family)
+    pub fn of_family(&self, family: Family) -> impl Iterator<Item = &Container<'a>> {
+        self.containers.iter().filter(move |container| container.place().family == family)
     }
 
     /// The containers of the families that a shrink can store anew.
-    pub fn shrinkable(&self) -> impl Iterator<Item = &dyn Container> {
-        let all = self.containers.iter().map(|container| &**container as &dyn Container);
-        all.filter(|container| container.place().family.can_shrink())
+    pub fn shrinkable(&self) -> impl Iterator<Item = &Container<'a>> {
+        self.containers.iter().filter(|container| container.place().is_free())
     }
 
     pub fn bundles(&self) -> impl Iterator<Item = &hip::Bundle<'_>> {
-        self.containers.iter().filter_map(|container| container.as_bundle())
+        self.containers.iter().filter_map(|container| {
+            if let Container::Bundle(bundle) = container { Some(bundle) } else { None }
+        })
     }
 
     pub fn fatbins(&self) -> impl Iterator<Item = &cuda::Fatbin<'_>> {
-        self.containers.iter().filter_map(|container| container.as_fatbin())
+        self.containers.iter().filter_map(|container| {
+            if let Container::Fatbin(fatbin) = container { Some(fatbin) } else { None }
+        })
     }
 
     /// The size of the fatbins and kernels that lie among its data.
@@ -296,12 +293,7 @@ impl<'a> Host<'a> {
         embedded.map(|container| container.stored().len() as u64).sum()
     }
 
-    /// The fat binaries that a shrink may store anew.
-    pub fn movable_fatbins(&self) -> Vec<&cuda::Fatbin<'_>> {
-        self.fatbins().filter(|fatbin| fatbin.place().family.can_shrink()).collect()
-    }
-
-    pub fn containers_of(&self, region: &Region) -> &[Box<dyn Container + 'a>] {
+    pub fn containers_of(&self, region: &Region) -> &[Container<'a>] {
         &self.containers[region.containers.clone()]
     }
 
@@ -314,9 +306,8 @@ impl<'a> Host<'a> {
     }
 
     /// The containers but for the kernels among its data. Those are few, and say little of what the file is for.
-    pub fn own_containers(&self) -> Vec<&dyn Container> {
-        let all = self.containers.iter().map(|container| &**container as &dyn Container);
-        all.filter(|container| !container.place().is_embedded_kernel()).collect()
+    pub fn own_containers(&self) -> Vec<&Container<'a>> {
+        self.containers.iter().filter(|container| !container.place().is_embedded_kernel()).collect()
     }
 
     /// The targets of those, against which a choice of GPUs is checked.
@@ -328,7 +319,7 @@ impl<'a> Host<'a> {
     pub fn removable_targets(&self) -> impl Iterator<Item = Target> {
         let is_loose = self.is_bare();
         let all = self.containers.iter();
-        all.filter(move |container| is_loose || container.place().family.can_shrink())
+        all.filter(move |container| is_loose || container.place().is_free())
             .flat_map(|container| container.targets())
     }
 

@@ -1,7 +1,7 @@
 //! Every other way in which a file reaches its containers, and so which of them may not move.
 
 use crate::base::error::Result;
-use crate::device::vendor::Family;
+use crate::device::place::Family;
 use crate::host::links::{Links, Placed};
 use crate::host::{Host, Region};
 use kernpress_binary::{Reference, Search, SymbolInfo, ar};
@@ -78,7 +78,7 @@ pub fn find<'a>(host: &Host, region: &'a Region) -> Result<&'a [Option<Pin>]> {
 fn object_pin(placed: &Placed) -> Result<Option<Pin>> {
     let Placed { binary, index, .. } = *placed;
     for holder in binary.referring_sections(index)? {
-        let mut wrapper_sections = Family::ALL.iter().filter_map(|family| family.vendor().wrapper_section());
+        let mut wrapper_sections = Family::ALL.iter().filter_map(|family| family.wrapper_section());
         let section = binary.section_info(holder);
         if section.is_loaded && !wrapper_sections.any(|name| binary.is_named(holder, name)) {
             return Ok(Some(Pin::Relocation(section.name)));
@@ -104,7 +104,7 @@ fn linked_pins(host: &Host, region: &Region, placed: &Placed) -> Result<Vec<Opti
     let links = Links::find(host, region)?;
     let wrapper_sites: BTreeSet<u64> = links.starts.iter().chain(&links.ends).map(|link| link.site).collect();
     // Device code may hold any bytes, and none of them is a pointer of the host.
-    let foreign = host.regions.iter().filter(|region| !region.family.vendor().shares_sections());
+    let foreign = host.regions.iter().filter(|region| region.family != Family::AmongData);
     let references = binary.references(Search {
         containers: &placed.containers,
         known: &wrapper_sites,
@@ -134,7 +134,7 @@ fn linked_pins(host: &Host, region: &Region, placed: &Placed) -> Result<Vec<Opti
     }
 
     let mut wrapped = BTreeSet::from_iter(links.starts.iter().map(|link| link.container));
-    if region.family.vendor().may_begin_unwrapped() && placed.containers[0].start == placed.addresses.start {
+    if region.family.may_begin_unwrapped() && placed.containers[0].start == placed.addresses.start {
         wrapped.insert(0);
     }
     for (container, pin) in pins.iter_mut().enumerate() {

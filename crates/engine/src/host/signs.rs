@@ -3,7 +3,6 @@
 
 use crate::base::error::Result;
 use crate::base::work::Work;
-use crate::device::container::Container;
 use crate::device::hip;
 use crate::device::release::Release;
 use crate::host::Host;
@@ -75,7 +74,12 @@ impl Signs {
             let Some(member) = library.member(name, content)? else { continue };
             let signs = Self::read(&member, work)?;
             hip.extend(member.bundles().next().map(|_| signs));
-            cuda.extend(member.fatbins().any(|fatbin| !fatbin.targets().is_empty()).then_some(signs));
+            cuda.extend(
+                member
+                    .fatbins()
+                    .any(|fatbin| fatbin.images().iter().any(|image| image.target.is_some()))
+                    .then_some(signs),
+            );
         }
         let oldest =
             |all: &[Self], field: fn(&Self) -> Option<Release>| all.iter().map(field).min().flatten();

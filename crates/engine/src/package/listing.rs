@@ -50,9 +50,18 @@ pub struct Seen {
     pub digest: Option<String>,
 }
 
+/// How many compressed bytes it took to decode a stream up to some offset.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Checkpoint {
+    pub plain: u64,
+    pub stored: u64,
+}
+
 #[derive(Debug, Default)]
 pub struct Listing {
     pub entries: Vec<Entry>,
+    /// Those of a compressed tar file, in order.
+    pub checkpoints: Vec<Checkpoint>,
     /// The SHA-256 of a whole uncompressed tar file, if that was asked for.
     pub plain_hash: Option<String>,
     /// The last entry of each name, which is the one that unpacking leaves.

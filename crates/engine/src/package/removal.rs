@@ -5,6 +5,7 @@ use super::survey::Survey;
 use crate::base::glob::Glob;
 use crate::device::file_name::{self, Named};
 use crate::device::selection::Selection;
+use crate::device::verdict::{Change, table_targets};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -129,6 +130,12 @@ impl Rule<'_> {
         removal.names.extend(removal.directories.iter().cloned());
         removal.add_links(&links);
         removal
+    }
+
+    /// What each GPU loses with a `file` that is deleted.
+    pub fn changes_of_deleted(&self, file: &Entry) -> BTreeSet<Change> {
+        let targets = self.survey.targets_of(&self.outer.join(&file.name));
+        Change::of_deleted_file(&targets.map_or_else(|| table_targets(&file.name), Vec::from))
     }
 
     /// The directories of other GPUs that hold nothing once the `removed` are gone.

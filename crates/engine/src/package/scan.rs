@@ -47,6 +47,8 @@ pub struct Scanned<'a> {
     pub package: &'a Package,
     pub listing: &'a Arc<Listing>,
     pub is_read_only: bool,
+    /// Whether one of its files could not be read.
+    pub has_faults: bool,
 }
 
 pub enum Event<'a> {
@@ -139,8 +141,13 @@ impl Scan<'_> {
                 Content::Other => Ok(Vec::new()),
             })
         })?;
-        let is_read_only = walked.is_read_only;
-        lock(&self.see)(Event::Package(Scanned { package, listing: &walked.listing, is_read_only }))?;
+        let (is_read_only, has_faults) = (walked.is_read_only, !walked.faults.is_empty());
+        lock(&self.see)(Event::Package(Scanned {
+            package,
+            listing: &walked.listing,
+            is_read_only,
+            has_faults,
+        }))?;
         Ok(Unseen { skipped: walked.answers.into_values().flatten().collect(), errors: walked.faults })
     }
 }

@@ -4,11 +4,14 @@ use super::listing::{Listing, Role};
 use super::open::Node;
 use super::scan::{Event, Scanned};
 use super::walk::Walk;
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result, fail};
 use crate::base::work::Work;
+use crate::device::container::check_kept;
 use crate::device::file_name::{self, Named};
 use crate::device::gpu::Gpu;
+use crate::device::selection::Selection;
 use crate::host::Host;
+use crate::plan::options::ShrinkOptions;
 use kernpress_format::target::Target;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -62,7 +65,7 @@ impl Survey {
         }
     }
 
-    pub fn add_package(&mut self, &Scanned { package, listing, is_read_only }: &Scanned) {
+    pub fn add_package(&mut self, &Scanned { package, listing, is_read_only, .. }: &Scanned) {
         if !is_read_only {
             self.listings.insert(package.path.clone(), listing.clone());
         }
@@ -92,6 +95,24 @@ impl Survey {
                 self.targets.insert(target);
             }
         }
+    }
+
+    /// The code that stays under `options`. Fails if they name GPUs in a way that the input rules out.
+    pub fn checked_selection(&self, options: &ShrinkOptions) -> Result<Selection> {
+        check_kept(&self.targets, &options.keep)?;
+        let selection = Selection::new(&options.keep, &options.drop, options.ptx, &self.removable)?;
+        if !selection.names_gpus() {
+            if options.delete_files {
+                fail!(Request, "--delete-files needs --keep or --drop");
+            }
+        } else if self.removable.is_empty() && selection.prunes(&Vec::from_iter(self.targets.iter().cloned()))
+        {
+            fail!(
+                Request,
+                "none of its GPU code can be pruned, as all of it is in data sections or OffloadBinary images"
+            );
+        }
+        Ok(selection)
     }
 
     /// The targets of the loose file at `path` in the input.

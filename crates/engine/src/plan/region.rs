@@ -1,13 +1,12 @@
 //! Stores the containers of one region anew, and rewrites the file around them.
 
+use super::container::{ContainerPlan, memory_to_store};
+use super::options::ShrinkOptions;
+use super::settings::Settings;
 use crate::base::error::{Result, fail};
 use crate::base::output::{Output, Start};
-use crate::device::container::Stored;
-use crate::device::policy::Policy;
 use crate::host::links::{Link, Links};
-use crate::host::pins::Pin;
 use crate::host::{Host, Region};
-use crate::report::reason::Pinned;
 use kernpress_binary::{Binary, Edit, Move, Replacement};
 
 /// What storing containers anew came to.
@@ -16,38 +15,28 @@ pub struct Outcome {
     /// Whether a change was called for whatever it saves.
     pub required: bool,
     pub missed_saving: usize,
-    pub pinned: Option<Pinned>,
 }
 
 impl Outcome {
     pub fn add(&mut self, other: &Self) {
         self.required |= other.required;
         self.missed_saving += other.missed_saving;
-        match (&mut self.pinned, &other.pinned) {
-            (Some(own), Some(other)) => own.count += other.count,
-            (None, other) => self.pinned = other.clone(),
-            (Some(_), None) => {}
-        }
-    }
-
-    /// The outcome of a region before any of its containers is stored.
-    pub fn of_pins(host: &Host, region: &Region, pins: &[Option<Pin>]) -> Self {
-        let containers = host.containers_of(region);
-        let first = containers.iter().zip(pins).find_map(|(container, pin)| Some((container, pin.clone()?)));
-        let count = pins.iter().flatten().count();
-        let pinned = first.map(|(container, pin)| Pinned { count, first: container.place().clone(), pin });
-        Self { pinned, ..Self::default() }
     }
 }
 
-/// One region of a file, and what decides how it is stored.
+/// Whether a region whose containers have these `plans` is to be written again.
+pub fn has_work(plans: &[&ContainerPlan]) -> bool {
+    !plans.iter().all(|plan| plan.decision.is_idle) && !plans.iter().all(|plan| plan.is_pinned)
+}
+
+/// One region of a file, and what is to become of it.
 #[derive(Debug, Clone, Copy)]
 pub struct Rewrite<'a> {
     pub host: &'a Host<'a>,
     pub region: &'a Region,
-    /// For each container, why it must keep its place and its bytes, if it must.
-    pub pins: &'a [Option<Pin>],
-    pub policy: &'a Policy<'a>,
+    /// One for each of its containers.
+    pub plans: &'a [&'a ContainerPlan],
+    pub settings: &'a Settings,
 }
 
 /// Where the containers have been put.
@@ -69,33 +58,29 @@ impl Rewrite<'_> {
 
     /// Hands each container to `write`, with its offset in the region, as soon as it is ready.
     fn pack(&self, mut write: impl FnMut(u64, &[u8]) -> Result<()> + Send) -> Result<Packing> {
-        let Self { host, region, pins, policy } = *self;
-        let usual = region.family.vendor().alignment();
+        let Self { host, region, plans, settings } = *self;
+        let usual = region.family.alignment();
         let align = self
             .section()
             .map_or(usual, |(binary, index)| binary.section_info(index).alignment.clamp(1, usual));
         let containers = host.containers_of(region);
         self.check_padding()?;
 
-        let weights =
-            Vec::from_iter(containers.iter().map(|container| container.memory_to_store(policy.level)));
+        let ShrinkOptions { level, work, .. } = &settings.options;
+        let weights = Vec::from_iter(containers.iter().map(|container| memory_to_store(container, *level)));
         let store = |index: usize| {
-            let old = containers[index].stored();
-            if pins[index].is_some() {
-                return Ok(Stored::unchanged(old));
-            }
-            let stored = containers[index].store(policy)?;
-            host.release(old);
+            let stored = plans[index].store(&containers[index], *level, work)?;
+            host.release(containers[index].stored());
             Ok(stored)
         };
         let extents = Vec::from_iter(host.extents(region));
         let mut packing = Packing::default();
-        policy.work.in_order(&weights, store, |index, stored| {
+        work.in_order(&weights, store, |index, stored| {
             let from = extents[index].clone();
             // A container that was packed more tightly than the section's alignment stays so.
             let own_align = 1 << from.start.trailing_zeros().min(align.trailing_zeros());
             let mut to = packing.len.next_multiple_of(own_align);
-            if pins[index].is_some() {
+            if plans[index].is_pinned {
                 packing.collides |= to > from.start;
                 to = to.max(from.start);
             }
@@ -166,17 +151,19 @@ impl Rewrite<'_> {
 
     /// Whether the section may take another address, to find room for what a flag has called for.
     fn may_move(&self, packing: &Packing) -> bool {
-        let may_grow =
-            self.region.family.vendor().runtime().is_some_and(|runtime| self.policy.may_grow(runtime));
-        may_grow && packing.outcome.required && self.pins.iter().all(Option::is_none)
+        let may_grow = self.region.family.runtime().is_some_and(|runtime| self.settings.may_grow(runtime));
+        may_grow && packing.outcome.required && !self.plans.iter().any(|plan| plan.is_pinned)
     }
 
     fn apply(&self, edits: &[Edit], output: &Output) -> Result<()> {
         for edit in edits {
             match edit {
-                Edit::Copy(from, to) => {
-                    self.host.copy(from.start as usize..from.end as usize, output, *to, self.policy.work)?
-                }
+                Edit::Copy(from, to) => self.host.copy(
+                    from.start as usize..from.end as usize,
+                    output,
+                    *to,
+                    &self.settings.options.work,
+                )?,
                 Edit::Write(at, bytes) => output.write_at(*at, bytes)?,
             }
         }
@@ -190,7 +177,7 @@ impl Rewrite<'_> {
         start: Start,
     ) -> Result<Option<(Output, Outcome)>> {
         let Self { host, region, .. } = self;
-        let work = self.policy.work;
+        let work = &self.settings.options.work;
         let head = 0..region.range.start;
         let links = Links::find(host, region)?;
         let mut output = start()?;

@@ -1,7 +1,9 @@
 //! All that a file's plan depends on, besides the file.
 
 use super::options::{Minimize, ShrinkOptions};
-use crate::device::cuda::Trials;
+use super::trials::Trials;
+use crate::device::decision::Request;
+use crate::device::floor::Runtime;
 use crate::device::selection::Selection;
 
 #[derive(Debug, Clone, Default)]
@@ -23,6 +25,20 @@ impl Settings {
     pub fn for_member(&self, is_deflated: bool) -> Self {
         let is_deflated = is_deflated && self.options.minimize == Minimize::Download;
         Self { is_member: true, is_deflated, ..self.clone() }
+    }
+
+    pub fn request(&self) -> Request<'_> {
+        Request { selection: &self.selection, expands: self.expands, strip_debug: self.options.strip_debug }
+    }
+
+    /// Whether a section may grow, to give one vendor's containers the form that was asked for.
+    pub fn may_grow(&self, runtime: Runtime) -> bool {
+        let is_named = match runtime {
+            Runtime::Rocm => self.options.rocm.is_some(),
+            Runtime::Cuda => self.options.cuda.is_some(),
+            Runtime::Sycl => self.options.sycl.is_some(),
+        };
+        self.expands || is_named
     }
 
     /// Whether a flag asks for a change that may be worth a larger download.

@@ -1,25 +1,26 @@
 //! Shrinks the members of a static library.
 
-use super::file::runtime_with_work;
-use super::region::{Outcome, Rewrite};
+use super::container::ContainerPlan;
+use super::region::{Outcome, Rewrite, has_work};
+use super::settings::Settings;
 use crate::base::error::{Context, Result};
-use crate::device::policy::Policy;
-use crate::host::{Host, pins};
+use crate::host::Host;
 use kernpress_binary::ar;
 use std::borrow::Cow;
 
-/// The new library, or `None` if no member has changed.
-pub fn shrink(host: &Host, policy: &Policy) -> Result<(Option<Vec<u8>>, Outcome)> {
+/// The new library, or `None` if no member has changed. `plans` has one for each of its containers.
+pub fn shrink(
+    host: &Host,
+    plans: &[&ContainerPlan],
+    settings: &Settings,
+) -> Result<(Option<Vec<u8>>, Outcome)> {
     let mut total = Outcome::default();
-    if host.containers.is_empty() {
-        return Ok((None, total));
-    }
     let members = ar::members(host.data)?;
     let weights = Vec::from_iter(members.iter().map(|member| member.content.len()));
     let mut contents = Vec::new();
-    policy.work.in_order(
+    settings.options.work.in_order(
         &weights,
-        |index| shrink_member(host, members[index], policy),
+        |index| shrink_member(host, members[index], plans, settings),
         |_, (content, outcome)| {
             contents.push(content);
             total.add(&outcome);
@@ -37,23 +38,23 @@ pub fn shrink(host: &Host, policy: &Policy) -> Result<(Option<Vec<u8>>, Outcome)
 fn shrink_member<'a>(
     library: &Host,
     member: ar::Member<'a>,
-    policy: &Policy,
+    plans: &[&ContainerPlan],
+    settings: &Settings,
 ) -> Result<(Cow<'a, [u8]>, Outcome)> {
     let ar::Member { name, content: original } = member;
     let mut content = Cow::Borrowed(original);
     let mut total = Outcome::default();
     let Some(member) = library.member(name, original)? else { return Ok((content, total)) };
+    let start = library.range_of(original).start;
+    let first =
+        library.containers.partition_point(|container| library.range_of(container.stored()).start < start);
     for (index, region) in member.regions.iter().enumerate() {
-        if runtime_with_work(&member, region, policy).is_none() {
-            continue;
-        }
-        let pins = pins::find(&member, region).at(name.escape_ascii())?;
-        total.add(&Outcome::of_pins(&member, region, pins));
-        if pins.iter().all(Option::is_some) {
+        let plans = &plans[first..][region.containers.clone()];
+        if !region.family.can_shrink() || !has_work(plans) {
             continue;
         }
         let current = Host::from_bytes(&content)?;
-        let rewrite = Rewrite { host: &current, region: &current.regions[index], pins, policy };
+        let rewrite = Rewrite { host: &current, region: &current.regions[index], plans, settings };
         let (bytes, outcome) = rewrite.in_memory().at(name.escape_ascii())?;
         drop(current);
         total.add(&outcome);

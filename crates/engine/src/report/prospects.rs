@@ -1,19 +1,9 @@
 //! What the flags for loose files would save, for a run that has none of them.
 
-use crate::base::error::Result;
 use crate::base::text::Size;
-use crate::base::work::Work;
-use crate::codec::{self, Level};
-use crate::device::container::{Container, share};
 use crate::device::gpu::Maker;
-use crate::device::hip::Wrapping;
 use kernpress_format::target::Target;
 use std::collections::BTreeMap;
-
-/// A code object is judged by this many parts of this size.
-const SAMPLES: usize = 4;
-const SAMPLE_LEN: usize = 128 << 10;
-const SAMPLE_LEVEL: u8 = 3;
 
 #[derive(Debug, Default, Clone)]
 pub struct Prospects {
@@ -29,24 +19,16 @@ pub struct Prospects {
 }
 
 impl Prospects {
-    pub fn of_kernel(kernel: &dyn Container, target: Option<Target>, work: &Work) -> Result<Self> {
-        let code = kernel.stored();
-        let mut wrapped_len = code.len();
-        if target.as_ref().is_some_and(|target| Wrapping::new(code, target).is_some()) {
-            let parts = code.chunks(code.len().div_ceil(SAMPLES));
-            let sample = Vec::from_iter(parts.map(|part| &part[..part.len().min(SAMPLE_LEN)])).concat();
-            let frame = codec::compress_after(&[], &sample, Level::new(SAMPLE_LEVEL)?, &work.uncounted())?;
-            wrapped_len = share(frame.len(), sample.len(), code.len());
-        }
-        let stripped_len = kernel.without_debug(code).map_or(code.len(), |stripped| stripped.len());
-        Ok(Self {
+    /// A bare kernel of `len` bytes, with the sizes that `--wrap-code-objects` and `--strip-debug` would give it.
+    pub fn of_kernel(target: Option<Target>, len: usize, wrapped_len: usize, stripped_len: usize) -> Self {
+        Self {
             files: 1,
-            bytes: code.len() as u64,
-            wrapping: code.len().saturating_sub(wrapped_len) as u64,
-            stripping: code.len().saturating_sub(stripped_len) as u64,
+            bytes: len as u64,
+            wrapping: len.saturating_sub(wrapped_len) as u64,
+            stripping: len.saturating_sub(stripped_len) as u64,
             deleting: None,
-            by_target: target.map(|target| (target, code.len() as u64)).into_iter().collect(),
-        })
+            by_target: target.map(|target| (target, len as u64)).into_iter().collect(),
+        }
     }
 
     pub fn add(&mut self, other: &Self) {

@@ -1,8 +1,8 @@
 //! Why some or all of a file's device code is left as it is.
 
 use crate::base::text::Size;
-use crate::device::container::Place;
 use crate::device::floor::Runtime;
+use crate::device::place::Place;
 use crate::device::release::Release;
 use crate::device::{hip, sycl};
 use crate::host::pins::Pin;
@@ -61,7 +61,7 @@ impl Reason {
     pub fn is_notable(&self) -> bool {
         match self {
             // The note on what `--rocm` would save stands for these.
-            Self::Hip(hip::Obstacle::WouldNeed(_) | hip::Obstacle::Frozen) => false,
+            Self::Hip(hip::Obstacle::WouldNeed(_) | hip::Obstacle::KeepsForm) => false,
             Self::Hip(_)
             | Self::Sycl(_)
             | Self::AlreadyNeeds { .. }
@@ -143,7 +143,7 @@ impl fmt::Display for Reason {
             Self::NoRoom(no_room) => no_room.fmt(f),
             Self::Pinned(Pinned { count: 1, first, pin }) => write!(f, "{first} stays as it is: {pin}"),
             Self::Pinned(Pinned { count, first, pin }) => {
-                write!(f, "{count} {}s stay as they are, first {first}: {pin}", first.family.vendor().noun())
+                write!(f, "{count} {}s stay as they are, first {first}: {pin}", first.family.noun())
             }
             Self::InDataSections(bytes) => {
                 write!(

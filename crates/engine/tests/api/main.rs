@@ -3,3 +3,4 @@
 mod harness;
 mod packages;
 mod passes;
+mod plans;

@@ -9,11 +9,22 @@ const LISTED_REPEATS: usize = 10;
 const LISTED_SAVINGS: usize = 8;
 const LISTED_FILES: usize = 3;
 
-fn flags(saving: &Saving) -> String {
-    if saving.flags.is_empty() { "(no flags)".into() } else { saving.flags.join(" ") }
+fn flags(saving: &Saving, has_given_flags: bool) -> String {
+    match (saving.flags.join(" "), has_given_flags) {
+        (own, false) if own.is_empty() => "(no flags)".into(),
+        (own, false) => own,
+        (own, true) => format!("(your flags) {own}").trim_end().into(),
+    }
 }
 
-pub fn savings(inspection: &Inspection, budget: Option<u64>, verbose: bool) -> Vec<String> {
+/// `has_given_flags` says whether `inspect` was given flags of `shrink`.
+pub fn savings(
+    inspection: &Inspection,
+    budget: Option<u64>,
+    has_given_flags: bool,
+    verbose: bool,
+) -> Vec<String> {
+    let flags = |saving: &Saving| flags(saving, has_given_flags);
     let all = inspection.savings.as_deref().unwrap_or_default();
     let listed = all
         .iter()
@@ -51,13 +62,13 @@ pub fn savings(inspection: &Inspection, budget: Option<u64>, verbose: bool) -> V
     let estimated = if savings[0].estimated { "The sizes are estimates. " } else { "" };
     lines.push(format!("  {estimated}Each row has only its own flags, and they can be combined."));
     if let Some(budget) = budget {
-        lines.extend(fit(inspection, Size(budget)));
+        lines.extend(fit(inspection, Size(budget), flags));
     }
     lines
 }
 
 /// The flags that meet a budget, or those that come closest.
-fn fit(inspection: &Inspection, budget: Size) -> Vec<String> {
+fn fit(inspection: &Inspection, budget: Size, flags: impl Fn(&Saving) -> String) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(fit) = &inspection.fit {
         lines.push(format!(

@@ -3,10 +3,12 @@
 mod advice;
 mod sizes;
 
+use super::shrink::Flags;
 use crate::console::{self, Console};
 use crate::flags::size;
 use crate::page::Page;
 use crate::text::number;
+use clap::{ArgGroup, Args};
 use kernpress_engine::{self as engine, InspectOptions, Inspection};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -15,6 +17,7 @@ use std::path::PathBuf;
 const LISTED_TEMPLATES: usize = 20;
 
 #[derive(Debug, clap::Args)]
+#[command(group(flags_of_shrink().requires("savings").conflicts_with("html")))]
 pub struct Inspect {
     /// The files, wheels and folders to look at
     #[arg(required = true, value_name = "PATH")]
@@ -37,6 +40,13 @@ pub struct Inspect {
     /// List every target, every file and every saving
     #[arg(short, long)]
     verbose: bool,
+    #[command(flatten, next_help_heading = "Flags of shrink that every row of --savings has")]
+    flags: Flags,
+}
+
+fn flags_of_shrink() -> ArgGroup {
+    let flags = Flags::augment_args(clap::Command::new("shrink"));
+    ArgGroup::new("shrink").args(flags.get_arguments().map(|flag| flag.get_id().clone())).multiple(true)
 }
 
 impl Inspect {
@@ -45,6 +55,7 @@ impl Inspect {
         options.kernels = self.kernels || self.html.is_some();
         options.savings = self.savings || self.html.is_some();
         options.repeats = self.repeats || self.html.is_some();
+        options.shrink = self.flags.options();
         options.max_size = self.max_size;
         options.work = console.work.clone();
         if let Some(page) = &self.html {
@@ -91,7 +102,7 @@ impl Inspect {
             lines.extend(advice::repeats(inspection));
         }
         if self.savings {
-            lines.extend(advice::savings(inspection, self.max_size, self.verbose));
+            lines.extend(advice::savings(inspection, self.max_size, !self.flags.is_empty(), self.verbose));
         }
         lines
     }

@@ -1,14 +1,13 @@
-//! What `shrink` and `expand` have in common: which files they read and write, and what stays.
+//! What `shrink` and `expand` have in common: which files they read and write.
 
 use super::report;
 use crate::console::{self, Console};
-use crate::flags::{Gpus, WrongUsage, gpus};
+use crate::flags::WrongUsage;
 use clap::ArgGroup;
-use kernpress_engine::{Glob, Ptx, Result, ShrinkReport};
+use kernpress_engine::{Result, ShrinkReport};
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, clap::Args)]
-#[command(group(ArgGroup::new("gpus").args(["keep", "drop"]).multiple(true)))]
 #[command(group(ArgGroup::new("destination").args(["output", "in_place", "dry_run"]).required(true).multiple(true)))]
 pub struct Files {
     /// The files, packages or folders to read
@@ -23,21 +22,6 @@ pub struct Files {
     /// Report the result, and change nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Drop the code that runs on none of these GPUs, such as gfx1100,gfx90a or "8.0 9.0+PTX"
-    #[arg(long, value_name = "GPUS", value_parser = gpus)]
-    pub keep: Vec<Gpus>,
-    /// Drop the code that is built for these GPUs
-    #[arg(long, value_name = "GPUS", value_parser = gpus)]
-    pub drop: Vec<Gpus>,
-    /// How much PTX each fatbin keeps
-    #[arg(long, value_name = "all|newest|none", default_value = "all")]
-    pub ptx: Ptx,
-    /// Leave the members of a package or folder that match this pattern as they are
-    #[arg(long, value_name = "GLOB")]
-    pub exclude: Vec<Glob>,
-    /// Change signed files and packages too, and drop their signatures
-    #[arg(long)]
-    pub drop_signature: bool,
     /// List every GPU and every file
     #[arg(short, long)]
     verbose: bool,

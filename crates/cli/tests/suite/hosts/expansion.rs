@@ -85,7 +85,7 @@ fn a_floor_below_the_present_form_is_met() {
 
     let dir = sycl_library(&zstd(&image(), 3), 4, "libsycl.so.8", "2025.1.0");
     let report = dir.json("kernpress shrink in -o out --sycl 2025.1");
-    assert!(newest_need(&report).is_null() && find(&dir.read("out"), &image()).is_some());
+    assert!(newest_need(&report) == "2025.1" && find(&dir.read("out"), &image()).is_some());
 }
 
 #[test]

@@ -47,6 +47,19 @@ fn a_small_input_gets_the_very_sizes() {
 }
 
 #[test]
+fn the_flags_of_shrink_hold_for_every_row() {
+    let dir = Dir::with(&sample());
+    let inspection = dir.json("kernpress inspect in --savings --rocm 6.2 --keep gfx942,gfx1100");
+    let savings = inspection["savings"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(savings.iter().map(flags)).last().unwrap(), "");
+    assert!(!savings.iter().map(flags).any(|flags| flags.contains("--drop") || flags.contains("6.2")));
+    let report = dir.json("kernpress shrink in --dry-run --rocm 6.2 --keep gfx942,gfx1100");
+    assert_eq!(savings.last().unwrap()["bytes_after"], report["bytes_after"]);
+    assert_has(&dir.run("kernpress inspect in --savings --rocm 6.2"), "(your flags)");
+    assert_has(&dir.exits(2, "kernpress inspect in --rocm 6.2").1, "--savings");
+}
+
+#[test]
 fn a_large_one_gets_estimates() {
     let dir = Dir::new();
     let entry = |kind, sm, seed: u64| {

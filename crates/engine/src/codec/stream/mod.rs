@@ -60,11 +60,35 @@ impl Compression {
     }
 
     /// The size to which an [`Encoder`] compresses `sample`, without the stream's own header and trailer.
-    #[allow(dead_code)]
     pub fn compressed_len(&self, sample: &[u8], level: Level) -> Result<usize> {
         let Some(format) = self.format(level) else { return Ok(sample.len()) };
         let parts = sample.chunks(format.sizes().part);
         parts.map(|part| Ok(format.compress(part, 0, &Progress::default())?.len())).sum()
+    }
+
+    /// The parts of a stream on which our encoder can be compared with the one that wrote it. There are none where
+    /// the header shows that the two have the same settings.
+    pub fn comparable_parts(&self) -> Option<ComparableParts> {
+        let (len, step) = match *self {
+            Self::None | Self::Bzip2 { .. } => return None,
+            Self::Xz { window: THOROUGH_WINDOW.., .. } => return None,
+            Self::Zstd { window: THOROUGH_WINDOW, is_whole: false } => return None,
+            Self::Gzip { .. } => (512 << 10, 4 << 20),
+            Self::Zstd { window: ..=zstd::USUAL_WINDOW, is_whole: false } => (4 << 20, 16 << 20),
+            // With a long window, any part but the first owes much to the bytes before it.
+            Self::Xz { .. } | Self::Zstd { .. } => (4 << 20, u64::MAX),
+        };
+        Some(ComparableParts { len, step })
+    }
+
+    /// About how many plain bytes a decoder has read the input for, beyond those that it has given.
+    pub fn decoder_lead(&self) -> u64 {
+        match *self {
+            Self::None | Self::Gzip { .. } | Self::Xz { .. } => 0,
+            Self::Zstd { .. } => zstd::MAX_BLOCK,
+            // The level is the size of a block in units of 100 kB, and half a block is left on average.
+            Self::Bzip2 { level } => u64::from(level) * 50_000,
+        }
     }
 
     fn format(&self, level: Level) -> Option<Box<dyn Format>> {
@@ -77,6 +101,13 @@ impl Compression {
             Self::Bzip2 { level } => Box::new(bzip2::Bzip2::new(level)),
         })
     }
+}
+
+/// The first `len` bytes of each `step` bytes.
+#[derive(Debug, Clone, Copy)]
+pub struct ComparableParts {
+    pub len: u64,
+    pub step: u64,
 }
 
 /// A format whose parts are compressed side by side, and then joined into one stream.

@@ -12,7 +12,8 @@ use kernpress_format::zstd::FrameHeader;
 use xxhash_rust::xxh64::Xxh64;
 
 /// The window of zstd's levels 3 to 8.
-const USUAL_WINDOW: u64 = 2 << 20;
+pub const USUAL_WINDOW: u64 = 2 << 20;
+pub const MAX_BLOCK: u64 = 128 << 10;
 const MIN_WINDOW: u64 = 1 << 10;
 /// The largest that is written, which is that of `zstd -22`.
 const MAX_WINDOW: u64 = 128 << 20;

@@ -92,7 +92,8 @@ pub fn hip_object(output: impl AsRef<Path>, options: &HipObjectOptions) -> Resul
     let shape = hip::Shape::new(&table.entries, plain.len());
     let compiled = maps.iter().map(|code| signs::rocm_compiler_of(code)).max().flatten();
     let requested = options.rocm.map(|rocm| rocm.0);
-    let readers = hip::Readers { requested, frozen: options.plain, linked: None, compiled, present: None };
+    let readers =
+        hip::Readers { requested, keeps_form: options.plain, linked: None, compiled, present: None };
     let mut packed = None;
     let mut notes = Vec::new();
     match readers.version_for(None, shape) {

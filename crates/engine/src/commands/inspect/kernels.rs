@@ -51,7 +51,7 @@ pub fn list(host: &Host, work: &Work) -> Result<Vec<Kernel>> {
 pub fn for_each(host: &Host, work: &Work, mut see: impl FnMut(Kernel) + Send) -> Result<()> {
     let read = |index: usize| {
         let container = &host.containers[index];
-        let reader = Reader::new(&**container, true, work);
+        let reader = Reader::new(container, true, work);
         let mut found = Vec::new();
         for (position, image) in container.images().iter().enumerate() {
             found.extend(functions(&reader.get(position)?, &image.label()));

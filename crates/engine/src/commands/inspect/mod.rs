@@ -19,13 +19,14 @@ use crate::base::work::Work;
 use crate::device::container::Container;
 use crate::host::Host;
 use crate::host::skipped::Skipped;
-use crate::package::format::Storage;
-use crate::package::open::Node;
+use crate::package::format::Bytes;
+use crate::package::open::{Node, Package};
 use crate::package::scan::{Event, Unseen};
 use crate::package::walk::Walk;
+use crate::plan::options::ShrinkOptions;
 use repeats::Repeats;
 use rows::{Rows, merge};
-use savings::Model;
+use savings::{Model, Streams};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -37,6 +38,9 @@ pub struct InspectOptions {
     pub kernels: bool,
     /// Also estimate what each of `shrink`'s flags would save.
     pub savings: bool,
+    /// The flags that every row of `savings` has. The rows list what can be saved beyond them. Its `dry_run` and
+    /// `work` are not used.
+    pub shrink: ShrinkOptions,
     /// With `savings`, also find the least costly flags that bring the input down to this size.
     pub max_size: Option<u64>,
     /// Also find the data and kernels that are stored many times, for which all code is decompressed.
@@ -120,15 +124,22 @@ fn run(
             ..whole
         });
     }
-    let mut model =
-        options.savings.then(|| Model::new(node, options.max_size.is_some(), work)).transpose()?;
+    let flags = ShrinkOptions { dry_run: true, work: work.uncounted(), ..options.shrink.clone() };
+    let streams = Streams::new(flags.level);
+    let see_bytes = |package: &Package, bytes: &Bytes| streams.see(package, bytes);
+    let mut walk = Walk { may_repeat: false, ..Walk::new(work) };
+    let mut model = None;
+    if options.savings {
+        let is_signed = Attributes::of(path).is_ok_and(|own| own.is_signed());
+        model = Some(Model::new(node, is_signed, flags, options.max_size.is_some())?);
+        walk = Walk { exclude: &options.shrink.exclude, see_bytes: Some(&see_bytes), ..walk };
+    }
     let mut repeats = options.repeats.then(Repeats::default);
-    let is_signed = Attributes::of(path).is_ok_and(|own| own.is_signed());
     let mut see_event = |event: Event| {
         let leaf = match &event {
             Event::File(leaf) => leaf,
             Event::Package(package) => {
-                model.iter_mut().for_each(|model| model.add_package(package));
+                model.iter_mut().try_for_each(|model| model.add_package(package, &streams))?;
                 return see(&event);
             }
         };
@@ -140,7 +151,7 @@ fn run(
         let prices = if is_packed { own.prices(leaf.stored) } else { BTreeMap::new() };
         let rows = if is_packed { own.priced(leaf.stored, &prices) } else { own.list };
         let kernels = if options.kernels { kernels::list(leaf.host, work)? } else { Vec::new() };
-        model.iter_mut().try_for_each(|model| model.add(leaf, &prices, is_signed))?;
+        model.iter_mut().try_for_each(|model| model.add_file(leaf, &prices))?;
         repeats.iter_mut().try_for_each(|repeats| repeats.add(leaf, work))?;
         see(&event)?;
         whole.files.push(Inspection {
@@ -155,20 +166,13 @@ fn run(
         });
         Ok(())
     };
-    let Unseen { skipped, errors } =
-        node.scan(Walk { may_repeat: false, ..Walk::new(work) }, &mut see_event)?;
+    let Unseen { skipped, errors } = node.scan(walk, &mut see_event)?;
     if let Node::File(_) = node {
         whole = whole.files.remove(0);
     } else {
         add_totals(&mut whole);
     }
-    // One bad file makes a shrink refuse a package, though not a folder.
-    if options.savings
-        && !errors.is_empty()
-        && matches!(node, Node::Package(own) if own.properties().storage != Storage::SeparateFiles)
-    {
-        whole.savings = Some(Vec::new());
-    } else if let Some(model) = model {
+    if let Some(model) = model {
         let advice = savings::advise(&model, path, options.max_size)?;
         (whole.savings, whole.fit, whole.smallest) = (Some(advice.savings), advice.fit, advice.smallest);
     }
@@ -189,15 +193,15 @@ fn add_totals(whole: &mut Inspection) {
 fn forms(host: &Host) -> BTreeMap<String, u64> {
     let mut forms = BTreeMap::new();
     for container in &host.containers {
-        *forms.entry(form(&**container)).or_default() += 1;
+        *forms.entry(form(container)).or_default() += 1;
     }
     forms
 }
 
 /// How a container is stored, and where if that is why it cannot shrink.
-fn form(container: &dyn Container) -> String {
+fn form(container: &Container) -> String {
     let place = container.place();
-    if place.family.can_shrink() || place.section.is_empty() {
+    if place.is_free() || place.section.is_empty() {
         container.form()
     } else {
         format!("{} in {}", container.form(), place.section)

@@ -4,7 +4,8 @@ use super::demangle::demangle;
 use crate::base::error::{Result, lossy_list};
 use crate::base::work::Work;
 use crate::codec::{self, Level};
-use crate::device::container::{Container, Packing, Reader, share};
+use crate::device::container::{Container, Reader};
+use crate::device::image::{Packing, share};
 use crate::package::scan::Leaf;
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::{EM_CUDA, ET_REL, SHT_DYNSYM, SHT_SYMTAB, Symbol};
@@ -113,7 +114,7 @@ impl Repeats {
         self.files.push(leaf.name.into());
         let Self { tallies, prices, .. } = self;
         let read = |index: usize| {
-            let container = &*leaf.host.containers[index];
+            let container = &leaf.host.containers[index];
             let found = copies(container, leaf, prices, work);
             leaf.host.release(container.stored());
             found
@@ -171,7 +172,7 @@ impl Repeats {
 }
 
 fn copies(
-    container: &dyn Container,
+    container: &Container,
     leaf: &Leaf,
     prices: &Mutex<HashMap<u64, u64>>,
     work: &Work,
@@ -182,10 +183,8 @@ fn copies(
     let reader = Reader::new(container, true, work);
     // A frame stores a content once, however many of its images have it.
     let mut in_frames = BTreeSet::new();
-    for (position, (image, (packing, holder))) in
-        container.images().iter().zip(container.holders()).enumerate()
-    {
-        let code = reader.get(position)?;
+    for (position, (image, holder)) in container.images().iter().zip(container.holders()).enumerate() {
+        let (code, packing) = (reader.get(position)?, image.storage.packing);
         // Entries that share their bytes have no share of the container.
         let own = if image.plain_share > 0 { symbols(&code) } else { Vec::new() };
         for (symbol, is_kernel, content) in own {

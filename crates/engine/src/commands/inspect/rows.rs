@@ -2,7 +2,8 @@
 
 use crate::base::error::Result;
 use crate::codec::deflated_share;
-use crate::device::container::{Container, Packing};
+use crate::device::container::Container;
+use crate::device::image::Packing;
 use crate::host::Host;
 use crate::host::parts::Owner;
 use kernpress_format::target::Target;
@@ -61,7 +62,7 @@ pub type Prices = BTreeMap<String, f64>;
 impl<'a> Rows<'a> {
     pub fn of(host: &'a Host) -> Result<Self> {
         let mut rows = Self { list: Vec::new(), parts: BTreeMap::new() };
-        host.containers.iter().for_each(|container| rows.add_container(host, &**container));
+        host.containers.iter().for_each(|container| rows.add_container(host, container));
         for (owner, part) in host.parts()? {
             let (kind, name) = match owner {
                 Owner::Container => continue,
@@ -79,12 +80,12 @@ impl<'a> Rows<'a> {
 
     /// Adds a row for each image, and one for the bytes that are left. Images may overlap, so no share is taken to
     /// be more than those.
-    fn add_container(&mut self, host: &'a Host, container: &'a dyn Container) {
+    fn add_container(&mut self, host: &'a Host, container: &'a Container) {
         let mut overhead = Row::new(RowKind::Overhead, OVERHEAD, container.stored().len() as u64);
         overhead.plain = container.plain_len() as u64;
         let mut held = Vec::new();
         let images = container.images().into_iter().zip(container.holders());
-        for (image, (packing, holder)) in images.filter(|(image, _)| image.len > 0) {
+        for (image, holder) in images.filter(|(image, _)| image.len > 0) {
             let stored = overhead.stored.min(image.stored_share as u64);
             let plain = overhead.plain.min(image.plain_share as u64);
             overhead.stored -= stored;
@@ -93,7 +94,7 @@ impl<'a> Rows<'a> {
             self.list.push(Row { kind: RowKind::Device, name: image.label(), count: 1, stored, plain, ptx });
             // Any part of a shared frame stands for the image's share of it.
             self.parts.entry(image.label()).or_default().push(&holder[..holder.len().min(stored as usize)]);
-            if packing != Packing::Bundle {
+            if image.storage.packing != Packing::Bundle {
                 held.push(host.range_of(holder));
             }
         }

@@ -1,7 +1,6 @@
 //! The findings on what `--delete-files` takes from one package or directory.
 
 use crate::device::file_name::{self, Named};
-use crate::device::verdict::{Change, table_targets};
 use crate::host::file_kind::Unread;
 use crate::host::skipped::Skipped;
 use crate::package::listing::{Entry, Listing};
@@ -26,7 +25,6 @@ pub fn add_findings(rule: Rule, removal: &Removal, listing: &Listing, members: &
 
 fn deleted_file(file: &Entry, rule: Rule) -> Findings {
     let targets = rule.survey.targets_of(&rule.outer.join(&file.name));
-    let gpus = targets.map_or_else(|| table_targets(&file.name), Vec::from);
     Findings {
         name: file.name.clone(),
         before: Sizes {
@@ -36,7 +34,7 @@ fn deleted_file(file: &Entry, rule: Rule) -> Findings {
         },
         is_loose: true,
         is_deleted: true,
-        changes: Change::of_whole_file(&gpus, true),
+        changes: rule.changes_of_deleted(file),
         ..Findings::default()
     }
 }

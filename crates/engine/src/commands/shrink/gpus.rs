@@ -3,9 +3,8 @@
 //! What `--drop` and `--delete-files` do to one file depends on all others, so they look ahead. `--keep` does not, and is
 //! checked on what the shrink itself has seen, before anything takes its name.
 
-use crate::base::error::{Result, fail};
+use crate::base::error::Result;
 use crate::base::work::lock;
-use crate::device::container::check_kept;
 use crate::device::selection::Selection;
 use crate::package::format::Storage;
 use crate::package::open::Node;
@@ -33,9 +32,6 @@ impl<'a> Gpus<'a> {
     pub fn new(input: &'a Node, options: &'a ShrinkOptions) -> Result<Self> {
         let ShrinkOptions { keep, drop, delete_files, work, .. } = options;
         let names_gpus = !keep.is_empty() || !drop.is_empty();
-        if *delete_files && !names_gpus {
-            fail!(Request, "--delete-files needs --keep or --drop");
-        }
         let mut gpus = Self {
             input,
             options,
@@ -44,7 +40,7 @@ impl<'a> Gpus<'a> {
             has_gaps: AtomicBool::new(false),
         };
         if !names_gpus {
-            return Ok(gpus);
+            return gpus.check_against(&Survey::default()).map(|()| gpus);
         }
         match input {
             Node::Package(package) if drop.is_empty() && !delete_files => {
@@ -77,15 +73,7 @@ impl<'a> Gpus<'a> {
     }
 
     fn check_against(&self, survey: &Survey) -> Result<()> {
-        check_kept(&survey.targets, &self.options.keep)?;
-        let selection = self.selection_for(survey)?;
-        if survey.removable.is_empty() && selection.prunes(&Vec::from_iter(survey.targets.iter().cloned())) {
-            fail!(
-                Request,
-                "none of its GPU code can be pruned, as all of it is in data sections or OffloadBinary images"
-            );
-        }
-        Ok(())
+        survey.checked_selection(self.options).map(drop)
     }
 
     /// Adds what the shrink has seen to the survey.

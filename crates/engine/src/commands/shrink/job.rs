@@ -3,9 +3,9 @@
 use super::gpus::Gpus;
 use super::shrunk::{DOWNLOAD_WOULD_GROW, Shrunk};
 use super::{deletion, sample};
-use crate::base::error::{Faults, Result, fail};
+use crate::base::error::{Faults, Result};
 use crate::host::Host;
-use crate::host::file_kind::{FileKind, Unread, recipe};
+use crate::host::file_kind::{FileKind, Unread};
 use crate::host::skipped::Skipped;
 use crate::package::format::{Destination, NewFile, Replacement, Storage, Writer};
 use crate::package::member::{Content, Member};
@@ -13,9 +13,10 @@ use crate::package::open::{Node, Package};
 use crate::package::removal::Removal;
 use crate::package::scan::{Event, Scanned};
 use crate::package::walk::{Answer, Walk, Walked};
-use crate::plan::file::{self, Extent};
-use crate::plan::options::{Minimize, ShrinkOptions};
-use crate::plan::requests::is_change_required;
+use crate::plan::accept::{self, Download};
+use crate::plan::decide::Extent;
+use crate::plan::file::{self, is_change_required};
+use crate::plan::options::ShrinkOptions;
 use crate::plan::settings::Settings;
 use crate::report::findings::{Findings, Members, Sizes};
 use crate::report::reason::Reason;
@@ -69,9 +70,10 @@ impl Job<'_> {
             job.member(member, writer, destination)
         })?;
         let listing = walked.listing.clone();
-        let scanned = Scanned { package, listing: &listing, is_read_only: walked.is_read_only };
+        let has_faults = !walked.faults.is_empty();
+        let scanned = Scanned { package, listing: &listing, is_read_only: walked.is_read_only, has_faults };
         self.gpus.gather(|survey| survey.add_package(&scanned));
-        if !walked.faults.is_empty() {
+        if has_faults {
             self.gpus.note_gap();
         }
         if package.path == Path::new("") {
@@ -126,14 +128,7 @@ impl Job<'_> {
             // A bad file is only copied.
             Faults::default().note(scanned).map(|_| is_asked)
         })?;
-        if is_asked {
-            let what = Unread::UnderOtherManifest.describe();
-            fail!(
-                Request,
-                "a flag asks for a change to {what}, whose manifest cannot be updated{}",
-                recipe(what)
-            );
-        }
+        accept::leave_under_manifest(is_asked)?;
         Ok(Unread::UnderOtherManifest)
     }
 
@@ -161,21 +156,16 @@ impl Job<'_> {
         };
         let stored = |replacement: &Option<Replacement>| replacement.as_ref().and_then(|own| own.stored);
         let (mut shrunk, all) = attempt(Extent::All)?;
-        if options.minimize != Minimize::Download
-            || stored(&all).is_none_or(|len| len < member.item.entry.stored)
-        {
-            return Ok((shrunk, all));
-        }
-        if !shrunk.is_required {
-            shrunk.reject(DOWNLOAD_WOULD_GROW)?;
-            return Ok((shrunk, None));
-        }
-        // What the flags call for must be done, but perhaps nothing else.
-        if member.treatment.kind == FileKind::Host {
-            let (less_shrunk, less) = attempt(Extent::Required)?;
-            if stored(&less) < stored(&all) {
-                return Ok((less_shrunk, less));
+        let is_smaller = stored(&all).is_none_or(|len| len < member.item.entry.stored);
+        match accept::by_download(is_smaller, shrunk.is_required, options) {
+            Download::GiveUp => return shrunk.reject(DOWNLOAD_WOULD_GROW).map(|()| (shrunk, None)),
+            Download::TryLess if member.treatment.kind == FileKind::Host => {
+                let (less_shrunk, less) = attempt(Extent::Required)?;
+                if stored(&less) < stored(&all) {
+                    return Ok((less_shrunk, less));
+                }
             }
+            Download::TryLess | Download::Accept => {}
         }
         Ok((shrunk, all))
     }

@@ -13,7 +13,7 @@ use crate::base::error::{Context, Result};
 use crate::package::format::{Destination, Storage};
 use crate::package::open::Node;
 use crate::package::placement::Placement;
-use crate::plan::file::Extent;
+use crate::plan::decide::Extent;
 use crate::plan::settings::Settings;
 use crate::report::build::{Request, build};
 use crate::report::findings::Findings;

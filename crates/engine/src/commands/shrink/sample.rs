@@ -2,13 +2,13 @@
 
 use crate::base::error::{ErrorKind, Result};
 use crate::base::sample::spread;
-use crate::device::cuda::Trials;
 use crate::host::Host;
 use crate::host::file_kind::FileKind;
 use crate::package::listing::Entry;
 use crate::package::open::Package;
 use crate::plan::file::sample_member;
 use crate::plan::settings::Settings;
+use crate::plan::trials::Trials;
 
 /// A package is sampled if it has this many binaries of at most `SMALL` stored bytes. Larger ones are
 /// sampled by themselves.

@@ -1,8 +1,9 @@
 //! Decides whether the new version of a file or package is kept.
 
-use crate::base::error::{Result, fail};
+use crate::base::error::Result;
 use crate::package::format::{NewFile, Proposal, Replacement};
-use crate::plan::options::{Minimize, ShrinkOptions};
+use crate::plan::accept::{self, Download};
+use crate::plan::options::ShrinkOptions;
 use crate::plan::settings::Settings;
 use crate::report::findings::Findings;
 use crate::report::notes::Note;
@@ -20,9 +21,7 @@ pub struct Shrunk {
 impl Shrunk {
     /// Gives the result up. That is an error if a flag has called for it.
     pub fn reject(&mut self, reason: Reason) -> Result<()> {
-        if self.is_required {
-            fail!(Request, "{reason}");
-        }
+        accept::give_up(&reason, self.is_required)?;
         self.new = None;
         self.findings.rejected = Some(reason);
         Ok(())
@@ -30,7 +29,7 @@ impl Shrunk {
 
     /// Whether the result may take the place of an input that is signed, or is not.
     fn may_replace(&mut self, is_signed: bool, options: &ShrinkOptions) -> Result<bool> {
-        if is_signed && !options.drop_signature {
+        if accept::keeps_signature(is_signed, options) {
             return self.reject(Reason::Signed).map(|()| false);
         }
         self.findings.notes.extend(is_signed.then_some(Note::SignatureDropped));
@@ -65,7 +64,7 @@ impl Shrunk {
         if !self.may_replace(drops_signature, &settings.options)? {
             return Ok(false);
         }
-        if len >= old_len && !self.is_required && settings.options.minimize == Minimize::Download {
+        if accept::by_download(len < old_len, self.is_required, &settings.options) == Download::GiveUp {
             return self.reject(DOWNLOAD_WOULD_GROW).map(|()| false);
         }
         if len > old_len && !settings.expands {

@@ -1,9 +1,9 @@
 //! CUDA releases: what the driver of each can read, and which one a file needs on each GPU.
 
-use super::toolkit::PTX_TO_CUDA;
+use crate::device::decision::ImageOutline;
+use crate::device::image::Packing;
 use crate::device::pick;
 use crate::device::release::{self, Release};
-use kernpress_format::fatbin::{Codec, Entry};
 use kernpress_format::target::Target;
 use std::collections::BTreeMap;
 
@@ -47,6 +47,9 @@ const GPUS: [(u16, Option<Release>); 24] = [
 /// The last release that drives the GPUs below each compute capability: Kepler's, and that of Maxwell, Pascal and Volta.
 const LAST_DRIVERS: [(u16, Release); 2] = [(50, Release::new(11, 4)), (75, Release::new(13, 0))];
 
+/// PTX 7 came with CUDA 11, PTX 8 with CUDA 12, and PTX 9 with CUDA 13.
+pub const PTX_TO_CUDA: u16 = 4;
+
 /// The first release on which Jetson Orin is known to run the cubins of `sm_80` and `sm_86`.
 pub const ORIN_SHARES_CUBINS: Release = Release::new(13, 2);
 
@@ -82,11 +85,11 @@ pub enum Form {
 }
 
 impl Form {
-    pub fn of(entry: &Entry) -> Self {
-        match entry.codec {
-            _ if entry.is_concatenated => Self::Concatenated,
-            Codec::Zstd => Self::Zstd,
-            Codec::Stored | Codec::Lz4 => Self::Basic,
+    pub fn of(packing: Packing) -> Self {
+        match packing {
+            Packing::Plain | Packing::Lz4 => Self::Basic,
+            Packing::Zstd => Self::Zstd,
+            Packing::Joined | Packing::Bundle => Self::Concatenated,
         }
     }
 
@@ -106,12 +109,22 @@ impl Form {
     }
 }
 
+/// The release that a fat binary with these `images` needs beyond `requested`, on some GPU that `requested` could drive.
+pub fn needs_beyond(images: &[ImageOutline], requested: Release) -> Option<Release> {
+    let is_drivable = |image: &&ImageOutline| {
+        let gpu = image.target.as_ref().and_then(Target::compute_capability);
+        gpu.is_some_and(|gpu| first_driver(gpu) <= Some(requested))
+    };
+    let needs = images.iter().filter(is_drivable).filter_map(|image| Form::of(image.storage.packing).needs());
+    needs.max().filter(|&needed| needed > requested)
+}
+
 /// The drivers that must load the result.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Driver {
     pub requested: Option<Release>,
     /// Whether every image is to keep its present form.
-    pub frozen: bool,
+    pub keeps_form: bool,
     /// The first driver of the major release that built the file.
     pub toolkit: Option<Release>,
 }

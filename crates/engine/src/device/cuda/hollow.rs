@@ -3,9 +3,9 @@
 //! nvcc adds one to every program and library that it links, with an empty cubin for each GPU and no PTX.
 //! A GPU that finds no image in it still runs the kernels of the other fatbins.
 
-use super::Fatbin;
+use super::fatbin::Fatbin;
 use crate::base::work::Work;
-use crate::device::container::{Container, Image};
+use crate::device::image::Image;
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::Section;
 
@@ -22,7 +22,7 @@ impl Fatbin<'_> {
         if !images.iter().all(is_small_cubin) {
             return false;
         }
-        let Ok(plain) = self.read(false, work) else { return false };
+        let Ok(plain) = self.read(work) else { return false };
         (0..images.len()).all(|index| loads_nothing(plain.get(index)))
     }
 }

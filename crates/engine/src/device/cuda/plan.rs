@@ -1,121 +1,229 @@
-//! Which of a fat binary's images stay, and the forms that each may take. Nothing is decoded for this.
+//! Which of a fat binary's images stay, and the entries that they get. Nothing is decoded for this.
 
-use super::driver::Form;
-use super::{Fatbin, IMAGE_PADDING, target};
-use crate::base::error::Result;
-use crate::base::work::Work;
-use crate::codec::{self, Level};
-use crate::device::container::Container;
-use crate::device::policy::Policy;
-use kernpress_format::fatbin::{Codec, Entry, Image, MAX_IMAGE};
+use super::driver::{Driver, Form};
+use super::fatbin::{Fatbin, IMAGE_PADDING, compiler_needed, packing, storage};
+use crate::device::decision::{Decision, Fate, ImageOutline, Request};
+use crate::device::image::Packing;
+use crate::device::release::Release;
+use kernpress_format::fatbin::MAX_IMAGE;
+use std::collections::BTreeSet;
 
-/// One image that stays.
-pub struct Item<'a> {
-    pub entry: &'a Entry<'a>,
-    /// The position of that entry in its fat binary.
-    pub position: usize,
-    pub image: &'a Image<'a>,
-    /// The newest form that it may have.
-    pub limit: Form,
-    /// Whether its entry is to be copied, if that holds it alone.
-    pub keeps_entry: bool,
-    pub must_be_plain: bool,
+/// An image above this plain size is too costly to try as a sample.
+const LARGE: usize = 4 << 20;
+/// Code must lose one byte in this many to be worth compressing again.
+pub const WORTHWHILE: usize = 200;
+
+/// Images that are likely to gain alike from being compressed again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Class {
+    pub from: Packing,
+    pub to: Packing,
+    pub is_ptx: bool,
+    pub is_large: bool,
 }
 
-impl Item<'_> {
+/// What a fat binary's plan depends on, besides the targets of its images.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Outline(Vec<Traits>);
+
+/// The same of one image.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Traits {
+    packing: Packing,
+    is_ptx: bool,
+    is_opaque: bool,
+    pub is_large: bool,
+    compiler_needed: Option<Release>,
+    /// Only images with the same value can share a concatenated entry.
+    joins: Option<(u64, bool)>,
+    /// The most that it takes in such an entry. It is 0 if all of the fat binary would fit in one.
+    padded_len: u64,
+}
+
+impl Outline {
+    pub fn of(fatbin: &Fatbin) -> Self {
+        let mut images = Vec::from_iter(fatbin.all_images().map(|(entry, image)| Traits {
+            packing: packing(entry),
+            is_ptx: image.is_ptx(),
+            is_opaque: image.is_opaque(),
+            is_large: image.range.len() > LARGE,
+            compiler_needed: compiler_needed(image),
+            joins: image.class(),
+            padded_len: (image.range.len() + IMAGE_PADDING) as u64,
+        }));
+        // Without their lengths, most fat binaries of a library have the same outline and are planned only once.
+        if images.iter().map(|image| image.padded_len).sum::<u64>() < MAX_IMAGE {
+            images.iter_mut().for_each(|image| image.padded_len = 0);
+        }
+        Self(images)
+    }
+}
+
+/// One image that stays.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Item {
+    /// Its position among the images of the fat binary.
+    pub index: usize,
+    pub image: Traits,
+    /// The newest form that it may have.
+    limit: Form,
+    /// Whether it is not to get a better form, even where that is smaller.
+    keeps_form: bool,
+    must_be_plain: bool,
+    /// Whether a sample has shown that its class gains nothing.
+    is_not_worth_trying: bool,
+    /// Whether the report is to say what a newer driver would save on it.
+    pub reports_missed_saving: bool,
+}
+
+impl Item {
     /// Whether the two may share a concatenated entry.
-    pub fn joins(&self, other: &Self) -> bool {
+    fn joins(&self, other: &Self) -> bool {
         let both_may = self.limit == Form::Concatenated && other.limit == Form::Concatenated;
-        both_may && self.image.class().is_some() && self.image.class() == other.image.class()
+        both_may && self.image.joins.is_some() && self.image.joins == other.image.joins
     }
 
     /// Whether its present entry could stay in the result.
     pub fn has_usable_entry(&self) -> bool {
-        self.image.is_opaque() || (!self.entry.is_concatenated && !self.needs_older_form())
+        self.image.is_opaque || (self.image.packing != Packing::Joined && !self.needs_older_form())
     }
 
-    pub fn needs_older_form(&self) -> bool {
-        Form::of(self.entry) > self.limit || (self.must_be_plain && self.entry.codec != Codec::Stored)
+    /// Whether its present entry is known to be the one to keep, unless its content changes.
+    pub fn keeps_entry(&self) -> bool {
+        self.has_usable_entry() && (self.keeps_form || self.is_not_worth_trying)
     }
 
-    /// The best codec that its limit allows.
-    pub fn codec(&self) -> Codec {
-        if self.limit >= Form::Zstd { Codec::Zstd } else { Codec::Lz4 }
+    fn needs_older_form(&self) -> bool {
+        let present = self.image.packing;
+        Form::of(present) > self.limit || (self.must_be_plain && present != Packing::Plain)
     }
 
-    /// Compresses `content` with that codec, if it can take that much.
-    pub fn compress(&self, content: &[u8], level: Level, work: &Work) -> Result<Option<Vec<u8>>> {
-        let level = level.for_small_images();
-        if self.codec() == Codec::Lz4 {
-            return Ok(codec::lz4(content, level));
+    /// The best packing for a new entry of its own.
+    pub fn packing(&self) -> Packing {
+        match self.limit {
+            _ if self.must_be_plain => Packing::Plain,
+            Form::Basic => Packing::Lz4,
+            Form::Zstd | Form::Concatenated => Packing::Zstd,
         }
-        codec::compress_images(content, &[0], level, &work.uncounted()).map(Some)
+    }
+
+    /// Only an image that is free to keep its entry or to change it has one.
+    fn class(&self) -> Option<Class> {
+        let Traits { packing, is_ptx, is_large, .. } = self.image;
+        let is_free = !self.keeps_form && self.has_usable_entry();
+        is_free.then_some(Class { from: packing, to: self.packing(), is_ptx, is_large })
     }
 }
 
-pub struct Plan<'a> {
-    pub items: Vec<Item<'a>>,
-    /// Whether the fat binary must change: it loses an image, or has one in too new a form.
-    pub is_required: bool,
-}
-
-impl<'a> Plan<'a> {
-    pub fn new(fatbin: &'a Fatbin, policy: &Policy) -> Self {
-        let mut items = kept_items(fatbin, policy);
-        let is_pruned = items.len() < fatbin.all_images().count();
-        let is_required = is_pruned || items.iter().any(Item::needs_older_form);
-        // As nvcc does, PTX goes first and the newer cubins last, so that each class forms one run.
-        if items.iter().any(|item| item.limit == Form::Concatenated && !item.image.is_opaque()) {
-            let is_newer = |item: &Item| item.image.class().is_some_and(|(_, is_newer)| is_newer);
-            items.sort_by_key(|item| (!item.image.is_ptx(), is_newer(item)));
-        }
-        Self { items, is_required }
-    }
-
+#[derive(Debug, Clone)]
+pub struct Plan {
     /// The items of each new entry. Several are concatenated.
-    pub fn runs(&self) -> Vec<&[Item<'a>]> {
-        let mut runs = Vec::new();
-        for run in self.items.chunk_by(Item::joins) {
-            let most_plain_len: usize = run.iter().map(|item| item.image.range.len() + IMAGE_PADDING).sum();
-            if (most_plain_len as u64) < MAX_IMAGE {
-                runs.push(run);
-            } else {
-                runs.extend(run.chunks(1));
+    pub(super) entries: Vec<Vec<Item>>,
+    /// Whether the fat binary must change: it loses an image, or has one in too new a form.
+    pub(super) is_required: bool,
+    pub(super) strip_debug: bool,
+}
+
+impl Plan {
+    pub fn new(
+        images: &[ImageOutline],
+        fatbin: &Outline,
+        request: Request,
+        driver: &Driver,
+        not_worth_trying: &BTreeSet<Class>,
+    ) -> (Decision, Self) {
+        let mut items = kept_items(images, fatbin, request, driver);
+        for item in &mut items {
+            item.is_not_worth_trying = item.class().is_some_and(|class| not_worth_trying.contains(&class));
+        }
+        let needs_older_form = items.iter().any(Item::needs_older_form);
+        let is_required = needs_older_form || items.len() < images.len();
+        let entries = entries(items);
+
+        let is_copied = |entry: &Vec<Item>| matches!(entry[..], [item] if item.keeps_entry() && !item.reports_missed_saving);
+        let is_idle =
+            !is_required && !request.strip_debug && (driver.keeps_form || entries.iter().all(is_copied));
+        let mut fates = vec![Fate::Dropped; images.len()];
+        for entry in &entries {
+            for item in entry {
+                let packing = if entry.len() > 1 { Packing::Joined } else { item.packing() };
+                let is_kept = is_idle || (entry.len() == 1 && item.keeps_entry());
+                fates[item.index] = if is_kept {
+                    Fate::Kept
+                } else {
+                    Fate::Rewritten(storage(packing, item.image.compiler_needed))
+                };
             }
         }
-        runs
+        (
+            Decision { fates, needs_older_form, is_idle },
+            Self { entries, is_required, strip_debug: request.strip_debug },
+        )
+    }
+
+    /// The images that get a new entry of their own only if that is smaller, each with its class.
+    pub fn optional_images(&self) -> impl Iterator<Item = (usize, Class)> {
+        let alone = self.entries.iter().filter(|entry| entry.len() == 1);
+        alone.filter_map(|entry| Some((entry[0].index, entry[0].class()?)))
+    }
+
+    /// Whether a sample has ruled out one of its images.
+    pub fn skips_an_image(&self) -> bool {
+        self.entries.iter().flatten().any(|item| item.is_not_worth_trying)
     }
 }
 
-fn kept_items<'a>(fatbin: &'a Fatbin, policy: &Policy) -> Vec<Item<'a>> {
-    let driver = &policy.cuda;
-    let kept = policy.selection.apply(fatbin.targets());
-    let limits = driver.limits(&Vec::from_iter(kept.iter().cloned()));
+fn kept_items(images: &[ImageOutline], fatbin: &Outline, request: Request, driver: &Driver) -> Vec<Item> {
+    let kept = request.kept(images);
+    let indices = || (0..images.len()).filter(|&index| kept[index]);
+    let targets = BTreeSet::from_iter(indices().filter_map(|index| images[index].target.clone()));
+    let limits = driver.limits(&Vec::from_iter(targets));
 
     let mut items = Vec::new();
-    for (position, entry) in fatbin.entries.iter().enumerate() {
-        let present = Form::of(entry);
-        for image in &entry.images {
-            let mut item =
-                Item { entry, position, image, limit: present, keeps_entry: true, must_be_plain: false };
-            // An image for no known GPU stays as it is.
-            if let Some(target) = target(image) {
-                let Some(&limit) = limits.get(&target) else { continue };
-                // An older form would only make it larger, as the named driver cannot run it in any.
-                let is_out_of_reach = present > Form::Basic && driver.is_out_of_reach(&target);
-                if !driver.frozen && !is_out_of_reach && !policy.expands {
-                    // An image loses its present form only if the named driver cannot read that.
-                    let is_readable = driver.requested.is_none() || present.needs() <= driver.requested;
-                    item.limit = if is_readable { limit.max(present) } else { limit };
-                    item.keeps_entry = false;
-                }
+    for index in indices() {
+        let image = fatbin.0[index];
+        let present = Form::of(image.packing);
+        let must_be_plain = request.expands && !driver.keeps_form && !image.is_opaque;
+        let mut limit = if must_be_plain { Form::Basic } else { present };
+        let mut keeps_form = true;
+        // An image for no known GPU stays as it is.
+        if let Some(target) = &images[index].target {
+            // An older form would only make it larger, as the named driver cannot run it in any.
+            let is_out_of_reach = present > Form::Basic && driver.is_out_of_reach(target);
+            if !driver.keeps_form && !is_out_of_reach && !request.expands {
+                // An image loses its present form only if the named driver cannot read that.
+                let is_readable = driver.requested.is_none() || present.needs() <= driver.requested;
+                limit = if is_readable { limits[target].max(present) } else { limits[target] };
+                keeps_form = false;
             }
-            if policy.expands && !driver.frozen && !image.is_opaque() {
-                item.limit = Form::Basic;
-                item.must_be_plain = true;
-            }
-            items.push(item);
         }
+        items.push(Item {
+            index,
+            image,
+            limit,
+            keeps_form,
+            must_be_plain,
+            is_not_worth_trying: false,
+            reports_missed_saving: limit == Form::Basic && driver.requested.is_none() && !keeps_form,
+        });
     }
     items
+}
+
+/// Puts the `items` in order, and gathers those that share an entry.
+fn entries(mut items: Vec<Item>) -> Vec<Vec<Item>> {
+    // As nvcc does, PTX goes first and the newer cubins last, so that each kind forms one run.
+    if items.iter().any(|item| item.limit == Form::Concatenated && !item.image.is_opaque) {
+        let is_newer = |item: &Item| item.image.joins.is_some_and(|(_, is_newer)| is_newer);
+        items.sort_by_key(|item| (!item.image.is_ptx, is_newer(item)));
+    }
+    let mut entries = Vec::new();
+    for run in items.chunk_by(Item::joins) {
+        if run.iter().map(|item| item.image.padded_len).sum::<u64>() < MAX_IMAGE {
+            entries.push(run.to_vec());
+        } else {
+            entries.extend(run.iter().map(|&item| vec![item]));
+        }
+    }
+    entries
 }

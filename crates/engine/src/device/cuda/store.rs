@@ -1,74 +1,56 @@
-//! Stores a fat binary's images in the smallest form that the drivers read.
+//! Writes a fat binary as its plan says.
 //!
 //! One fat binary may be a gigabyte once decoded, so its entries are made side by side, and each image is
 //! decoded only for its turn.
 
-use super::driver::Form;
-use super::plan::{Item, Plan};
-use super::{Fatbin, IMAGE_PADDING, debug, target, trials};
+use super::debug::strip_image;
+use super::fatbin::{Fatbin, IMAGE_PADDING, target};
+use super::plan::{Item, Plan, WORTHWHILE};
 use crate::base::error::Result;
 use crate::base::sys::map::Bytes;
+use crate::base::work::Work;
 use crate::codec::{self, Level};
-use crate::device::container::{Container, Stored};
-use crate::device::policy::Policy;
-use kernpress_format::fatbin::{self, Codec, Image, MAX_IMAGE};
+use crate::device::decision::Stored;
+use crate::device::image::Packing;
+use kernpress_format::fatbin::{self, Codec, Entry, Image, MAX_IMAGE};
 
 /// The level at which the saving of zstd is estimated.
 const ESTIMATE_LEVEL: u8 = 3;
+/// The head of a large image is one byte in this many.
+const HEAD_SHARE: usize = 16;
 
-/// Whether `store` is known to change nothing, and to have nothing to report.
-pub fn is_idle(fatbin: &Fatbin, policy: &Policy) -> bool {
-    let plan = Plan::new(fatbin, policy);
-    let is_idle_run =
-        |run: &&[Item]| matches!(run, [item] if stays(item, policy) && !is_estimated(item, policy));
-    !plan.is_required && !policy.strip_debug && (policy.cuda.frozen || plan.runs().iter().all(is_idle_run))
-}
-
-/// Whether an item's entry is known to be the one to keep, unless its content changes.
-fn stays(item: &Item, policy: &Policy) -> bool {
-    item.has_usable_entry() && (item.keeps_entry || policy.trials.rule_out(item))
-}
-
-/// Whether the report is to say what a newer driver would save on it.
-fn is_estimated(item: &Item, policy: &Policy) -> bool {
-    item.limit == Form::Basic && policy.cuda.requested.is_none() && !item.keeps_entry
-}
-
-pub fn store<'a>(fatbin: &Fatbin<'a>, policy: &Policy) -> Result<Stored<'a>> {
-    let work = policy.work;
-    if is_idle(fatbin, policy) {
-        work.progress.advance(fatbin.plain_len());
-        return Ok(Stored::unchanged(fatbin.stored));
-    }
-    let stored = store_at(fatbin, policy, policy.level)?;
+pub fn store<'a>(fatbin: &Fatbin<'a>, plan: &Plan, level: Level, work: &Work) -> Result<Stored<'a>> {
+    let stored = store_at(fatbin, plan, level, work)?;
     // The input may have been compressed so hard that less code, compressed lightly, takes more room.
-    if stored.bytes.len() > fatbin.stored.len() && policy.strip_debug && policy.level < Level::BEST {
+    if stored.bytes.len() > fatbin.stored.len() && plan.strip_debug && level < Level::BEST {
         work.progress.repeat(fatbin.plain_len());
-        return store_at(fatbin, policy, Level::BEST);
+        return store_at(fatbin, plan, Level::BEST, work);
     }
     Ok(stored)
 }
 
-fn store_at<'a>(fatbin: &Fatbin<'a>, policy: &Policy, level: Level) -> Result<Stored<'a>> {
-    let work = policy.work;
-    let plan = Plan::new(fatbin, policy);
-    let mut shared = Vec::new();
+fn store_at<'a>(fatbin: &Fatbin<'a>, plan: &Plan, level: Level, work: &Work) -> Result<Stored<'a>> {
+    let mut decoded = Vec::new();
     for entry in &fatbin.entries {
-        shared.push(if entry.is_concatenated { Some(fatbin.decode(entry, work)?) } else { None });
+        decoded.push(if entry.is_concatenated { Some(fatbin.decode(entry, work)?) } else { None });
     }
-    let writer = Writer { fatbin, shared, policy, level };
+    let mut sources = Vec::new();
+    for (entry, shared) in fatbin.entries.iter().zip(&decoded) {
+        sources.extend(entry.images.iter().map(|image| Source { entry, image, shared: shared.as_deref() }));
+    }
+    let writer = Writer { fatbin, sources, strip_debug: plan.strip_debug, level, work: &work.uncounted() };
 
-    let runs = plan.runs();
-    let plain_len = |run: &[Item]| run.iter().map(|item| item.image.range.len()).sum::<usize>();
+    let plain_len =
+        |items: &[Item]| items.iter().map(|item| writer.sources[item.index].image.range.len()).sum::<usize>();
     // The content, and what it is compressed to.
-    let weight = |run: &&[Item]| {
-        let level = if run.len() > 1 { level.for_concatenated() } else { level };
-        2 * plain_len(run) + codec::table_memory(plain_len(run), level)
+    let weight = |items: &Vec<Item>| {
+        let level = if items.len() > 1 { level.for_concatenated() } else { level };
+        2 * plain_len(items) + codec::table_memory(plain_len(items), level)
     };
-    let weights = Vec::from_iter(runs.iter().map(weight));
-    let write = |index: usize| match runs[index] {
+    let weights = Vec::from_iter(plan.entries.iter().map(weight));
+    let write = |index: usize| match &plan.entries[index][..] {
         [item] => writer.alone(item),
-        run => writer.concatenated(run),
+        items => writer.concatenated(items),
     };
     let mut bytes = fatbin::header(0);
     let header_len = bytes.len();
@@ -78,7 +60,7 @@ fn store_at<'a>(fatbin: &Fatbin<'a>, policy: &Policy, level: Level) -> Result<St
         bytes.extend_from_slice(&entry.bytes);
         required |= entry.is_stripped;
         missed_saving += entry.missed_saving;
-        work.progress.advance(plain_len(runs[index]));
+        work.progress.advance(plain_len(&plan.entries[index]));
         Ok(())
     })?;
     if bytes.len() >= fatbin.stored.len() && !required {
@@ -87,6 +69,15 @@ fn store_at<'a>(fatbin: &Fatbin<'a>, policy: &Policy, level: Level) -> Result<St
     let header = fatbin::header(bytes.len() - header_len);
     bytes[..header_len].copy_from_slice(&header);
     Ok(Stored { bytes: Bytes::Small(bytes), required, missed_saving, new_format: None })
+}
+
+/// Where an image is in the input.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    entry: &'a Entry<'a>,
+    image: &'a Image<'a>,
+    /// The decoded payload of a concatenated entry.
+    shared: Option<&'a [u8]>,
 }
 
 struct NewEntry<'a> {
@@ -106,38 +97,38 @@ struct Content<'a> {
 
 struct Writer<'a> {
     fatbin: &'a Fatbin<'a>,
-    /// For each concatenated entry, its decoded payload.
-    shared: Vec<Option<Bytes<'a>>>,
-    policy: &'a Policy<'a>,
+    sources: Vec<Source<'a>>,
+    strip_debug: bool,
     level: Level,
+    work: &'a Work,
 }
 
 impl<'a> Writer<'a> {
-    fn content(&'a self, item: &Item<'a>) -> Result<Content<'a>> {
-        let mut bytes = match &self.shared[item.position] {
-            Some(plain) => Bytes::Borrowed(&plain[item.image.range.clone()]),
-            None => self.fatbin.decode(item.entry, self.policy.work)?,
+    fn content(&self, item: &Item) -> Result<Content<'a>> {
+        let Source { entry, image, shared } = self.sources[item.index];
+        let mut bytes = match shared {
+            Some(plain) => Bytes::Borrowed(&plain[image.range.clone()]),
+            None => self.fatbin.decode(entry, self.work)?,
         };
         let mut is_stripped = false;
-        if self.policy.strip_debug
-            && target(item.image).is_some()
-            && let Some(stripped) = debug::strip(&bytes)
+        if self.strip_debug
+            && target(image).is_some()
+            && let Some(stripped) = strip_image(&bytes)
         {
             bytes = Bytes::Small(stripped);
             is_stripped = true;
         }
-        let mut image = item.image.clone();
+        let mut image = image.clone();
         image.range = 0..bytes.len();
         Ok(Content { bytes, is_stripped, image })
     }
 
     /// An entry of one image: the one that it has, or a new one.
-    fn alone(&'a self, item: &Item<'a>) -> Result<NewEntry<'a>> {
-        let Self { policy, level, .. } = *self;
-        let mut entry =
-            NewEntry { bytes: Bytes::Borrowed(item.entry.stored), is_stripped: false, missed_saving: 0 };
-        let may_stay = stays(item, policy) || trials::head_rules_out(item, level, policy.work);
-        if may_stay && !policy.strip_debug && !is_estimated(item, policy) {
+    fn alone(&self, item: &Item) -> Result<NewEntry<'a>> {
+        let old = self.sources[item.index].entry;
+        let mut entry = NewEntry { bytes: Bytes::Borrowed(old.stored), is_stripped: false, missed_saving: 0 };
+        let may_stay = item.keeps_entry() || self.loses_on_its_head(item);
+        if may_stay && !self.strip_debug && !item.reports_missed_saving {
             return Ok(entry);
         }
         let content = self.content(item)?;
@@ -148,34 +139,52 @@ impl<'a> Writer<'a> {
                 entry.bytes = Bytes::Small(new);
             }
         }
-        if is_estimated(item, policy) {
-            let level = Level::new(ESTIMATE_LEVEL)?;
-            let frame = codec::compress_after(&[], &content.bytes, level, &policy.work.uncounted())?;
+        if item.reports_missed_saving {
+            let frame = codec::compress_after(&[], &content.bytes, Level::new(ESTIMATE_LEVEL)?, self.work)?;
             entry.missed_saving =
                 entry.bytes.len().saturating_sub(content.image.to_entry(Codec::Zstd, &frame).len());
         }
         Ok(entry)
     }
 
+    /// Whether a large zstd image begins with blocks that this level does not beat, so that the rest is not worth
+    /// the time. Damage is left for the decoder of the whole image to report.
+    fn loses_on_its_head(&self, item: &Item) -> bool {
+        let entry = self.sources[item.index].entry;
+        if entry.codec != Codec::Zstd || !item.has_usable_entry() || !item.image.is_large {
+            return false;
+        }
+        let Ok(head) = codec::unzstd_head(entry.payload, entry.plain_len, entry.plain_len / HEAD_SHARE)
+        else {
+            return false;
+        };
+        // A head that is all zeros, say, tells nothing: a few bytes of its headers would decide.
+        if head.compressed_len <= head.plain.len() / WORTHWHILE {
+            return false;
+        }
+        let ours = item.packing().compress(&head.plain, &[0], self.level, self.work);
+        matches!(ours, Ok(Some(ours)) if ours.len() > head.compressed_len)
+    }
+
     fn new_entry(&self, item: &Item, Content { bytes, image, .. }: &Content) -> Result<Vec<u8>> {
-        let stays_plain =
-            item.must_be_plain || (item.entry.codec == Codec::Stored && stays(item, self.policy));
+        let stays_plain = self.sources[item.index].entry.codec == Codec::Stored && item.keeps_entry();
         if !stays_plain
             && (bytes.len() as u64) < MAX_IMAGE
-            && let Some(payload) = item.compress(bytes, self.level, self.policy.work)?
+            && let Some(payload) = item.packing().compress(bytes, &[0], self.level, self.work)?
         {
-            return Ok(image.to_entry(item.codec(), &payload));
+            let codec = if item.packing() == Packing::Lz4 { Codec::Lz4 } else { Codec::Zstd };
+            return Ok(image.to_entry(codec, &payload));
         }
         Ok(image.to_entry(Codec::Stored, bytes))
     }
 
-    /// One entry with all of the images of `run` in one frame.
-    fn concatenated(&'a self, run: &[Item<'a>]) -> Result<NewEntry<'a>> {
-        let padded_lens = run.iter().map(|item| item.image.range.len().next_multiple_of(IMAGE_PADDING));
-        let mut plain = Vec::with_capacity(padded_lens.sum());
+    /// One entry with the images of all `items` in one frame.
+    fn concatenated(&self, items: &[Item]) -> Result<NewEntry<'a>> {
+        let lens = items.iter().map(|item| self.sources[item.index].image.range.len());
+        let mut plain = Vec::with_capacity(lens.map(|len| len.next_multiple_of(IMAGE_PADDING)).sum());
         let (mut images, mut starts) = (Vec::new(), Vec::new());
         let mut is_stripped = false;
-        for item in run {
+        for item in items {
             let content = self.content(item)?;
             starts.push(plain.len());
             plain.extend_from_slice(&content.bytes);
@@ -183,8 +192,7 @@ impl<'a> Writer<'a> {
             images.push(content.image);
             is_stripped |= content.is_stripped;
         }
-        let level = self.level.for_concatenated();
-        let frame = codec::compress_images(&plain, &starts, level, &self.policy.work.uncounted())?;
+        let frame = codec::compress_images(&plain, &starts, self.level.for_concatenated(), self.work)?;
         let bytes = fatbin::concatenate(&Vec::from_iter(&images), Codec::Zstd, &frame);
         Ok(NewEntry { bytes: Bytes::Small(bytes), is_stripped, missed_saving: 0 })
     }

@@ -1,6 +1,7 @@
 //! The CUDA release that built a fat binary, as its images name it.
 
-use super::Fatbin;
+use super::driver::PTX_TO_CUDA;
+use super::fatbin::Fatbin;
 use crate::base::work::Work;
 use crate::device::kind::{PTX_HEAD, has_old_cubin_abi};
 use crate::device::release::Release;
@@ -10,8 +11,6 @@ use zerocopy::FromBytes;
 
 /// Precedes the release in a cubin's `.note.nv.tkinfo`, and in the comment at the top of PTX.
 const BANNER: &[u8] = b"Cuda compilation tools, release ";
-/// PTX 7 came with CUDA 11, PTX 8 with CUDA 12, and PTX 9 with CUDA 13.
-pub const PTX_TO_CUDA: u16 = 4;
 
 impl Fatbin<'_> {
     /// The release that its smallest image names. Damage is left for the reader of all images to report.

@@ -1,15 +1,16 @@
 //! A bundle in a file, plain or compressed.
 
-use super::decode::Packed;
+use super::decode::{Packed, starts_bundle};
+use super::rocm::Shape;
+use super::wrap::{MARK, entry_id};
 use crate::base::error::{Context, Result, fail};
 use crate::base::sys::map::Bytes;
 use crate::base::work::Work;
-use crate::codec::{self, Level};
-use crate::device::container::{Container, Image, Packing, Place, Plain, Stored, share};
-use crate::device::policy::Policy;
+use crate::device::area::Area;
+use crate::device::image::{Image, Packing, Plain, Storage, share};
+use crate::device::place::{Family, Place};
 use crate::device::release::Release;
-use crate::device::vendor::{Area, Family};
-use kernpress_format::bundle::{self, Entry, Table};
+use kernpress_format::bundle::{Entry, Table};
 use kernpress_format::ccob::{self, Version};
 use kernpress_format::target::Target;
 use std::collections::BTreeSet;
@@ -24,6 +25,9 @@ pub struct Bundle<'a> {
 }
 
 impl<'a> Bundle<'a> {
+    /// The position of the code object in a bundle that wraps one.
+    pub const WRAPPED: usize = 1;
+
     pub fn parse(rest: &'a [u8], place: Place) -> Result<Self> {
         if !starts_bundle(rest) {
             fail!(
@@ -57,18 +61,18 @@ impl<'a> Bundle<'a> {
             None => Ok(Bytes::Borrowed(self.stored)),
         }
     }
-}
 
-impl Container for Bundle<'_> {
-    fn place(&self) -> &Place {
-        &self.place
+    pub fn shape(&self) -> Shape {
+        Shape::new(&self.table.entries, self.packed.map_or(self.table.len, |packed| packed.header.plain_len))
     }
 
-    fn stored(&self) -> &[u8] {
-        self.stored
+    /// The oldest release that reads it, if not every one does.
+    pub fn needs(&self) -> Option<Release> {
+        let version = self.version()?;
+        self.shape().needs(version)
     }
 
-    fn form(&self) -> String {
+    pub fn form(&self) -> String {
         match self.packed {
             Some(packed) => {
                 format!("{:?} bundle {:?}", packed.header.method, packed.header.version).to_lowercase()
@@ -77,17 +81,20 @@ impl Container for Bundle<'_> {
         }
     }
 
-    fn is_compressed(&self) -> bool {
+    pub fn is_compressed(&self) -> bool {
         self.packed.is_some()
     }
 
-    fn images(&self) -> Vec<Image> {
+    pub fn images(&self) -> Vec<Image> {
+        let packing = if self.is_compressed() { Packing::Bundle } else { Packing::Plain };
+        let storage = Storage { packing, minimum: self.needs() };
         let mut seen = BTreeSet::new();
         let image = |Entry { id, range }: &Entry| {
             let own = if seen.insert((range.start, range.end)) { range.len() } else { 0 };
             Image {
                 id: id.clone(),
                 target: Target::of_entry(id),
+                storage,
                 len: range.len(),
                 stored_share: share(own, self.plain_len(), self.stored.len()),
                 plain_share: own,
@@ -95,84 +102,49 @@ impl Container for Bundle<'_> {
         };
         let mut images = Vec::from_iter(self.table.entries.iter().map(image));
         if let Some(target) = self.wrapped_target() {
-            images[Self::WRAPPED].id = super::entry_id(&target);
+            images[Self::WRAPPED].id = entry_id(&target);
             images[Self::WRAPPED].target = Some(target);
         }
         images
     }
 
-    fn plain_len(&self) -> usize {
+    pub fn plain_len(&self) -> usize {
         self.packed.map_or(self.stored.len(), |packed| packed.header.plain_len)
     }
 
-    fn read(&self, check_hash: bool, work: &Work) -> Result<Plain<'_>> {
+    pub fn read(&self, check_hash: bool, work: &Work) -> Result<Plain<'a>> {
         let mut plain = Plain::default();
         plain.add(self.decode(check_hash, work)?, self.table.entries.iter().map(|entry| entry.range.clone()));
         Ok(plain)
     }
 
-    fn store(&self, policy: &Policy) -> Result<Stored<'_>> {
-        super::store::store(self, policy)
-    }
-
-    fn is_idle(&self, policy: &Policy) -> bool {
-        super::store::is_idle(self, policy)
-    }
-
-    fn holders(&self) -> Vec<(Packing, &[u8])> {
+    /// For each entry, the stored bytes that hold it.
+    pub fn holders(&self) -> Vec<&'a [u8]> {
         let holder = |entry: &Entry| match self.packed {
-            Some(_) => (Packing::Bundle, self.stored),
-            None => (Packing::Plain, &self.stored[entry.range.clone()]),
+            Some(_) => self.stored,
+            None => &self.stored[entry.range.clone()],
         };
         self.table.entries.iter().map(holder).collect()
     }
 
-    fn new_packings(&self, policy: &Policy) -> Vec<Option<Packing>> {
-        let version = policy.rocm.version_for(self.version(), self.shape());
-        vec![version.is_ok().then_some(Packing::Bundle); self.table.entries.len()]
+    /// The target of the code object that it wraps, if it was made from a bare file.
+    pub fn wrapped_target(&self) -> Option<Target> {
+        let [host, _] = &self.table.entries[..] else { return None };
+        Target::split(host.id.strip_prefix(MARK)?).filter(|_| host.range.is_empty())
     }
-
-    fn minimum_releases(&self, packings: &[Packing]) -> Vec<Option<Release>> {
-        let compressed = if self.packed.is_some() { self.needs() } else { self.shape().needs_compressed() };
-        packings.iter().map(|&packing| compressed.filter(|_| packing == Packing::Bundle)).collect()
-    }
-
-    fn needs_older_form(&self, policy: &Policy) -> bool {
-        let rocm = &policy.rocm;
-        let is_unreadable = self.needs().is_none_or(|needed| Some(needed) > rocm.oldest())
-            || rocm.version_for(self.version(), self.shape()).is_err();
-        self.packed.is_some() && (policy.expands || (rocm.requested.is_some() && is_unreadable))
-    }
-
-    fn memory_to_store(&self, level: Level) -> usize {
-        self.plain_len() + codec::table_memory(self.plain_len(), level)
-    }
-
-    fn without_debug(&self, image: &[u8]) -> Option<Vec<u8>> {
-        super::strip_debug(image)
-    }
-
-    fn loose_kernel(&self) -> Option<usize> {
-        self.wrapped_target().map(|_| Self::WRAPPED)
-    }
-
-    fn as_bundle(&self) -> Option<&Bundle<'_>> {
-        Some(self)
-    }
-}
-
-/// Whether `data` starts with a bundle of either kind.
-pub fn starts_bundle(data: &[u8]) -> bool {
-    data.starts_with(bundle::MAGIC) || data.starts_with(ccob::MAGIC)
 }
 
 /// The bundles of a file that holds nothing else.
 pub fn bare_bundles(file: &[u8]) -> Result<Vec<Bundle<'_>>> {
-    let start = Place { family: Family::Hip, member: "".into(), section: "".into(), index: 0, offset: 0 };
+    let start = Place::first(Family::Hip, "".into(), "", 0);
     let mut bundles = Vec::new();
-    Area { data: file, start, section: None }.step_through(Bundle::parse, |bundle| {
-        bundles.push(bundle);
-        Ok(())
-    })?;
+    Area { data: file, start, section: None }.step_through(
+        Bundle::parse,
+        |bundle| bundle.stored.len(),
+        |bundle| {
+            bundles.push(bundle);
+            Ok(())
+        },
+    )?;
     Ok(bundles)
 }

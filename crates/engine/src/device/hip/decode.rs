@@ -6,7 +6,7 @@ use crate::base::sys::map::Buffer;
 use crate::base::sys::zstd::Decompressor;
 use crate::base::work::Work;
 use flate2::{Decompress, FlushDecompress, Status};
-use kernpress_format::bundle::{MAX_TABLE_LEN, Table};
+use kernpress_format::bundle::{self, MAX_TABLE_LEN, Table};
 use kernpress_format::ccob::{self, Header, Method, Version};
 use kernpress_format::{Cursor, zstd};
 use std::ops::ControlFlow;
@@ -14,6 +14,11 @@ use std::ops::ControlFlow;
 /// Deflate cannot expand its input by more than this factor.
 const MAX_ZLIB_RATIO: u64 = 1032;
 const INFLATED_PART: usize = 64 << 10;
+
+/// Whether `data` starts with a bundle of either kind.
+pub fn starts_bundle(data: &[u8]) -> bool {
+    data.starts_with(bundle::MAGIC) || data.starts_with(ccob::MAGIC)
+}
 
 /// A compressed bundle whose payload is long enough to produce the declared size.
 #[derive(Debug, Clone, Copy)]
@@ -150,7 +155,7 @@ fn measure_zstd(data: &[u8], open_ended: bool) -> Result<Payload> {
     let mut cursor = Cursor::new(data);
     let mut bound = 0;
     while let rest @ [first, ..] = cursor.rest() {
-        if open_ended && (*first == 0 || super::starts_bundle(rest)) {
+        if open_ended && (*first == 0 || starts_bundle(rest)) {
             break;
         }
         bound += zstd::skip_frame(&mut cursor)?;

@@ -5,7 +5,8 @@ use super::hash::hash;
 use crate::base::error::{Result, fail};
 use crate::base::sys::map::{Buffer, CHUNK};
 use crate::base::work::Work;
-use crate::codec::{self, Level};
+use crate::codec::Level;
+use crate::device::image::Packing;
 use kernpress_format::Cursor;
 use kernpress_format::bundle::{Entry, Table};
 use kernpress_format::ccob::{self, Header, Method, Version};
@@ -102,8 +103,7 @@ pub fn compress(
 ) -> Result<Option<Vec<u8>>> {
     let mut starts: Vec<usize> = table.entries.iter().map(|entry| entry.range.start).collect();
     starts.sort_unstable();
-    let (frame, hash) =
-        work.join(|| codec::compress(plain, &starts, level, ccob::MAGIC, work), || hash([plain]));
+    let (frame, hash) = work.join(|| Packing::Bundle.compress(plain, &starts, level, work), || hash([plain]));
     let Some(frame) = frame? else { return Ok(None) };
     let bundle = with_header(Header { version, method: Method::Zstd, plain_len: plain.len(), hash }, &frame)?;
     // The frame is free of the magic. The header's fields, and their border with the frame, may not be.

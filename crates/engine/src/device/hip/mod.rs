@@ -7,21 +7,21 @@ mod debug;
 mod decode;
 mod encode;
 mod hash;
+mod plan;
 mod rocm;
+mod section;
 mod store;
-mod vendor;
 mod wrap;
-mod wrappers;
 
-pub use bundle::{Bundle, bare_bundles, starts_bundle};
+pub use bundle::{Bundle, bare_bundles};
 pub use debug::strip_debug;
-pub use decode::Packed;
-pub use encode::{assemble, compress, compress_checked, widest_read};
+pub use decode::{Packed, starts_bundle};
+pub use encode::{assemble, compress_checked, widest_read};
 pub use hash::hash;
+pub use plan::{Outline, Plan};
 pub use rocm::{FALLBACKS, Obstacle, Readers, Rocm, Shape, first_reader};
-pub use vendor::{ALIGNMENT, Bundles, has_unlinked_entries};
+pub use section::{
+    ALIGNMENT, SECTION, WRAPPER_SECTION, has_unlinked_entries, is_split_by_kpack, wrapper_sites,
+};
+pub use store::store;
 pub use wrap::{Wrapping, entry_id};
-pub use wrappers::is_split_by_kpack;
-
-/// The ELF section that holds the bundles.
-pub const SECTION: &str = ".hip_fatbin";

@@ -1,6 +1,6 @@
 //! ROCm releases: what each one can read, and which one a file needs.
 
-use super::{Bundle, widest_read};
+use super::encode::widest_read;
 use crate::device::release::{self, Release};
 use kernpress_format::bundle::Entry;
 use kernpress_format::ccob::Version;
@@ -28,9 +28,10 @@ const VERSION_3: Release = Release::new(7, 1);
 const COMPRESSED_SPIRV: Release = Release::new(7, 2);
 
 /// What about a bundle decides which releases read it once it is compressed.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shape {
-    plain_len: usize,
+    /// Whether it is too long for a header of version 2.
+    is_huge: bool,
     has_generic: bool,
     has_spirv: bool,
     /// Whether the ID of a GPU's entry lacks the triple's environment field.
@@ -39,15 +40,38 @@ pub struct Shape {
 
 impl Shape {
     pub fn new<'a>(entries: impl IntoIterator<Item = &'a Entry>, plain_len: usize) -> Self {
-        let mut shape = Self { plain_len, has_generic: false, has_spirv: false, has_short_id: false };
-        for entry in entries {
-            if let Some(target) = Target::of_entry(&entry.id) {
-                shape.has_generic |= target.is_generic();
-                shape.has_spirv |= target.is_spirv();
-                shape.has_short_id |= entry_id::lacks_environment(&entry.id);
-            }
+        let empty = Self { is_huge: widest_read(plain_len) == Version::V3, ..Self::default() };
+        entries.into_iter().map(Self::of_entry).fold(empty, Self::join)
+    }
+
+    /// What one entry adds to the shape of its bundle.
+    pub fn of_entry(entry: &Entry) -> Self {
+        let Some(target) = Target::of_entry(&entry.id) else { return Self::default() };
+        Self {
+            is_huge: false,
+            has_generic: target.is_generic(),
+            has_spirv: target.is_spirv(),
+            has_short_id: entry_id::lacks_environment(&entry.id),
         }
-        shape
+    }
+
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            is_huge: self.is_huge || other.is_huge,
+            has_generic: self.has_generic || other.has_generic,
+            has_spirv: self.has_spirv || other.has_spirv,
+            has_short_id: self.has_short_id || other.has_short_id,
+        }
+    }
+
+    /// The same entries in a bundle that is too long for a header of version 2, or in one that is not.
+    pub fn with_size(self, is_huge: bool) -> Self {
+        Self { is_huge, ..self }
+    }
+
+    /// The header version that the most runtimes read, of those that can hold it.
+    fn widest_read(self) -> Version {
+        if self.is_huge { Version::V3 } else { Version::V2 }
     }
 
     /// The oldest release known to read it under a header of `version`. None is known for version 1.
@@ -65,7 +89,7 @@ impl Shape {
 
     /// The oldest release that reads it once it has been compressed here.
     pub fn needs_compressed(self) -> Option<Release> {
-        self.needs(widest_read(self.plain_len))
+        self.needs(self.widest_read())
     }
 }
 
@@ -78,17 +102,6 @@ pub fn first_reader(version: Version) -> Option<Release> {
     }
 }
 
-impl Bundle<'_> {
-    pub fn shape(&self) -> Shape {
-        Shape::new(&self.table.entries, self.packed.map_or(self.table.len, |packed| packed.header.plain_len))
-    }
-
-    /// The oldest release that reads it, if not every one does.
-    pub fn needs(&self) -> Option<Release> {
-        self.shape().needs(self.version()?)
-    }
-}
-
 /// Why a bundle must be stored plain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
@@ -98,7 +111,7 @@ pub enum Obstacle {
     WouldNeed(Release),
     ShortId,
     /// Nothing but pruning and stripping may change the bundle.
-    Frozen,
+    KeepsForm,
 }
 
 impl fmt::Display for Obstacle {
@@ -117,7 +130,7 @@ impl fmt::Display for Obstacle {
             Self::ShortId => {
                 write!(f, "an entry ID lacks a field, so newer runtimes would not find it once compressed")
             }
-            Self::Frozen => write!(f, "its bundles keep their present form"),
+            Self::KeepsForm => write!(f, "its bundles keep their present form"),
         }
     }
 }
@@ -127,7 +140,7 @@ impl fmt::Display for Obstacle {
 pub struct Readers {
     pub requested: Option<Release>,
     /// Whether a bundle is to change only if it is pruned or stripped.
-    pub frozen: bool,
+    pub keeps_form: bool,
     /// The runtime that the file links. Only a name that auditwheel made gives more than the major version.
     pub linked: Option<Release>,
     /// The newest release that the file's compilers name.
@@ -150,13 +163,13 @@ impl Readers {
     /// The same readers for `--wrap-code-objects`, which allows compression unless an older ROCm built the code.
     pub fn for_wrapping(self) -> Self {
         let is_old = self.compiled.is_some_and(|compiled| compiled < COMPRESSION);
-        Self { requested: self.requested.or((!is_old).then_some(COMPRESSION)), frozen: false, ..self }
+        Self { requested: self.requested.or((!is_old).then_some(COMPRESSION)), keeps_form: false, ..self }
     }
 
     /// The header version for a bundle that now has version `current`, or why it must be plain.
     pub fn version_for(&self, current: Option<Version>, shape: Shape) -> Result<Version, Obstacle> {
         if let Some(version) = current
-            && (self.requested.is_none() || self.frozen)
+            && (self.requested.is_none() || self.keeps_form)
         {
             return Ok(version);
         }
@@ -164,12 +177,12 @@ impl Readers {
             Err(Obstacle::Requested(requested))
         } else if shape.has_short_id && current.is_none() {
             Err(Obstacle::ShortId)
-        } else if self.frozen {
-            Err(Obstacle::Frozen)
+        } else if self.keeps_form {
+            Err(Obstacle::KeepsForm)
         } else if let Some(needed) = shape.needs_compressed().filter(|&needed| Some(needed) > self.oldest()) {
             Err(Obstacle::WouldNeed(needed))
         } else {
-            Ok(widest_read(shape.plain_len))
+            Ok(shape.widest_read())
         }
     }
 }

@@ -1,37 +1,17 @@
 //! Stores a bundle in the smallest form that the runtime reads.
 
-use super::encode::Kept;
-use super::rocm::Shape;
-use super::{Bundle, encode, strip_debug};
+use super::bundle::Bundle;
+use super::debug::strip_debug;
+use super::encode::{self, Kept};
+use super::plan::Plan;
 use crate::base::error::{Context, Result};
 use crate::base::sys::map::Bytes;
+use crate::base::work::Work;
 use crate::codec::Level;
-use crate::device::container::{Container, Stored};
-use crate::device::policy::Policy;
+use crate::device::decision::Stored;
 use kernpress_format::bundle::{Entry, Table};
-use kernpress_format::ccob::Version;
 use kernpress_format::entry_id::padded_host;
-use kernpress_format::target::Target;
 use std::borrow::Cow;
-
-/// The header version for a bundle of this `shape`, unless it is to be plain.
-fn new_version(bundle: &Bundle, shape: Shape, policy: &Policy) -> Option<Version> {
-    if policy.expands { None } else { policy.rocm.version_for(bundle.version(), shape).ok() }
-}
-
-/// Whether `store` would leave a bundle as it is. That is worth knowing of gigabytes of plain ones.
-pub fn is_idle(bundle: &Bundle, policy: &Policy) -> bool {
-    let stays_plain = bundle.packed.is_none() && new_version(bundle, bundle.shape(), policy).is_none();
-    (stays_plain || policy.rocm.frozen)
-        && !policy.strip_debug
-        && kept_entries(bundle, policy).len() == bundle.table.entries.len()
-}
-
-fn kept_entries(bundle: &Bundle, policy: &Policy) -> Vec<Entry> {
-    let kept = policy.selection.apply(bundle.targets());
-    let is_kept = |entry: &&Entry| kept.has(Target::of_entry(&entry.id).as_ref());
-    bundle.table.entries.iter().filter(is_kept).cloned().collect()
-}
 
 /// A plain bundle, after pruning and stripping.
 struct Edited<'a> {
@@ -43,12 +23,13 @@ struct Edited<'a> {
     is_cut: bool,
 }
 
-fn edit<'a>(bundle: &Bundle<'a>, policy: &Policy) -> Result<Edited<'a>> {
-    let plain = bundle.decode(true, policy.work)?;
-    let mut kept = kept_entries(bundle, policy);
+fn edit<'a>(bundle: &Bundle<'a>, plan: &Plan, work: &Work) -> Result<Edited<'a>> {
+    let plain = bundle.decode(true, work)?;
+    let kept = bundle.table.entries.iter().zip(&plan.kept).filter(|(_, is_kept)| **is_kept);
+    let mut kept = Vec::from_iter(kept.map(|(entry, _)| entry.clone()));
     let content = |entry: &Entry| {
         let code = &plain[entry.range.clone()];
-        let stripped = if policy.strip_debug { strip_debug(code) } else { None };
+        let stripped = if plan.strip_debug { strip_debug(code) } else { None };
         stripped.map_or(Cow::Borrowed(code), Cow::Owned)
     };
     let contents: Vec<_> = kept.iter().map(content).collect();
@@ -57,8 +38,7 @@ fn edit<'a>(bundle: &Bundle<'a>, policy: &Policy) -> Result<Edited<'a>> {
     let mut is_new = is_cut;
 
     // Only a compressed bundle passes through LLVM's unbundler, and nothing loads the host's entry.
-    let shape = Shape::new(&kept, contents.iter().map(|content| content.len()).sum());
-    if new_version(bundle, shape, policy).is_some() {
+    if plan.version(contents.iter().map(|content| content.len()).sum()).is_some() {
         for entry in &mut kept {
             if let Some(id) = padded_host(&entry.id) {
                 entry.id = id;
@@ -75,18 +55,13 @@ fn edit<'a>(bundle: &Bundle<'a>, policy: &Policy) -> Result<Edited<'a>> {
     Ok(Edited { table, plain: Bytes::Large(rebuilt), is_new, is_cut })
 }
 
-pub fn store<'a>(bundle: &Bundle<'a>, policy: &Policy) -> Result<Stored<'a>> {
-    let work = policy.work;
-    if is_idle(bundle, policy) {
-        work.progress.advance(bundle.plain_len());
-        return Ok(Stored::unchanged(bundle.stored));
-    }
-    let Edited { table, plain, is_new, is_cut } = edit(bundle, policy)?;
+pub fn store<'a>(bundle: &Bundle<'a>, plan: &Plan, level: Level, work: &Work) -> Result<Stored<'a>> {
+    let Edited { table, plain, is_new, is_cut } = edit(bundle, plan, work)?;
     work.progress.advance(bundle.plain_len().saturating_sub(plain.len()));
-    let version = new_version(bundle, Shape::new(&table.entries, plain.len()), policy);
-    let needs_mending =
+    let version = plan.version(plain.len());
+    let must_be_replaced =
         bundle.packed.is_some_and(|packed| is_new || version != bundle.version() || packed.contains_magic());
-    let required = is_cut || needs_mending;
+    let required = is_cut || must_be_replaced;
     let stored = |bytes| Stored { bytes, required, missed_saving: 0, new_format: None };
     let Some(version) = version else {
         work.progress.advance(plain.len());
@@ -94,10 +69,10 @@ pub fn store<'a>(bundle: &Bundle<'a>, policy: &Policy) -> Result<Stored<'a>> {
     };
 
     let compress = |level| encode::compress(&plain, &table, version, level, work).at(&bundle.place);
-    let mut fresh = compress(policy.level)?;
+    let mut fresh = compress(level)?;
     // The input may have been compressed so hard that less code, compressed lightly, takes more room.
     let grown = fresh.as_ref().is_some_and(|fresh| fresh.len() > bundle.stored.len());
-    if grown && is_new && policy.level < Level::BEST {
+    if grown && is_new && level < Level::BEST {
         fresh = compress(Level::BEST)?;
     }
     // The input's own payload competes, and wins a tie.

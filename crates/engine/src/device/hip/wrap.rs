@@ -1,6 +1,8 @@
 //! A bundle around one code object, which `hipModuleLoad` takes in that file's place.
 
-use super::{ALIGNMENT, Bundle, Shape, assemble, encode};
+use super::encode::{self, assemble};
+use super::rocm::Shape;
+use super::section::ALIGNMENT;
 use crate::base::error::Result;
 use crate::base::work::Work;
 use crate::codec::Level;
@@ -13,7 +15,7 @@ use zerocopy::FromBytes;
 
 /// The ID of the empty entry for the host begins so, and ends in the code's whole target. Nothing loads that entry, so
 /// it can mark the bundle as one that was a bare file. A compiler's bundle of one code object must not become one.
-const MARK: &str = "host-x86_64-kernpress-linux-gnu-";
+pub const MARK: &str = "host-x86_64-kernpress-linux-gnu-";
 
 /// The ID under which the runtime looks for code for `target`.
 pub fn entry_id(target: &Target) -> String {
@@ -52,16 +54,5 @@ impl<'a> Wrapping<'a> {
         let entries = [(format!("{MARK}{}", self.target), &[][..]), (self.id(), self.code)];
         let (table, plain) = assemble(&entries, ALIGNMENT, work, |_| {})?;
         encode::compress(&plain, &table, version, level, work)
-    }
-}
-
-impl Bundle<'_> {
-    /// The position of the code object in a bundle that wraps one.
-    pub(super) const WRAPPED: usize = 1;
-
-    /// The target of the code object that it wraps, if it was made here.
-    pub(super) fn wrapped_target(&self) -> Option<Target> {
-        let [host, _] = &self.table.entries[..] else { return None };
-        Target::split(host.id.strip_prefix(MARK)?).filter(|_| host.range.is_empty())
     }
 }

@@ -7,10 +7,13 @@
 //! meaning, so they never match.
 
 use crate::base::error::Result;
-use crate::device::vendor::{Descriptor, Descriptors, is_loaded_data};
+use crate::device::area::{Descriptor, Descriptors, is_loaded_data};
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::{ET_EXEC, Section};
 use std::collections::BTreeMap;
+
+/// How the name of each target's section begins.
+pub const SECTION_PREFIX: &str = "__CLANG_OFFLOAD_BUNDLE__sycl-";
 
 const INTEL_KIND: u8 = 4;
 /// The format that means "one zstd frame". It is the highest there is.
@@ -90,7 +93,7 @@ pub fn find(elf: &Elf, images: &Section) -> Result<Descriptors> {
                     found.other_sites.push(address(offset));
                 }
             }
-        } else if !name.starts_with(super::SECTION_PREFIX) {
+        } else if !name.starts_with(SECTION_PREFIX) {
             for (offset, head) in elf.records::<[u8; 8]>(section) {
                 found.list.extend(pointers.descriptor(head, offset, address(offset)));
             }

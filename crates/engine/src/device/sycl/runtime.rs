@@ -58,7 +58,9 @@ impl fmt::Display for Obstacle {
 pub struct Readers {
     pub requested: Option<Release>,
     /// Whether every image is to keep its present form.
-    pub frozen: bool,
+    pub keeps_form: bool,
+    /// Smaller images are not worth decoding at run time.
+    pub threshold: usize,
     /// The number in the name of the `libsycl` that the file links.
     pub library: Option<u16>,
     /// The newest release that the file's compilers name.

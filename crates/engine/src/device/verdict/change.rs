@@ -1,6 +1,6 @@
 //! What has become of one container, and what that means for one GPU.
 
-use super::Status;
+use super::status::Status;
 use crate::device::cuda::{ORIN_SHARES_CUBINS, first_driver};
 use crate::device::floor::Runtime;
 use crate::device::release::Release;
@@ -114,12 +114,17 @@ fn is_orin(gpu: &Target) -> bool {
 }
 
 impl Change {
-    /// The change of a file with code or tables for these `targets` that stays as it is, or that is deleted.
-    pub fn of_whole_file(targets: &[Target], is_deleted: bool) -> BTreeSet<Self> {
+    /// The change of a file with code or tables for these `targets` that is deleted.
+    pub fn of_deleted_file(targets: &[Target]) -> BTreeSet<Self> {
         let change = |target: &Target| {
             let before = vec![Code { target: target.clone(), minimum: None }];
-            let after = if is_deleted { Vec::new() } else { before.clone() };
-            Self { runtime: runtime_of(target), before, after, is_embedded: false, is_hollow: false }
+            Self {
+                runtime: runtime_of(target),
+                before,
+                after: Vec::new(),
+                is_embedded: false,
+                is_hollow: false,
+            }
         };
         targets.iter().map(change).collect()
     }

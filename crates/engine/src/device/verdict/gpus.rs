@@ -1,7 +1,7 @@
 //! Which GPUs an input's verdicts list, and the verdict of each over all containers.
 
 use super::change::{Change, Effect, runtime_of};
-use super::{Status, Verdict};
+use super::status::{Status, Verdict};
 use crate::device::cuda::known_gpus;
 use crate::device::floor::{Floor, Runtime};
 use crate::device::gpu::Gpu;

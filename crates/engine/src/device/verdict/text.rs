@@ -1,7 +1,7 @@
 //! The words for verdicts that the report and the advice share.
 
 use super::change::sycl_device;
-use super::{Status, Verdict};
+use super::status::{Status, Verdict};
 use crate::device::floor::Runtime;
 use crate::device::release::Release;
 use kernpress_format::target::Target;

@@ -3,8 +3,10 @@
 use super::Comparison;
 use crate::base::error::{Error, ErrorKind, Faults, Result, fail};
 use crate::base::sys::map::{Bytes, CHUNK};
-use crate::device::container::{Container, Image, Reader};
-use crate::device::vendor::Family;
+use crate::device::container::{Container, Reader};
+use crate::device::cuda::IMAGE_PADDING;
+use crate::device::image::Image;
+use crate::device::place::Family;
 use kernpress_format::entry_id::padded_host;
 use std::collections::BTreeSet;
 
@@ -17,7 +19,7 @@ struct Listed {
 }
 
 /// The images that pass `wanted`, in the order in which they are compared.
-fn list(container: &dyn Container, wanted: impl Fn(&Image) -> bool) -> Vec<Listed> {
+fn list(container: &Container, wanted: impl Fn(&Image) -> bool) -> Vec<Listed> {
     let mut images = Vec::new();
     for (position, image) in container.images().into_iter().enumerate().filter(|(_, image)| wanted(image)) {
         images.push(Listed {
@@ -26,13 +28,14 @@ fn list(container: &dyn Container, wanted: impl Fn(&Image) -> bool) -> Vec<Liste
             id: padded_host(&image.id).unwrap_or(image.id),
         });
     }
-    if container.may_reorder() {
+    // Concatenating puts the PTX first.
+    if let Container::Fatbin(_) = container {
         images.sort_by(|a, b| a.id.cmp(&b.id));
     }
     images
 }
 
-fn check_ids(images: &[Listed], expected: &[Listed], container: &dyn Container) -> Result<()> {
+fn check_ids(images: &[Listed], expected: &[Listed], container: &Container) -> Result<()> {
     if images.iter().map(|image| &image.id).eq(expected.iter().map(|image| &image.id)) {
         return Ok(());
     }
@@ -59,10 +62,10 @@ fn without_padding<'a>(code: &'a [u8], old: &[u8], padding: usize) -> &'a [u8] {
 impl Comparison<'_> {
     /// Returns how many of the images have lost their debug sections.
     pub(super) fn compare_container(&self, index: usize, is_pinned: bool) -> Result<usize> {
-        let new = &*self.new.containers[index];
-        let old = &*self.old.containers[index];
+        let new = &self.new.containers[index];
+        let old = &self.old.containers[index];
         // What cannot be moved is not pruned either.
-        if (is_pinned || !new.place().family.can_shrink()) && new.stored() == old.stored() {
+        if (is_pinned || !new.place().is_free()) && new.stored() == old.stored() {
             // A shrink answers for what it has changed, and a library may have gigabytes of bare cubins.
             if self.old_path.is_some() || new.place().family != Family::Kernel {
                 new.read(true, self.work)?;
@@ -90,7 +93,8 @@ impl Comparison<'_> {
         for (image, old_image) in images.iter().zip(&expected) {
             let padded = reader.get(image.position)?;
             let old_code = self.blame_old(old_reader.get(old_image.position))?;
-            let code = without_padding(&padded, &old_code, new.image_padding());
+            let padding = if let Container::Fatbin(_) = new { IMAGE_PADDING } else { 1 };
+            let code = without_padding(&padded, &old_code, padding);
             // The address of an image that is decoded alone is soon another's.
             let is_repeat = matches!((&padded, &old_code), (Bytes::Borrowed(_), Bytes::Borrowed(_)))
                 && !compared.insert((code.as_ptr_range().start, old_code.as_ptr_range().start, code.len()));
@@ -120,8 +124,8 @@ impl Comparison<'_> {
     /// and neither is ever pruned. Returns 1 if the kernel has lost its debug sections.
     pub(super) fn compare_kernels(
         &self,
-        (new, position): (&dyn Container, usize),
-        (old, old_position): (&dyn Container, usize),
+        (new, position): (&Container, usize),
+        (old, old_position): (&Container, usize),
     ) -> Result<usize> {
         let id = &old.images()[old_position].id;
         let plain = new.read(true, self.work)?;

@@ -183,6 +183,7 @@ impl Reader {
     fn read_end(&mut self, work: &Work) -> Result<State> {
         let part = self.source.next(u64::MAX, work)?;
         if part.is_empty() {
+            self.listing.checkpoints = std::mem::take(&mut self.source.checkpoints);
             self.listing.plain_hash = self.source.hash.take().map(Hasher::finish);
             return Ok(State::Ended);
         }

@@ -4,6 +4,7 @@ use crate::base::error::{Result, fail};
 use crate::base::sys::map::{CHUNK, Mapped};
 use crate::base::work::Work;
 use crate::codec::{Compression, Decoder};
+use crate::package::listing::Checkpoint;
 use crate::package::manifest::{Hasher, for_each_chunk};
 use crate::package::spool::Spool;
 use std::ops::Range;
@@ -17,6 +18,8 @@ pub struct Source {
     /// The compressed bytes that the piece came from.
     stored: Range<u64>,
     pub position: u64,
+    /// How far the plain and the compressed bytes had come at the end of each piece.
+    pub checkpoints: Vec<Checkpoint>,
     /// Each of these is given all that is decompressed.
     pub hash: Option<Hasher>,
     pub copy: Option<Spool>,
@@ -32,7 +35,16 @@ impl Source {
 
     pub fn plain(piece: Mapped) -> Self {
         let stored = 0..piece.len() as u64;
-        Self { decoder: None, piece, taken: 0, stored, position: 0, hash: None, copy: None }
+        Self {
+            decoder: None,
+            piece,
+            taken: 0,
+            stored,
+            position: 0,
+            checkpoints: Vec::new(),
+            hash: None,
+            copy: None,
+        }
     }
 
     pub fn is_compressed(&self) -> bool {
@@ -56,6 +68,8 @@ impl Source {
             work.progress.count_unpacked(piece.len());
             self.copy.iter_mut().try_for_each(|copy| copy.push(&piece))?;
             self.stored = self.stored.end..decoder.position().max(self.stored.end);
+            self.checkpoints
+                .push(Checkpoint { plain: self.position + piece.len() as u64, stored: self.stored.end });
             self.piece = piece.into();
             self.taken = 0;
         }

@@ -2,9 +2,9 @@
 
 use crate::base::error::Result;
 use crate::codec::Level;
-use crate::commands::shrink::ShrinkOptions;
 use crate::device::gpu::Gpu;
 use crate::device::selection::Ptx;
+use crate::plan::options::ShrinkOptions;
 use std::collections::BTreeSet;
 
 /// In the order of what they cost the package's users, the cheapest first, where they do the same to each GPU.
@@ -12,6 +12,8 @@ use std::collections::BTreeSet;
 pub enum Choice {
     /// Where code is signed, every other choice needs this one.
     DropSignature,
+    /// For the GPUs that the user has named already.
+    DeleteFiles,
     Best,
     StripDebug,
     NewestPtx,
@@ -34,8 +36,9 @@ pub type Choices = BTreeSet<Choice>;
 
 impl Choice {
     /// All but the GPUs.
-    pub const GENERAL: [Self; 11] = [
+    pub const GENERAL: [Self; 12] = [
         Self::DropSignature,
+        Self::DeleteFiles,
         Self::Best,
         Self::StripDebug,
         Self::NewestPtx,
@@ -58,10 +61,31 @@ impl Choice {
         }
     }
 
+    /// Whether `options` go at least as far.
+    pub fn is_part_of(&self, options: &ShrinkOptions) -> bool {
+        let value = self.flag().1.unwrap_or_default();
+        match self {
+            Self::DropSignature => options.drop_signature,
+            Self::DeleteFiles => options.delete_files,
+            Self::Best => options.level >= Level::BEST,
+            Self::StripDebug => options.strip_debug,
+            Self::Wrap => options.wrap_code_objects,
+            Self::NewestPtx => options.ptx != Ptx::All,
+            Self::NoPtx => options.ptx == Ptx::None,
+            Self::Rocm6 | Self::Rocm7 => options.rocm >= value.parse().ok(),
+            Self::Sycl => options.sycl >= value.parse().ok(),
+            Self::Cuda12 | Self::Cuda13 => options.cuda >= value.parse().ok(),
+            Self::Drop { .. } => {
+                value.parse::<Gpu>().is_ok_and(|gpu| options.drop.iter().any(|own| own.names(&gpu.0)))
+            }
+        }
+    }
+
     /// Its flag, and the value of that.
     fn flag(&self) -> (&'static str, Option<&str>) {
         match self {
             Self::DropSignature => ("--drop-signature", None),
+            Self::DeleteFiles => ("--delete-files", None),
             Self::Best => ("--best", None),
             Self::StripDebug => ("--strip-debug", None),
             Self::Wrap => ("--wrap-code-objects", None),
@@ -87,7 +111,7 @@ pub fn flags(choices: &Choices) -> Vec<String> {
             _ => flags.extend([flag].into_iter().chain(value).map(String::from)),
         }
     }
-    if deletes(choices) {
+    if deletes(choices) && !choices.contains(&Choice::DeleteFiles) {
         flags.push("--delete-files".into());
     }
     flags
@@ -97,13 +121,15 @@ fn deletes(choices: &Choices) -> bool {
     choices.iter().any(|choice| matches!(choice, Choice::Drop { deletes: true, .. }))
 }
 
-/// The options that `flags` stands for.
-pub fn options(choices: &Choices) -> Result<ShrinkOptions> {
-    let mut options = ShrinkOptions { delete_files: deletes(choices), ..ShrinkOptions::default() };
-    for choice in choices {
+/// The `given` options, with the flags of the `choices` added.
+pub fn options(given: &ShrinkOptions, choices: &Choices) -> Result<ShrinkOptions> {
+    let mut options = given.clone();
+    options.delete_files |= deletes(choices);
+    for choice in choices.iter().filter(|choice| !choice.is_part_of(given)) {
         let value = choice.flag().1.unwrap_or_default();
         match choice {
             Choice::DropSignature => options.drop_signature = true,
+            Choice::DeleteFiles => options.delete_files = true,
             Choice::Best => options.level = Level::BEST,
             Choice::StripDebug => options.strip_debug = true,
             Choice::Wrap => options.wrap_code_objects = true,

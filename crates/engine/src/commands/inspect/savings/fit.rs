@@ -1,8 +1,9 @@
 //! `--max-size`: the least costly choices that meet a budget, or else the smallest size within reach.
 
+use super::adviser::Adviser;
 use super::choice::{Choice, Choices};
 use super::cost::Harm;
-use super::{Adviser, Saving};
+use super::saving::Saving;
 use crate::base::error::Result;
 use crate::device::verdict::Status;
 
@@ -23,7 +24,7 @@ struct Candidate {
 impl Adviser<'_> {
     /// First no GPU's code may change, then some may fall back, and only then may any be lost. `default` is the result
     /// with none of `all` the choices.
-    pub(super) fn search(&self, all: &[Choice], default: &Saving, budget: u64) -> Result<Search> {
+    pub fn search(&self, all: &[Choice], default: &Saving, budget: u64) -> Result<Search> {
         let start = Candidate { choices: Choices::new(), saving: default.clone() };
         let mut smallest = start.clone();
         for worst in [Status::Unchanged, Status::Fallback, Status::Lost] {

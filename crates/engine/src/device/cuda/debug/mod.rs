@@ -3,7 +3,7 @@
 mod cubin;
 mod ptx;
 
-use super::IMAGE_PADDING;
+use super::fatbin::IMAGE_PADDING;
 use kernpress_binary::elf::Elf;
 
 /// A cubin or PTX without its debug information. It is `None` if there is none, or if the code is not
@@ -21,7 +21,7 @@ pub fn strip_file(code: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// The same for an image of a fatbin, where PTX always ends in a NUL.
-pub fn strip(image: &[u8]) -> Option<Vec<u8>> {
+pub fn strip_image(image: &[u8]) -> Option<Vec<u8>> {
     let mut stripped = strip_file(image)?;
     if !image.starts_with(Elf::MAGIC) && !stripped.ends_with(&[0]) {
         stripped.push(0);

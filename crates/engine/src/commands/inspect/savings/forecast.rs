@@ -1,0 +1,191 @@
+//! The sizes and the verdicts that a shrink with some flags would give: the price of each file's plan, summed over the
+//! packages that would be kept.
+
+use super::model::{Content, File, Model, Package, Part};
+use crate::base::error::{ErrorKind, Result, fail};
+use crate::codec::Level;
+use crate::device::verdict::{Change, Changes, Verdict};
+use crate::package::format::Storage;
+use crate::package::removal::Rule;
+use crate::plan::accept::{self, Download};
+use crate::plan::decide::{Extent, Limits, decide, draft};
+use crate::plan::estimate::{Amount, Price};
+use crate::plan::options::ShrinkOptions;
+use crate::plan::settings::Settings;
+use crate::plan::verdicts;
+use crate::report::reason::Reason;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+pub struct Forecast {
+    pub download: u64,
+    pub installed: Option<u64>,
+    pub verdicts: Vec<Verdict>,
+}
+
+/// How the new version of a file or package differs from the old.
+#[derive(Default)]
+struct Version {
+    /// What it gains as a member, or as the input. A saving is negative.
+    growth: Amount,
+    /// The same for the files that it unpacks to.
+    unpacked_growth: f64,
+    newly_compressed: f64,
+    is_required: bool,
+    changes: Vec<(PathBuf, BTreeSet<Change>)>,
+}
+
+/// What the packages around a part mean for it.
+#[derive(Clone, Copy)]
+struct Around {
+    /// The bytes of the input that the part takes.
+    download: f64,
+    is_signed: bool,
+    is_read_only: bool,
+}
+
+struct Forecaster<'a> {
+    model: &'a Model,
+    settings: Settings,
+}
+
+/// Fails as `shrink` would. `path` is that of the input.
+pub fn forecast(model: &Model, options: &ShrinkOptions, path: &Path) -> Result<Forecast> {
+    let [input] = &model.parts[..] else { fail!(Unsupported, "it could not be read") };
+    let selection = model.survey.checked_selection(options)?;
+    let is_member = matches!(input.content, Content::Package(_));
+    let settings = Settings { options: options.clone(), selection, is_member, ..Settings::default() };
+    let around = Around { download: model.len as f64, is_signed: model.is_signed, is_read_only: false };
+    let version = Forecaster { model, settings }.part(input, around)?.unwrap_or_else(|| left(input));
+    let mut changes = Changes::default();
+    for (name, own) in version.changes {
+        changes.add(if is_member { &name } else { path }, own);
+    }
+    Ok(Forecast {
+        download: (model.len as f64 + version.growth.download) as u64,
+        installed: model.installed().map(|installed| (installed as f64 + version.unpacked_growth) as u64),
+        verdicts: changes.verdicts(&options.keep),
+    })
+}
+
+/// What stands for a part that is opened and left as it is.
+fn left(part: &Part) -> Version {
+    let changes = match &part.content {
+        Content::File(file) => vec![(part.path.clone(), file.unchanged.clone())],
+        Content::Package(package) if package.is_read_only => Vec::new(),
+        Content::Package(package) => package.parts.iter().flat_map(|own| left(own).changes).collect(),
+    };
+    Version { changes, ..Version::default() }
+}
+
+impl Forecaster<'_> {
+    /// It is `None` if the part would be left as it is.
+    fn part(&self, part: &Part, around: Around) -> Result<Option<Version>> {
+        let (version, is_signed) = match &part.content {
+            Content::File(file) => (self.file(file, &part.path, around)?, file.is_signed),
+            Content::Package(package) => {
+                (self.package(package, &part.path, around)?, package.properties.is_signed)
+            }
+        };
+        let Some(version) = version else { return Ok(None) };
+        if accept::keeps_signature(is_signed || around.is_signed, &self.settings.options) {
+            return accept::give_up(&Reason::Signed, version.is_required).map(|()| None);
+        }
+        Ok(Some(version))
+    }
+
+    fn file(&self, file: &File, path: &Path, around: Around) -> Result<Option<Version>> {
+        let (settings, sampled) = (&self.settings, &file.sampled);
+        if around.is_read_only {
+            let is_required = draft(&sampled.description, settings, &Limits::default()).is_required;
+            return accept::leave_under_manifest(is_required && settings.calls_for_changes()).map(|()| None);
+        }
+        let attempt = |extent: Extent| {
+            let plan = decide(&sampled.description, settings, &Limits { extent, ..Limits::default() })?;
+            Result::Ok(
+                self.model.estimator.price(sampled, &plan, &settings.options).map(|price| (plan, price)),
+            )
+        };
+        let Some((mut plan, mut price)) = attempt(Extent::All)? else { return Ok(None) };
+        if file.has_placeholder_in_code {
+            return accept::give_up(&Reason::PrefixInCode, price.is_required).map(|()| None);
+        }
+        let is_smaller = !file.is_deflated_alone || price.size.download < sampled.size.download;
+        match accept::by_download(is_smaller, price.is_required, &settings.options) {
+            Download::Accept => {}
+            Download::GiveUp => return Ok(None),
+            Download::TryLess => {
+                if let Some(less) =
+                    attempt(Extent::Required)?.filter(|(_, own)| own.size.download < price.size.download)
+                {
+                    (plan, price) = less;
+                }
+            }
+        }
+        let Price { size, newly_compressed, is_required } = price;
+        let changes = vec![(path.into(), verdicts::planned(&sampled.description, &plan))];
+        Ok(Some(Version {
+            growth: size - sampled.size,
+            unpacked_growth: 0.0,
+            newly_compressed,
+            is_required,
+            changes,
+        }))
+    }
+
+    fn package(&self, package: &Package, path: &Path, around: Around) -> Result<Option<Version>> {
+        let Package { properties, listing, ratios, .. } = package;
+        let Settings { options, selection, .. } = &self.settings;
+        // A bad file makes a shrink refuse a package, though not a directory.
+        let is_directory = properties.storage == Storage::SeparateFiles;
+        if package.has_faults && !is_directory {
+            fail!(Damaged, "one of its files could not be read");
+        }
+        let scale = around.download / properties.len.max(1) as f64;
+        let is_read_only = around.is_read_only || package.is_read_only;
+        let mut all = Version::default();
+        let mut has_changed = false;
+
+        let rule = Rule { survey: &self.model.survey, selection, exclude: &options.exclude, outer: path };
+        let deleted =
+            if options.delete_files && !is_read_only { rule.apply().files } else { BTreeSet::new() };
+        for entry in deleted.iter().filter_map(|name| listing.find(name)) {
+            all.growth += Amount { installed: -(entry.len as f64), download: -(entry.stored as f64) * scale };
+            all.unpacked_growth -= entry.len as f64;
+            all.changes.push((path.join(&entry.name), rule.changes_of_deleted(entry)));
+            (all.is_required, has_changed) = (true, true);
+        }
+        for part in &package.parts {
+            let entry = part.path.strip_prefix(path).ok().and_then(|name| listing.find(name));
+            let Some(entry) = entry.filter(|entry| !deleted.contains(&entry.name)) else { continue };
+            let is_signed = around.is_signed || properties.is_signed;
+            let own = match self
+                .part(part, Around { download: entry.stored as f64 * scale, is_signed, is_read_only })
+            {
+                Err(error) if (is_directory || is_read_only) && error.kind() != ErrorKind::Request => {
+                    continue;
+                }
+                result => result?,
+            };
+            has_changed |= own.is_some();
+            let own = own.unwrap_or_else(|| left(part));
+            all.growth += own.growth;
+            all.unpacked_growth +=
+                if properties.has_layers { own.unpacked_growth } else { own.growth.installed };
+            all.newly_compressed += own.newly_compressed;
+            all.is_required |= own.is_required;
+            all.changes.extend(own.changes);
+        }
+        if !has_changed {
+            return Ok(None);
+        }
+
+        let ratio = if options.level >= Level::BEST { ratios.best } else { ratios.usual };
+        all.growth.download += (around.download + all.growth.download - all.newly_compressed) * (ratio - 1.0);
+        if properties.compression.is_some() || listing.entries.iter().any(|entry| entry.stored != entry.len) {
+            all.growth.installed = all.growth.download / scale;
+        }
+        let is_smaller = is_directory || all.growth.installed < 0.0;
+        Ok((accept::by_download(is_smaller, all.is_required, options) != Download::GiveUp).then_some(all))
+    }
+}

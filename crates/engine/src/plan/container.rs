@@ -1,0 +1,143 @@
+//! The plan for one container, which its own vendor makes and executes.
+
+use super::runtimes::Runtimes;
+use crate::base::error::Result;
+use crate::base::work::Work;
+use crate::codec::{self, Level};
+use crate::device::container::Container;
+use crate::device::decision::{Decision, Fate, ImageOutline, Request, Stored};
+use crate::device::image::Packing;
+use crate::device::{cuda, hip, sycl};
+use crate::report::reason::Reason;
+use kernpress_format::target::Target;
+use std::collections::BTreeSet;
+
+/// All that a container's plan depends on.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Outline {
+    pub images: Vec<ImageOutline>,
+    vendor: VendorOutline,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum VendorOutline {
+    Bundle(hip::Outline),
+    Fatbin(cuda::Outline),
+    Sycl {
+        plain_len: usize,
+    },
+    /// No vendor stores it again.
+    None,
+}
+
+impl Outline {
+    pub fn of(container: &Container) -> Self {
+        let vendor = match container {
+            _ if !container.place().is_free() => VendorOutline::None,
+            Container::Bundle(bundle) => VendorOutline::Bundle(hip::Outline::of(bundle)),
+            Container::Fatbin(fatbin) => VendorOutline::Fatbin(cuda::Outline::of(fatbin)),
+            Container::Sycl(image) => VendorOutline::Sycl { plain_len: image.plain_len() },
+            Container::OffloadBinary(_) | Container::Kernel(_) | Container::PackedCubin(_) => {
+                VendorOutline::None
+            }
+        };
+        Self { images: container.images().into_iter().map(ImageOutline::from).collect(), vendor }
+    }
+
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.images.iter().filter_map(|image| image.target.as_ref())
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.images.iter().any(|image| image.storage.packing != Packing::Plain)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct ContainerPlan {
+    pub decision: Decision,
+    /// Why its code stays uncompressed.
+    pub obstacle: Option<Reason>,
+    /// Whether it keeps its address and its bytes, whatever the decision was.
+    pub is_pinned: bool,
+    vendor: VendorPlan,
+}
+
+#[derive(Debug, Clone)]
+enum VendorPlan {
+    Bundle(hip::Plan),
+    Fatbin(cuda::Plan),
+    Sycl(sycl::Plan),
+    None,
+}
+
+impl ContainerPlan {
+    pub fn new(
+        outline: &Outline,
+        request: Request,
+        runtimes: &Runtimes,
+        not_worth_trying: &BTreeSet<cuda::Class>,
+    ) -> Self {
+        let images = &outline.images[..];
+        let mut obstacle = None;
+        let (decision, vendor) = match &outline.vendor {
+            VendorOutline::Bundle(bundle) => {
+                let (decision, plan) = hip::Plan::new(images, bundle, request, &runtimes.rocm);
+                obstacle = plan.obstacle.map(Reason::Hip);
+                (decision, VendorPlan::Bundle(plan))
+            }
+            VendorOutline::Fatbin(fatbin) => {
+                let (decision, plan) =
+                    cuda::Plan::new(images, fatbin, request, &runtimes.cuda, not_worth_trying);
+                (decision, VendorPlan::Fatbin(plan))
+            }
+            VendorOutline::Sycl { plain_len } => {
+                let (decision, plan) = sycl::Plan::new(&images[0], *plain_len, request, &runtimes.sycl);
+                if !request.expands && (!outline.is_compressed() || decision.needs_older_form) {
+                    obstacle = runtimes.sycl.obstacle().map(Reason::Sycl);
+                }
+                (decision, VendorPlan::Sycl(plan))
+            }
+            VendorOutline::None => (Decision::leave(images.len()), VendorPlan::None),
+        };
+        Self { decision, obstacle, is_pinned: false, vendor }
+    }
+
+    /// The plan for a loose kernel, whose file is written whole and not by its vendor.
+    pub fn of_kernel(decision: Decision) -> Self {
+        Self { decision, obstacle: None, is_pinned: false, vendor: VendorPlan::None }
+    }
+
+    pub fn is_copied(&self) -> bool {
+        self.is_pinned || self.decision.is_idle
+    }
+
+    /// What becomes of the image at `position`.
+    pub fn fate(&self, position: usize) -> Fate {
+        if self.is_pinned { Fate::Kept } else { self.decision.fates[position] }
+    }
+
+    pub fn fatbin(&self) -> Option<&cuda::Plan> {
+        if let VendorPlan::Fatbin(plan) = &self.vendor { Some(plan) } else { None }
+    }
+
+    /// `container` must have the outline that the plan was made from.
+    pub fn store<'a>(&self, container: &Container<'a>, level: Level, work: &Work) -> Result<Stored<'a>> {
+        match (&self.vendor, container) {
+            _ if self.is_copied() => {
+                work.progress.advance(container.plain_len());
+                Ok(Stored::unchanged(container.stored()))
+            }
+            (VendorPlan::Bundle(plan), Container::Bundle(bundle)) => hip::store(bundle, plan, level, work),
+            (VendorPlan::Fatbin(plan), Container::Fatbin(fatbin)) => cuda::store(fatbin, plan, level, work),
+            (VendorPlan::Sycl(plan), Container::Sycl(image)) => plan.store(image, level, work),
+            _ => Ok(Stored::unchanged(container.stored())),
+        }
+    }
+}
+
+/// About the memory that [`ContainerPlan::store`] takes. A fatbin reserves the tables of its entries one by one.
+pub fn memory_to_store(container: &Container, level: Level) -> usize {
+    let len = container.plain_len();
+    if let Container::Bundle(_) = container { len + codec::table_memory(len, level) } else { len }
+}

@@ -1,0 +1,99 @@
+//! The code that each of a file's containers has before and after, from which each GPU's verdict follows.
+
+use super::decide::Plan;
+use super::description::{Description, Group};
+use super::runtimes::Runtimes;
+use crate::device::decision::{Fate, ImageOutline};
+use crate::device::floor::Runtime;
+use crate::device::place::Family;
+use crate::device::verdict::{Change, Code, runtime_of, sycl_device};
+use crate::host::Host;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Some containers of the input, and the images that they end up with.
+type Outcome<'a> = (&'a Group, Vec<ImageOutline>);
+
+/// The changes if the file gets every form that its `plan` allows.
+pub fn planned(file: &Description, plan: &Plan) -> BTreeSet<Change> {
+    by_group(file, &plan.runtimes, |group, position| plan.groups[group].fate(position))
+}
+
+/// The changes if the file is left as it is.
+pub fn unchanged(file: &Description, runtimes: &Runtimes) -> BTreeSet<Change> {
+    by_group(file, runtimes, |_, _| Fate::Kept)
+}
+
+/// The changes in the file that was written. An image that did not get smaller has kept its form, and only the result
+/// shows which those are. Its containers pair up with the input's.
+pub fn written(file: &Description, plan: &Plan, new: &Host) -> BTreeSet<Change> {
+    let mut members = BTreeMap::<&str, BTreeSet<Outcome>>::new();
+    for (container, &group) in new.containers.iter().zip(&file.group_of) {
+        let images = container.images().into_iter().map(ImageOutline::from).collect();
+        members.entry(&container.place().member).or_default().insert((&file.groups[group], images));
+    }
+    members.into_values().flat_map(|member| changes(&Vec::from_iter(member), &plan.runtimes)).collect()
+}
+
+/// `fate` takes the index of a group and the position of an image.
+fn by_group(
+    file: &Description,
+    runtimes: &Runtimes,
+    fate: impl Fn(usize, usize) -> Fate,
+) -> BTreeSet<Change> {
+    let outcome = |&index: &usize| {
+        let group = &file.groups[index];
+        let after = |(position, image): (usize, &ImageOutline)| match fate(index, position) {
+            Fate::Dropped => None,
+            Fate::Kept => Some(image.clone()),
+            Fate::Rewritten(storage) => Some(ImageOutline { storage, ..image.clone() }),
+        };
+        (group, group.outline.images.iter().enumerate().filter_map(after).collect())
+    };
+    let members = file.members.iter().map(|groups| Vec::from_iter(groups.iter().map(outcome)));
+    members.flat_map(|member| changes(&member, runtimes)).collect()
+}
+
+/// The changes in one file, or in one member of a static library.
+fn changes(outcomes: &[Outcome], runtimes: &Runtimes) -> Vec<Change> {
+    let before = codes(outcomes.iter().map(|(group, _)| (group.family, &group.outline.images)), runtimes);
+    let after = codes(outcomes.iter().map(|(group, images)| (group.family, images)), runtimes);
+    let mut changes = Vec::new();
+    for ((before, mut after), (group, _)) in before.into_iter().zip(after).zip(outcomes) {
+        for (runtime, before) in before {
+            let after = after.remove(&runtime).unwrap_or_default();
+            changes.push(Change {
+                runtime,
+                before,
+                after,
+                is_embedded: group.is_embedded,
+                is_hollow: group.is_hollow,
+            });
+        }
+    }
+    changes
+}
+
+/// For each of the `containers`, its images by vendor, each with the oldest runtime that loads it.
+fn codes<'a>(
+    containers: impl Iterator<Item = (Family, &'a Vec<ImageOutline>)>,
+    runtimes: &Runtimes,
+) -> Vec<BTreeMap<Runtime, Vec<Code>>> {
+    let mut all = Vec::new();
+    for (family, images) in containers {
+        let mut own = BTreeMap::<Runtime, Vec<Code>>::new();
+        for ImageOutline { target, storage } in images {
+            let Some(target) = target.clone().or_else(|| (family == Family::Sycl).then(sycl_device)) else {
+                continue;
+            };
+            let runtime = runtime_of(&target);
+            let minimum = storage.minimum.max(runtimes.built_for(runtime));
+            own.entry(runtime).or_default().push(Code { target, minimum });
+        }
+        all.push(own);
+    }
+    // A HIP runtime that meets one bundle that it cannot read fails on all of them.
+    let hip = Vec::from_iter(all.iter_mut().filter_map(|own| own.get_mut(&Runtime::Rocm)).flatten());
+    let newest = hip.iter().filter_map(|code| code.minimum).max();
+    hip.into_iter().for_each(|code| code.minimum = newest);
+    all
+}
