@@ -4,8 +4,10 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sys::map::{CHUNK, Mapped};
 use crate::base::text::decode_text;
 use crate::base::work::Work;
+use crate::host::file_kind::has_extension;
 use md5::Md5;
 use sha2::{Digest, Sha256};
+use std::path::Path;
 
 /// A hash of bytes that arrive in parts.
 #[derive(Debug, Clone)]
@@ -60,6 +62,12 @@ pub fn for_each_chunk(bytes: &Mapped, work: &Work, mut see: impl FnMut(&[u8]) ->
         }
     }
     Ok(())
+}
+
+/// Whether this is pip's or conda's list of a package's files. It begins with a name, which may look like any magic number.
+pub fn is_list_of_files(name: &Path) -> bool {
+    let is_in_dist_info = name.parent().is_some_and(|parent| has_extension(parent, "dist-info"));
+    (is_in_dist_info && name.ends_with("RECORD")) || name.ends_with("info/files")
 }
 
 pub fn json(text: &[u8]) -> Result<serde_json::Value> {

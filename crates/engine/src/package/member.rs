@@ -2,6 +2,7 @@
 
 use super::format::{Item, Placeholder};
 use super::listing::{Entry, Role};
+use super::manifest::is_list_of_files;
 use super::open::{Node, Package};
 use super::rules::Treatment;
 use crate::base::error::{Context, Result};
@@ -37,7 +38,10 @@ impl Package {
 
     /// What a listed entry is, by its name and its first bytes.
     pub fn kind(&self, entry: &Entry) -> Result<FileKind> {
-        if entry.role == Role::File { self.format().kind(entry) } else { Ok(FileKind::Other) }
+        if entry.role != Role::File || is_list_of_files(&entry.name) {
+            return Ok(FileKind::Other);
+        }
+        self.format().kind(entry)
     }
 
     /// The content of a regular file that `list` has given.

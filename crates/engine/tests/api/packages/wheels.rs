@@ -118,3 +118,11 @@ fn an_inner_wheel_must_match_its_record_only_if_it_has_device_code() {
     shrink_and_verify(&dir, "in", "out", &compressing());
     refused(&zip(&[("gpu.whl", &stale(&sample()))]), "gpu.whl: p/a: damaged");
 }
+
+#[test]
+fn a_record_that_begins_like_a_magic_number_is_still_a_record() {
+    for name in ["hsqs/lib.so", "CCOBRA/lib.so"] {
+        let dir = Dir::with(&wheel(&[(name, &sample())]));
+        assert!(shrink_and_verify(&dir, "in", "out", &compressing()).skipped.is_empty());
+    }
+}
