@@ -60,10 +60,10 @@ pub use commands::shrink::{Deleted, Minimize, ShrinkOptions, ShrinkReport, shrin
 pub use commands::verify::{Verified, VerifyOptions, verify};
 pub use commands::zlib_strings::embed_zlib_base64;
 pub use device::cuda::Cuda;
-pub use device::floor::{Floor, Runtime};
 pub use device::gpu::Gpu;
 pub use device::hip::Rocm;
 pub use device::release::Release;
+pub use device::runtime::{Floor, Runtime};
 pub use device::selection::Ptx;
 pub use device::sycl::Sycl;
 pub use device::verdict::{Status, Verdict};

@@ -2,8 +2,8 @@
 
 use crate::base::error::{Result, fail};
 use crate::base::work::Work;
-use crate::device::container::{Container, check_served};
-use crate::device::gpu::Gpu;
+use crate::device::container::Container;
+use crate::device::gpu::{Gpu, check_has_code};
 use crate::host::Host;
 use kernpress_format::target::Choice;
 
@@ -36,7 +36,7 @@ fn read(Found { container, image }: Found) -> Result<Vec<u8>> {
 }
 
 fn best_images<'h>(host: &'h Host, gpu: &Gpu) -> Result<Vec<Found<'h>>> {
-    check_served(&host.targets(), gpu)?;
+    check_has_code(&host.targets(), gpu)?;
     let mut found: Vec<Found> = Vec::new();
     for container in &host.containers {
         let mut choice = Choice::new(gpu.0.clone());

@@ -1,10 +1,9 @@
 //! Every kind of container of device code, and what they have in common.
 
-use crate::base::error::{Result, fail};
+use crate::base::error::Result;
 use crate::base::sys::map::Bytes;
 use crate::base::work::Work;
 use crate::device::cuda::{self, Fatbin};
-use crate::device::gpu::Gpu;
 use crate::device::hip::{self, Bundle};
 use crate::device::image::{Image, Plain};
 use crate::device::kernel::Kernel;
@@ -14,7 +13,6 @@ use crate::device::place::Place;
 use crate::device::sycl::SyclImage;
 use kernpress_format::target::Target;
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 
 /// A container whose headers have been read.
 #[derive(Debug)]
@@ -139,24 +137,4 @@ impl<'a> Reader<'a> {
         }
         Ok(Bytes::Borrowed(self.all()?.get(position)))
     }
-}
-
-/// Refuses a GPU that none of `targets` can serve, and lists what there is.
-pub fn check_served(targets: &BTreeSet<Target>, gpu: &Gpu) -> Result<()> {
-    if targets.iter().any(|target| gpu.is_served_by(target)) {
-        return Ok(());
-    }
-    let mut targets = Vec::from_iter(targets);
-    targets.sort_by_key(|target| target.sort_key());
-    let names = Vec::from_iter(targets.into_iter().map(Target::to_string));
-    let names = if names.is_empty() { "no code for a named GPU".into() } else { names.join(", ") };
-    fail!(Request, "nothing here serves {gpu}; the file has {names}");
-}
-
-/// Refuses a GPU to keep that none of `targets` can serve. With no targets, nothing would be pruned.
-pub fn check_kept(targets: &BTreeSet<Target>, keep: &[Gpu]) -> Result<()> {
-    if targets.is_empty() {
-        return Ok(());
-    }
-    keep.iter().try_for_each(|gpu| check_served(targets, gpu))
 }

@@ -1,7 +1,8 @@
 //! GPU names as users type them.
 
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result, fail};
 use kernpress_format::target::Target;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -113,7 +114,7 @@ impl Gpu {
         }
     }
 
-    pub(crate) fn is_served_by(&self, target: &Target) -> bool {
+    pub(crate) fn runs(&self, target: &Target) -> bool {
         target.fit(&self.0).is_some()
     }
 }
@@ -135,4 +136,24 @@ impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.fmt(f)
     }
+}
+
+/// Refuses a GPU on which none of `targets` runs, and lists what there is.
+pub fn check_has_code(targets: &BTreeSet<Target>, gpu: &Gpu) -> Result<()> {
+    if targets.iter().any(|target| gpu.runs(target)) {
+        return Ok(());
+    }
+    let mut targets = Vec::from_iter(targets);
+    targets.sort_by_key(|target| target.sort_key());
+    let names = Vec::from_iter(targets.into_iter().map(Target::to_string));
+    let names = if names.is_empty() { "no code for a named GPU".into() } else { names.join(", ") };
+    fail!(Request, "nothing here runs on {gpu}; the file has {names}");
+}
+
+/// Refuses a GPU to keep on which none of `targets` runs. With no targets, nothing would be pruned.
+pub fn check_kept(targets: &BTreeSet<Target>, keep: &[Gpu]) -> Result<()> {
+    if targets.is_empty() {
+        return Ok(());
+    }
+    keep.iter().try_for_each(|gpu| check_has_code(targets, gpu))
 }

@@ -1,6 +1,6 @@
 //! Where a container lies in its file, and whether it can move.
 
-use crate::device::floor::Runtime;
+use crate::device::runtime::Runtime;
 use std::fmt;
 use std::sync::Arc;
 

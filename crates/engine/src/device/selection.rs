@@ -13,7 +13,7 @@ use std::str::FromStr;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Ptx {
-    /// All that serves a GPU which is kept.
+    /// All that runs on a GPU which is kept.
     #[default]
     All,
     /// The newest in each fatbin, and any that a GPU which is named to be kept has no cubin for.
@@ -136,7 +136,7 @@ impl Selection {
         let mut kept = BTreeSet::from_iter(targets);
         kept.retain(|target| {
             let mut gpus = self.kept_gpus(target).peekable();
-            gpus.peek().is_none() || gpus.any(|gpu| gpu.is_served_by(target))
+            gpus.peek().is_none() || gpus.any(|gpu| gpu.runs(target))
         });
         if !self.drop.is_empty() {
             self.remove_dropped(&mut kept);

@@ -31,6 +31,11 @@ pub trait Format: Send + Sync {
     /// The content of a regular file that `list` has given.
     fn content(&self, entry: &Entry, work: &Work) -> Result<Mapped>;
 
+    /// All uncompressed bytes of a stream that `list` has unpacked.
+    fn unpacked_stream(&self) -> Option<Mapped> {
+        None
+    }
+
     /// Opens a member that is a package, if only this package knows how to.
     fn open_member(
         &self,

@@ -48,6 +48,11 @@ impl Package {
     pub fn content(&self, entry: &Entry, work: &Work) -> Result<Mapped> {
         self.format().content(entry, work)
     }
+
+    /// All uncompressed bytes of a stream that has been unpacked, and so does not go by in a walk.
+    pub fn unpacked_stream(&self) -> Option<Mapped> {
+        self.format().unpacked_stream()
+    }
 }
 
 impl Member<'_> {

@@ -49,7 +49,7 @@ pub struct ShrinkOptions {
     pub drop: Vec<Gpu>,
     /// How much PTX stays.
     pub ptx: Ptx,
-    /// The members of a package or folder that are left as they are.
+    /// The members of a package or directory that are left as they are.
     pub exclude: Vec<Glob>,
     /// Which size of a package counts.
     pub minimize: Minimize,
@@ -63,13 +63,13 @@ pub struct ShrinkOptions {
     pub threshold: usize,
     /// Drop the debug information inside AMD code objects, cubins and PTX.
     pub strip_debug: bool,
-    /// With `keep` or `drop`, remove the loose kernels and the tables of other GPUs from a package or folder.
+    /// With `keep` or `drop`, remove the loose kernels and the tables of other GPUs from a package or directory.
     pub delete_files: bool,
     /// Turn each bare AMD code object into a compressed bundle, which `hipModuleLoad` reads and HSA does not.
     pub wrap_code_objects: bool,
     /// Change a signed Windows file or package too, and drop its signature.
     pub drop_signature: bool,
-    /// Do all the work in the temporary folder, and leave the output path alone.
+    /// Do all the work in the temporary directory, and leave the output path alone.
     pub dry_run: bool,
     /// Threads, progress and cancellation.
     pub work: Work,

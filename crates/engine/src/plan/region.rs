@@ -1,4 +1,4 @@
-//! Stores the containers of one region anew, and rewrites the file around them.
+//! Stores the containers of one region again, and rewrites the file around them.
 
 use super::container::{ContainerPlan, memory_to_store};
 use super::options::ShrinkOptions;
@@ -9,7 +9,7 @@ use crate::host::links::{Link, Links};
 use crate::host::{Host, Region};
 use kernpress_binary::{Binary, Edit, Move, Replacement};
 
-/// What storing containers anew came to.
+/// What storing containers again came to.
 #[derive(Debug, Default, Clone)]
 pub struct Outcome {
     /// Whether a change was called for whatever it saves.
@@ -115,7 +115,7 @@ impl Rewrite<'_> {
         Ok(())
     }
 
-    /// An object file, or a bare container, with the region stored anew.
+    /// An object file, or a bare container, with the region stored again.
     pub fn in_memory(&self) -> Result<(Vec<u8>, Outcome)> {
         let mut content = Vec::new();
         let packing = self.pack(|offset, bytes| {
@@ -130,7 +130,7 @@ impl Rewrite<'_> {
         Ok((file, packing.outcome))
     }
 
-    /// Writes the file with the region stored anew, into an output that `start` begins. Few containers are in
+    /// Writes the file with the region stored again, into an output that `start` begins. Few containers are in
     /// memory at a time. Returns `None` if a linked file has no room for them.
     pub fn to_file(self, start: Start) -> Result<Option<(Output, Outcome)>> {
         match self.section() {

@@ -1,8 +1,8 @@
 //! Which runtimes the result must suit, by the flags and by the versions that the file shows.
 
 use super::options::ShrinkOptions;
-use crate::device::floor::Runtime;
 use crate::device::release::Release;
+use crate::device::runtime::Runtime;
 use crate::device::{cuda, hip, sycl};
 use crate::host::signs::Signs;
 

@@ -3,7 +3,7 @@
 use super::options::{Minimize, ShrinkOptions};
 use super::trials::Trials;
 use crate::device::decision::Request;
-use crate::device::floor::Runtime;
+use crate::device::runtime::Runtime;
 use crate::device::selection::Selection;
 
 #[derive(Debug, Clone, Default)]

@@ -3,8 +3,8 @@
 use super::reason::{Pinned, Reason};
 use crate::base::output::Loss;
 use crate::base::text::Size;
-use crate::device::floor::Runtime;
 use crate::device::release::Release;
+use crate::device::runtime::Runtime;
 use kernpress_format::target::Target;
 use std::collections::BTreeMap;
 use std::fmt;

@@ -1,9 +1,9 @@
 //! Why some or all of a file's device code is left as it is.
 
 use crate::base::text::Size;
-use crate::device::floor::Runtime;
 use crate::device::place::Place;
 use crate::device::release::Release;
+use crate::device::runtime::Runtime;
 use crate::device::{hip, sycl};
 use crate::host::pins::Pin;
 use std::fmt;

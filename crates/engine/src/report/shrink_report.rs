@@ -1,7 +1,7 @@
 //! The report as programs get it.
 
 use crate::base::error::{Error, lossy};
-use crate::device::floor::Floor;
+use crate::device::runtime::Floor;
 use crate::device::verdict::Verdict;
 use crate::host::skipped::Skipped;
 use std::path::PathBuf;

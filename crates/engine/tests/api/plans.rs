@@ -280,6 +280,7 @@ fn every_format() {
         ("deb", deb(&files, Compression::Xz)),
         ("conda", conda(&files)),
         ("image", OciLayout::new(&[&plain], Compression::Gzip).tarball()),
+        ("gzip in a zip file", zip(&[("a.tar.gz", &Compression::Gzip.compress(&plain))])),
         ("wheel in a tar file", tar(&[("a.whl", &deflated_wheel(&files))])),
     ]);
     let has_passed = |package: &[u8]| {

@@ -118,7 +118,7 @@ fn keep_accepts_a_bundle_that_never_had_the_gpu_and_refuses_an_absent_one() {
     assert_eq!(dir.exits(0, "kernpress shrink in -o out --keep gfx906").1, "");
     dir.fails(
         "kernpress shrink --rocm 6.2 in -o new --keep gfx906,gfx1100",
-        "nothing here serves gfx1100; the file has gfx906, gfx908",
+        "nothing here runs on gfx1100; the file has gfx906, gfx908",
     );
 }
 

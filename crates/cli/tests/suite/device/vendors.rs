@@ -111,7 +111,7 @@ fn cuobjdump_extracts_the_same_images() {
         dump(&dir, "out");
         assert_eq!(run("ls d | sed 's/.*sm_//' | sort | xargs").trim(), expected);
     }
-    dir.fails("kernpress shrink plain.so -o out --keep SM_89,gfx90a", "nothing here serves gfx90a");
+    dir.fails("kernpress shrink plain.so -o out --keep SM_89,gfx90a", "nothing here runs on gfx90a");
     dump(&dir, "grouped");
     run(
         "kernpress extract grouped -o ours; cmp ours/0000-sm_86.cubin d/*sm_86.cubin; kernpress pack plain.so -o x.kpa",

@@ -47,9 +47,12 @@ fn nothing_goes_unless_the_request_is_clear() {
     dir.exits(2, "kernpress shrink --in-place tree --delete-files");
     dir.fails(
         "kernpress shrink --in-place tree --delete-files --keep gfx1010",
-        "nothing here serves gfx1010",
+        "nothing here runs on gfx1010",
     );
-    dir.fails("kernpress shrink --in-place tree/lib/db --delete-files --keep gfx1010", "nothing here serves");
+    dir.fails(
+        "kernpress shrink --in-place tree/lib/db --delete-files --keep gfx1010",
+        "nothing here runs on",
+    );
     let dry = |flags: &str| dir.json(&format!("kernpress shrink --dry-run tree {flags}"));
     assert!(deleted(&dry("--keep gfx1100")).is_empty());
     assert!(deleted(&dry("--delete-files --keep sm_90 --ptx none")).is_empty());
@@ -62,7 +65,7 @@ fn nothing_goes_unless_the_request_is_clear() {
     // A table is no code.
     dir.fails(
         "kernpress shrink --in-place tree --delete-files --keep gfx1030",
-        "nothing here serves gfx1030",
+        "nothing here runs on gfx1030",
     );
     let report = dry(&format!(
         "{FLAGS} --exclude link2 --exclude '*.txt' --exclude aotriton.images --exclude bundled.co"

@@ -28,7 +28,7 @@ fn a_folder_keeps_its_links_and_goes_on_after_a_bad_file() {
     dir.exits(2, "kernpress inspect tree --html tree/hard.so");
     dir.run("rm */bad.so; kernpress verify copy --against original; kernpress inspect copy");
     dir.fails("kernpress shrink --rocm 6.2 tree -o tree/lib/inner", "lies inside it");
-    dir.fails("kernpress shrink --rocm 6.2 --in-place tree --keep gfx900", "nothing here serves gfx900");
+    dir.fails("kernpress shrink --rocm 6.2 --in-place tree --keep gfx900", "nothing here runs on gfx900");
     dir.fails(
         "rm copy/hard.so copy/lib/a.so.1; kernpress verify copy --against original",
         "hard.so is missing",

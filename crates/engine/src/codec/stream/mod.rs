@@ -81,13 +81,14 @@ impl Compression {
         Some(ComparableParts { len, step })
     }
 
-    /// About how many plain bytes a decoder has read the input for, beyond those that it has given.
-    pub fn decoder_lead(&self) -> u64 {
+    /// About how many plain bytes a decoder has read the input for, once it has given `len` of them.
+    pub fn read_ahead(&self, len: u64) -> u64 {
         match *self {
-            Self::None | Self::Gzip { .. } | Self::Xz { .. } => 0,
-            Self::Zstd { .. } => zstd::MAX_BLOCK,
+            Self::None | Self::Gzip { .. } | Self::Xz { .. } => len,
+            // Most blocks are full, and the next is read as soon as one has been given.
+            Self::Zstd { .. } => (len + 1).next_multiple_of(zstd::MAX_BLOCK),
             // The level is the size of a block in units of 100 kB, and half a block is left on average.
-            Self::Bzip2 { level } => u64::from(level) * 50_000,
+            Self::Bzip2 { level } => len + u64::from(level) * 50_000,
         }
     }
 

@@ -10,8 +10,7 @@ pub use report::{Extracted, Extraction};
 use crate::archive::read;
 use crate::base::error::{Context, Error, Result, fail};
 use crate::base::output::{Batch, make_room};
-use crate::device::container::check_served;
-use crate::device::gpu::Gpu;
+use crate::device::gpu::{Gpu, check_has_code};
 use crate::device::image::Image;
 use crate::device::kind::identify;
 use crate::package::open::Node;
@@ -51,7 +50,7 @@ pub fn extract(
                 targets.extend(leaf.host.targets());
                 writer.add_file(&leaf)
             })?;
-            options.gpus.iter().try_for_each(|gpu| check_served(&targets, gpu))?;
+            options.gpus.iter().try_for_each(|gpu| check_has_code(&targets, gpu))?;
         }
         work.progress.check()?;
         writer.batch.commit()?;
@@ -71,7 +70,7 @@ impl Writer<'_> {
     fn add_file(&mut self, &Leaf { name, host, .. }: &Leaf) -> Result<()> {
         let ExtractOptions { gpus, work, .. } = self.options;
         let is_wanted = |image: &Image| {
-            let serves = |gpu: &Gpu| image.target.as_ref().is_some_and(|target| gpu.is_served_by(target));
+            let serves = |gpu: &Gpu| image.target.as_ref().is_some_and(|target| gpu.runs(target));
             image.len > 0 && (gpus.is_empty() || gpus.iter().any(serves))
         };
         fs::create_dir_all(self.directory).in_file(self.directory)?;

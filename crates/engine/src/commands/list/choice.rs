@@ -2,8 +2,7 @@
 
 use crate::base::error::{Context, Result, fail};
 use crate::base::glob::Glob;
-use crate::device::container::check_served;
-use crate::device::gpu::Gpu;
+use crate::device::gpu::{Gpu, check_has_code};
 use kernpress_format::target::Target;
 use kernpress_loader::{Archive, Entry};
 use std::collections::BTreeMap;
@@ -17,7 +16,7 @@ pub fn choose<'a>(archive: &Archive<'a>, names: &[String], gpus: &[Gpu]) -> Resu
         entries.push(archive.entry(index).at(format_args!("entry {index}"))?);
     }
     let targets = entries.iter().filter_map(target_of).collect();
-    gpus.iter().try_for_each(|gpu| check_served(&targets, gpu))?;
+    gpus.iter().try_for_each(|gpu| check_has_code(&targets, gpu))?;
     if names.is_empty() {
         entries.retain(|entry| serves_any(entry, gpus));
         return Ok(entries);
@@ -56,5 +55,5 @@ fn target_of(entry: &Entry) -> Option<Target> {
 }
 
 fn serves_any(entry: &Entry, gpus: &[Gpu]) -> bool {
-    gpus.is_empty() || target_of(entry).is_some_and(|target| gpus.iter().any(|gpu| gpu.is_served_by(&target)))
+    gpus.is_empty() || target_of(entry).is_some_and(|target| gpus.iter().any(|gpu| gpu.runs(&target)))
 }

@@ -8,7 +8,7 @@ pub use options::{Verified, VerifyOptions};
 
 use crate::base::error::{Context, Result};
 use crate::base::work::lock;
-use crate::device::container::check_kept;
+use crate::device::gpu::check_kept;
 use crate::device::selection::Selection;
 use crate::package::open::Node;
 use crate::package::survey::Survey;

@@ -2,8 +2,8 @@
 
 use super::status::Status;
 use crate::device::cuda::{ORIN_SHARES_CUBINS, first_driver};
-use crate::device::floor::Runtime;
 use crate::device::release::Release;
+use crate::device::runtime::Runtime;
 use crate::device::{file_name, hip, pick};
 use kernpress_format::target::{Fit, ORIN, Target};
 use std::collections::BTreeSet;

@@ -3,8 +3,8 @@
 use super::change::{Change, Effect, runtime_of};
 use super::status::{Status, Verdict};
 use crate::device::cuda::known_gpus;
-use crate::device::floor::{Floor, Runtime};
 use crate::device::gpu::Gpu;
+use crate::device::runtime::{Floor, Runtime};
 use crate::device::{amd_target, pick, products};
 use kernpress_format::target::{Fit, Target};
 use std::collections::{BTreeMap, BTreeSet};

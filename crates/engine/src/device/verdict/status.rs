@@ -1,7 +1,7 @@
 //! The verdict on one GPU, as reports give it.
 
-use crate::device::floor::Runtime;
 use crate::device::release::Release;
+use crate::device::runtime::Runtime;
 
 /// What has become of one GPU. Later variants are worse.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]

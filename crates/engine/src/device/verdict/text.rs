@@ -2,8 +2,8 @@
 
 use super::change::sycl_device;
 use super::status::{Status, Verdict};
-use crate::device::floor::Runtime;
 use crate::device::release::Release;
+use crate::device::runtime::Runtime;
 use kernpress_format::target::Target;
 use std::collections::BTreeMap;
 

@@ -50,6 +50,11 @@ impl Tar {
         }
     }
 
+    /// Its uncompressed bytes, once it has been listed.
+    pub fn plain(&self) -> Option<Mapped> {
+        self.unpacked.get().map(|unpacked| unpacked.plain.clone())
+    }
+
     pub fn reader(&self, options: Options) -> Result<Reader> {
         // Whether it has its end was judged when it was unpacked.
         let may_lack_end = self.may_lack_end || self.unpacked.get().is_some();

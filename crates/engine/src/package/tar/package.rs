@@ -127,6 +127,10 @@ impl Format for TarPackage {
         self.tar.content(entry, work)
     }
 
+    fn unpacked_stream(&self) -> Option<Mapped> {
+        self.tar.plain()
+    }
+
     fn check(&self, listing: &Listing, work: &Work) -> Result<()> {
         match &self.manifest {
             Some(manifest) if self.tar.is_stream() => manifest.check(listing),

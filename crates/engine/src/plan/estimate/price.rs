@@ -8,9 +8,9 @@ use crate::base::error::Result;
 use crate::codec::{Compression, Level};
 use crate::device::container::Container;
 use crate::device::decision::Fate;
-use crate::device::floor::Runtime;
 use crate::device::image::Packing;
 use crate::device::place::Mobility;
+use crate::device::runtime::Runtime;
 use crate::host::Host;
 use crate::plan::decide::{Limits, Plan, draft};
 use crate::plan::description::Description;
@@ -95,7 +95,7 @@ impl Sampled {
 #[derive(Debug, Clone, Copy)]
 pub struct Price {
     pub size: Amount,
-    /// The part of the download that is code in a denser form than before. The package's level hardly matters for that.
+    /// The part of the download that is newly compressed code, whose price does not depend on the package's old level.
     pub newly_compressed: f64,
     /// Whether a flag calls for the change, whatever it saves.
     pub is_required: bool,
@@ -259,8 +259,7 @@ impl Estimator {
                     is_required |= measurement.is_stripped;
                     new = total.after(measurement, packing);
                 }
-                let from = image.storage.packing;
-                if from <= Packing::Lz4 && packing > Some(from) && new != total.size {
+                if new != total.size && total.is_priced_afresh(packing) {
                     newly_compressed += new.download * staying;
                 }
                 let growth = new * staying - total.size;
@@ -283,17 +282,23 @@ impl Estimator {
 }
 
 impl Total {
+    /// Whether what the package made of the old bytes says nothing about those with this `packing`.
+    fn is_priced_afresh(&self, packing: Option<Packing>) -> bool {
+        self.class.as_ref().is_some_and(|class| match packing {
+            Some(Packing::Zstd | Packing::Joined | Packing::Bundle) => class.from <= Packing::Lz4,
+            Some(Packing::Lz4) => class.from == Packing::Plain && class.has_outer_codec,
+            Some(Packing::Plain) | None => false,
+        })
+    }
+
     /// Its size if it fares as the samples did.
     fn after(&self, &Measurement { before, after, .. }: &Measurement, packing: Option<Packing>) -> Amount {
-        let Some(class) = self.class.as_ref().filter(|_| after.installed != before.installed) else {
+        if after.installed == before.installed {
             return self.size;
-        };
-        let new = Amount { installed: self.unpadded, ..self.size }.scaled(before, after);
-        let becomes_frame = packing > Some(Packing::Lz4) && class.from <= Packing::Lz4;
-        let becomes_lz4 = packing == Some(Packing::Lz4) && class.from == Packing::Plain;
-        // How well the package did on the old bytes says nothing about these new ones.
-        if becomes_frame || (becomes_lz4 && class.has_outer_codec) {
-            return Amount { download: new.installed * after.download / after.installed.max(1.0), ..new };
+        }
+        let mut new = Amount { installed: self.unpadded, ..self.size }.scaled(before, after);
+        if self.is_priced_afresh(packing) {
+            new.download = new.installed * after.download / after.installed.max(1.0);
         }
         new
     }

@@ -2,10 +2,10 @@
 
 use super::choice::{Choice, Choices};
 use super::model::Model;
-use crate::device::floor::Runtime;
 use crate::device::gpu::{Gpu, Maker};
 use crate::device::place::Mobility;
 use crate::device::products;
+use crate::device::runtime::Runtime;
 use crate::plan::description::{Description, Group};
 use kernpress_format::target::{Fit, Target};
 use std::collections::BTreeSet;

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 /// As much of a sample as is compressed at the best level too.
-const BEST_WINDOW: usize = 256 << 10;
+const BEST_WINDOW: usize = 1 << 20;
 
 /// The size from our encoder, as a share of the present one.
 #[derive(Debug, Clone, Copy)]
@@ -98,6 +98,10 @@ impl Streams {
     /// The ratios for a package that has been read to its end.
     pub fn finish(&self, package: &Package, listing: &Listing) -> Result<Ratios> {
         let mut ratios = Ratios { usual: 1.0, best: 1.0 };
+        if let Some(plain) = package.unpacked_stream() {
+            lock(&self.samples).remove(&package.path);
+            self.see(package, &Bytes { entry: None, offset: 0, plain, stored: 0 });
+        }
         let samples = lock(&self.samples).remove(&package.path).transpose()?;
         if let (Some(mut samples), Some(compression)) = (samples, &package.properties().compression) {
             samples.compress(compression, self.level)?;
@@ -115,12 +119,12 @@ impl Streams {
 /// The compressed bytes that a `range` of a stream's plain bytes takes now.
 pub fn stored_len(listing: &Listing, compression: &Compression, range: &Range<u64>) -> f64 {
     let checkpoints = &listing.checkpoints;
+    let end = checkpoints.last().map_or(0, |last| last.plain);
+    let read = |own: &Checkpoint| Checkpoint { plain: compression.read_ahead(own.plain).min(end), ..*own };
     let stored_at = |offset: u64| {
-        let is_end = checkpoints.last().is_some_and(|last| offset >= last.plain);
-        let offset = if is_end { offset } else { offset.saturating_sub(compression.decoder_lead()) };
-        let next = checkpoints.partition_point(|checkpoint| checkpoint.plain <= offset);
-        let before = next.checked_sub(1).map_or(Checkpoint::default(), |index| checkpoints[index]);
-        let Some(after) = checkpoints.get(next) else { return before.stored as f64 };
+        let next = checkpoints.partition_point(|checkpoint| read(checkpoint).plain <= offset);
+        let before = checkpoints[..next].last().map_or(Checkpoint::default(), read);
+        let Some(after) = checkpoints.get(next).map(read) else { return before.stored as f64 };
         let share = (offset - before.plain) as f64 / (after.plain - before.plain) as f64;
         before.stored as f64 + share * (after.stored - before.stored) as f64
     };
