@@ -23,7 +23,10 @@ class Format:
 FORMATS = [
     Format("in.tar.gz", "tar with pigz", 'tar -I pigz -cf "$1" -C "$2" opt', 'tar -I pigz -xf "$1" -C "$2"'),
     Format(
-        "in.tar.zst", "tar with zstd -T0", 'tar -I "zstd -T0" -cf "$1" -C "$2" opt', 'tar -I zstd -xf "$1" -C "$2"'
+        "in.tar.zst",
+        "tar with zstd -T0",
+        'tar -I "zstd -T0" -cf "$1" -C "$2" opt',
+        'tar -I zstd -xf "$1" -C "$2"',
     ),
     Format("in.deb", "dpkg-deb", 'dpkg-deb -Zxz --root-owner-group -b "$2" "$1"', 'dpkg-deb -R "$1" "$2"'),
 ]

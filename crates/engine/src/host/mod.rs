@@ -1,12 +1,12 @@
 //! Finds the containers in the file that carries the device code.
 
 pub mod compare;
+pub mod detected;
 pub mod file_kind;
 pub mod links;
 pub mod members;
 pub mod parts;
 pub mod pins;
-pub mod signs;
 pub mod skipped;
 pub mod triple;
 

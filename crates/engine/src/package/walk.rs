@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// How far a stream is read ahead of the slowest step.
-const READ_AHEAD: usize = 48 << 20;
+const READ_AHEAD: usize = 96 << 20;
 /// This bounds how many files are mapped at once.
 const LEAST_MEMBER_WEIGHT: usize = 256 << 10;
 

@@ -11,8 +11,8 @@ use crate::device::hip::Shape;
 use crate::device::place::{Family, Mobility, Place};
 use crate::device::runtime::Runtime;
 use crate::host::Host;
+use crate::host::detected::DetectedVersions;
 use crate::host::pins::{self, Pin};
-use crate::host::signs::Signs;
 use crate::report::reason::Pinned;
 use kernpress_format::ccob::Version;
 use std::collections::{BTreeMap, BTreeSet};
@@ -63,7 +63,7 @@ pub struct Description {
     pub group_of: Vec<usize>,
     /// The groups in each member of a static library. Any other file counts as one member.
     pub members: BTreeSet<BTreeSet<usize>>,
-    pub detected: Signs,
+    pub detected: DetectedVersions,
     pub loose_kernel: Option<LooseKernel>,
     /// Whether the file is nothing but containers.
     pub is_bare: bool,
@@ -82,7 +82,7 @@ impl Description {
     /// Reads the headers. The two facts that cost more have calls of their own, as most plans do not depend on them.
     pub fn read(host: &Host, work: &Work) -> Result<Self> {
         let mut file = Self {
-            detected: Signs::read(host, work)?,
+            detected: DetectedVersions::read(host, work)?,
             loose_kernel: host.loose_kernel().map(|(container, position)| loose_kernel(container, position)),
             is_bare: host.is_bare(),
             is_signed: host.is_signed(),

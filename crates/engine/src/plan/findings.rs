@@ -15,8 +15,8 @@ use crate::device::runtime::{Floor, Runtime};
 use crate::device::verdict;
 use crate::host::Host;
 use crate::report::findings::{Findings, Sizes};
+use crate::report::loose_savings::LooseSavings;
 use crate::report::notes::Note;
-use crate::report::prospects::Prospects;
 use crate::report::reason::Reason;
 use kernpress_format::ccob::Version;
 use std::collections::BTreeSet;
@@ -57,12 +57,12 @@ pub fn findings(run: Run, new: Option<&Host>) -> Result<Findings> {
         findings.notes.extend(kernel_notes(run, kernel, new));
     }
     if let Some((Container::Kernel(kernel), _)) = old.loose_kernel()
-        && settings.gives_prospects()
+        && settings.reports_loose_savings()
     {
         let (len, target) = (kernel.stored.len(), file.groups[0].outline.targets().next().cloned());
         let stripped_len = kernel.without_debug(kernel.stored).map_or(len, |stripped| stripped.len());
-        findings.prospects =
-            Prospects::of_kernel(target, len, estimate::wrapped_len(kernel, work)?, stripped_len);
+        findings.loose_savings =
+            LooseSavings::of_kernel(target, len, estimate::wrapped_len(kernel, work)?, stripped_len);
     }
     Ok(findings)
 }

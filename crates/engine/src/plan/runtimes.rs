@@ -4,7 +4,7 @@ use super::options::ShrinkOptions;
 use crate::device::release::Release;
 use crate::device::runtime::Runtime;
 use crate::device::{cuda, hip, sycl};
-use crate::host::signs::Signs;
+use crate::host::detected::DetectedVersions;
 
 /// Each vendor is given only its own part.
 #[derive(Debug, Clone, Copy)]
@@ -16,7 +16,7 @@ pub struct Runtimes {
 
 impl Runtimes {
     /// The containers of the runtimes in `keeping_form` change only if they are pruned or stripped.
-    pub fn new(detected: &Signs, options: &ShrinkOptions, keeping_form: &[Runtime]) -> Self {
+    pub fn new(detected: &DetectedVersions, options: &ShrinkOptions, keeping_form: &[Runtime]) -> Self {
         Self {
             rocm: hip::Readers {
                 requested: options.rocm.map(|rocm| rocm.0),

@@ -49,7 +49,7 @@ impl Settings {
     }
 
     /// Whether the report is to say what the flags for loose files would save.
-    pub fn gives_prospects(&self) -> bool {
+    pub fn reports_loose_savings(&self) -> bool {
         let ShrinkOptions { strip_debug, delete_files, wrap_code_objects, .. } = self.options;
         !(self.expands || strip_debug || delete_files || wrap_code_objects)
     }

@@ -1,8 +1,8 @@
 //! Makes the report from the findings, once they are complete.
 
 use super::findings::{Findings, Members};
+use super::loose_savings::LooseSavings;
 use super::notes::{Merged, Note};
-use super::prospects::Prospects;
 use super::reason::Reason;
 use super::shrink_report::{Deleted, ShrinkReport};
 use crate::base::glob::Glob;
@@ -36,17 +36,18 @@ struct Draft {
 struct Builder<'a> {
     request: &'a Request<'a>,
     changes: Changes,
-    prospects: Prospects,
+    loose_savings: LooseSavings,
 }
 
 pub fn build(findings: Findings, request: &Request) -> ShrinkReport {
-    let mut builder = Builder { request, changes: Changes::default(), prospects: Prospects::default() };
+    let mut builder =
+        Builder { request, changes: Changes::default(), loose_savings: LooseSavings::default() };
     let mut draft = builder.draft(findings, Path::new(""), None);
     let excluded = draft.report.skipped.iter().filter(|file| file.what == Unread::Excluded.describe());
     let needless =
         request.exclude.iter().filter(|glob| !excluded.clone().any(|file| glob.matches(&file.path)));
     draft.notes.extend(needless.map(|glob| Note::NothingExcluded(glob.to_string())));
-    draft.notes.extend(builder.prospects.advice().map(Note::LooseFilesLeft));
+    draft.notes.extend(builder.loose_savings.advice().map(Note::LooseFilesLeft));
     let least = draft.report.device_bytes_after / WORTH_MENTIONING;
     draft.notes.retain(|note| !matches!(note, Note::MissedSaving { bytes, .. } if *bytes < least));
     let mut report = ShrinkReport { verdicts: builder.changes.verdicts(request.keep), ..draft.into_report() };
@@ -90,7 +91,7 @@ impl Builder<'_> {
             report.deleted.push(Deleted { path: "".into(), bytes: before.bytes });
         }
         self.changes.add(if path == "" { self.request.input } else { path }, changes);
-        self.prospects.add(&findings.prospects);
+        self.loose_savings.add(&findings.loose_savings);
         if let Some(members) = findings.members {
             notes.splice(..0, self.add_members(members, path, rejection, &mut report));
             if !is_new {

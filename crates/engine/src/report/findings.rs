@@ -1,7 +1,7 @@
 //! What a shrink has found out about one file, package or directory, still as values.
 
+use super::loose_savings::LooseSavings;
 use super::notes::Note;
-use super::prospects::Prospects;
 use super::reason::Reason;
 use crate::base::error::Error;
 use crate::device::verdict::Change;
@@ -33,7 +33,7 @@ pub struct Findings {
     pub notes: Vec<Note>,
     /// What the new version makes of a file's containers.
     pub changes: BTreeSet<Change>,
-    pub prospects: Prospects,
+    pub loose_savings: LooseSavings,
     pub skipped: Vec<Skipped>,
     /// Only a package or directory has these.
     pub members: Option<Members>,

@@ -2,7 +2,7 @@
 
 pub mod build;
 pub mod findings;
+pub mod loose_savings;
 pub mod notes;
-pub mod prospects;
 pub mod reason;
 pub mod shrink_report;

@@ -239,6 +239,20 @@ fn a_download_that_would_grow() {
 }
 
 #[test]
+fn a_stale_manifest() {
+    let library = library();
+    let listed = [("a.so", &library[..]), ("text", b"old")];
+    let files = [listed[0], ("text", b"new")];
+    let (record, sums) = (record(&listed), md5sums(&listed));
+    let wheel = zip(&[files[0], files[1], ("p-1.dist-info/RECORD", record.as_bytes())]);
+    let deb = deb_of(&tar(&[("md5sums", sums.as_bytes())]), &tar(&files), Compression::Zstd);
+    for package in [wheel, deb] {
+        let dir = Dir::with(&package);
+        assert!(dry_run(&dir, "").is_err() && checked_rows(&dir, "").is_empty());
+    }
+}
+
+#[test]
 fn a_damaged_file() {
     let library = library();
     let package = zip(&[("a.so", &library), ("cut.so", &library[..5000])]);

@@ -14,6 +14,8 @@ use std::ops::Range;
 
 /// The most bytes that wait for more parts to be gathered, however many threads there are.
 const MAX_BATCH: usize = 96 << 20;
+/// Threads wait for the slowest part of a batch, so small parts are gathered several for each thread.
+const LEAST_BATCH_PER_THREAD: usize = 8 << 20;
 /// An xz block is held in memory until it is known to be unchanged. So one that is longer than this and than a part is
 /// compressed again.
 const MAX_COPIED_BLOCK: u64 = 64 << 20;
@@ -35,7 +37,8 @@ impl Encoder {
             plain = &plain[len..];
             origin = origin.map(|origin| origin + len as u64);
         }
-        if parts.queued_len >= MAX_BATCH.min(work.thread_count().saturating_mul(parts.sizes.part)) {
+        let per_thread = parts.sizes.part.max(LEAST_BATCH_PER_THREAD);
+        if parts.queued_len >= MAX_BATCH.min(work.thread_count().saturating_mul(per_thread)) {
             parts.compress(work)?;
         }
         Ok(take(&mut parts.ready))

@@ -50,7 +50,8 @@ impl Gzip {
 
 impl Format for Gzip {
     fn sizes(&self) -> Sizes {
-        Sizes { part: DEFLATE_PART, history: 0, memory: MEMORY_FOR_PART }
+        // Shorter parts than in a zip file keep the threads more evenly busy.
+        Sizes { part: DEFLATE_PART / 2, history: 0, memory: MEMORY_FOR_PART / 2 }
     }
 
     fn header(&self) -> Vec<u8> {

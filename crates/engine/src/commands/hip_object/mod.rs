@@ -10,7 +10,7 @@ use crate::codec::Level;
 use crate::device::gpu::{Gpu, Maker};
 use crate::device::hip;
 use crate::device::kind::{Identity, identify};
-use crate::host::signs;
+use crate::host::detected;
 use crate::host::triple::HostTriple;
 use kernpress_binary::data_object::{self, Data};
 use kernpress_binary::elf::Elf;
@@ -90,7 +90,7 @@ pub fn hip_object(output: impl AsRef<Path>, options: &HipObjectOptions) -> Resul
     let release = |part: &[u8]| maps.iter().for_each(|map| map.release(part));
     let (table, plain) = hip::assemble(&entries, hip::ALIGNMENT, &options.work, release)?;
     let shape = hip::Shape::new(&table.entries, plain.len());
-    let compiled = maps.iter().map(|code| signs::rocm_compiler_of(code)).max().flatten();
+    let compiled = maps.iter().map(|code| detected::rocm_compiler_of(code)).max().flatten();
     let requested = options.rocm.map(|rocm| rocm.0);
     let readers =
         hip::Readers { requested, keeps_form: options.plain, linked: None, compiled, present: None };

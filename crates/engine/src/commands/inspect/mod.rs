@@ -132,7 +132,8 @@ fn run(
     if options.savings {
         let is_signed = Attributes::of(path).is_ok_and(|own| own.is_signed());
         model = Some(Model::new(node, is_signed, flags, options.max_size.is_some())?);
-        walk = Walk { exclude: &options.shrink.exclude, see_bytes: Some(&see_bytes), ..walk };
+        // A shrink refuses a package that does not match its manifest.
+        walk = Walk { exclude: &options.shrink.exclude, checks: true, see_bytes: Some(&see_bytes), ..walk };
     }
     let mut repeats = options.repeats.then(Repeats::default);
     let mut see_event = |event: Event| {

@@ -6,8 +6,8 @@ use crate::host::skipped::Skipped;
 use crate::package::listing::{Entry, Listing};
 use crate::package::removal::{Removal, Rule};
 use crate::report::findings::{Findings, Members, Sizes};
+use crate::report::loose_savings::LooseSavings;
 use crate::report::notes::Note;
-use crate::report::prospects::Prospects;
 
 /// Adds what the `rule` has removed from the `listing`, and what it has had to leave.
 pub fn add_findings(rule: Rule, removal: &Removal, listing: &Listing, members: &mut Members) -> Vec<Skipped> {
@@ -40,12 +40,12 @@ fn deleted_file(file: &Entry, rule: Rule) -> Findings {
 }
 
 /// The bytes of the tables for each GPU, which the flag could save.
-pub fn table_sizes(listing: &Listing) -> Prospects {
-    let mut prospects = Prospects::default();
+pub fn table_sizes(listing: &Listing) -> LooseSavings {
+    let mut loose_savings = LooseSavings::default();
     for table in listing.files().filter(|file| file_name::is_table(&file.name)) {
         if let [Named::One(gpu)] = &file_name::gpus(&table.name)[..] {
-            *prospects.by_target.entry(gpu.clone()).or_default() += table.len;
+            *loose_savings.by_target.entry(gpu.clone()).or_default() += table.len;
         }
     }
-    prospects
+    loose_savings
 }

@@ -120,10 +120,10 @@ impl<'a> Gpus<'a> {
         let survey = &*lock(&self.survey);
         findings.notes.extend(doubtful_names(&survey.targets, keep, drop));
         let selection = &self.selection_for(survey)?;
-        if settings.gives_prospects() && selection.names_gpus() && findings.members.is_some() {
+        if settings.reports_loose_savings() && selection.names_gpus() && findings.members.is_some() {
             let removals =
                 survey.listings.keys().map(|outer| Rule { survey, selection, exclude, outer }.apply());
-            findings.prospects.deleting = Some(removals.map(|removal| removal.bytes).sum());
+            findings.loose_savings.deleting = Some(removals.map(|removal| removal.bytes).sum());
         }
         Ok(())
     }

@@ -222,8 +222,8 @@ impl Job<'_> {
         };
         let (before, after) = (sizes(installed_before), sizes(installed_after));
         let mut findings = Findings { before, after, skipped, members: Some(members), ..Findings::default() };
-        if self.settings.gives_prospects() {
-            findings.prospects = deletion::table_sizes(&listing);
+        if self.settings.reports_loose_savings() {
+            findings.loose_savings = deletion::table_sizes(&listing);
         }
         Shrunk { new: None, findings, is_required }
     }

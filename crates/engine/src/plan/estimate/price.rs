@@ -22,9 +22,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// One plain byte in this many is sampled, in at most so many samples of a file's class.
 const SAMPLED_SHARE: f64 = 24.0;
-const MAX_SAMPLES: usize = 24;
+const MAX_SAMPLES: usize = 48;
 /// So many bytes more are, as small images cost little and vary much.
-const FIRST_CREDIT: f64 = 5e5;
+const FIRST_CREDIT: f64 = 4e6;
 /// A class that has one byte in this many of the input in one file gets samples of its own, whatever they cost.
 const LARGE_SHARE: f64 = 50.0;
 const OWN_SAMPLES: usize = 4;

@@ -6,7 +6,7 @@ use kernpress_format::target::Target;
 use std::collections::BTreeMap;
 
 #[derive(Debug, Default, Clone)]
-pub struct Prospects {
+pub struct LooseSavings {
     /// The bare kernels.
     files: usize,
     bytes: u64,
@@ -18,7 +18,7 @@ pub struct Prospects {
     pub by_target: BTreeMap<Target, u64>,
 }
 
-impl Prospects {
+impl LooseSavings {
     /// A bare kernel of `len` bytes, with the sizes that `--wrap-code-objects` and `--strip-debug` would give it.
     pub fn of_kernel(target: Option<Target>, len: usize, wrapped_len: usize, stripped_len: usize) -> Self {
         Self {

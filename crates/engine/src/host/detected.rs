@@ -23,7 +23,7 @@ const INTEL_COMPILER: &[u8] = b"oneAPI DPC++/C++ Compiler ";
 const AUDITWHEEL_HASH: usize = 8;
 
 #[derive(Debug, Default, Clone, Copy)]
-pub struct Signs {
+pub struct DetectedVersions {
     pub hip_library: Option<Release>,
     pub rocm_compiler: Option<Release>,
     /// The newest release that the headers of its compressed bundles need.
@@ -34,37 +34,37 @@ pub struct Signs {
     pub sycl_compiler: Option<Release>,
 }
 
-impl Signs {
+impl DetectedVersions {
     pub fn read(host: &Host, work: &Work) -> Result<Self> {
         if ar::is_archive(host.data) {
             return Self::of_static_library(host, work);
         }
         let rocm_headers = host.bundles().filter_map(|bundle| hip::first_reader(bundle.version()?)).max();
-        let mut signs = Self { rocm_headers, ..Self::default() };
+        let mut versions = Self { rocm_headers, ..Self::default() };
         for name in host.binary.as_ref().map(|binary| binary.library_names()).transpose()?.unwrap_or_default()
         {
-            signs.note_library(name);
-            signs.note_dll(name);
+            versions.note_library(name);
+            versions.note_dll(name);
         }
-        signs.rocm_compiler = newest(host.comment, ROCM_COMPILER);
-        signs.sycl_compiler = newest(host.comment, INTEL_COMPILER);
+        versions.rocm_compiler = newest(host.comment, ROCM_COMPILER);
+        versions.sycl_compiler = newest(host.comment, INTEL_COMPILER);
         for bundle in host.bundles().filter(|bundle| bundle.packed.is_none()) {
             let first = bundle.table.entries.iter().find(|entry| !entry.range.is_empty());
             let compiler = first.and_then(|entry| rocm_compiler_of(&bundle.stored[entry.range.clone()]));
-            signs.rocm_compiler = signs.rocm_compiler.max(compiler);
+            versions.rocm_compiler = versions.rocm_compiler.max(compiler);
             host.release(bundle.stored);
         }
-        signs.rocm_compiler = signs.rocm_compiler.map(Release::without_patch);
+        versions.rocm_compiler = versions.rocm_compiler.map(Release::without_patch);
         // A library may hold a few images from another release, so the oldest of them counts.
-        if signs.cuda_toolkit.is_none() {
+        if versions.cuda_toolkit.is_none() {
             let toolkits = host.fatbins().filter_map(|fatbin| {
                 let toolkit = fatbin.toolkit(work);
                 host.release(fatbin.stored);
                 toolkit
             });
-            signs.cuda_toolkit = toolkits.min();
+            versions.cuda_toolkit = toolkits.min();
         }
-        Ok(signs)
+        Ok(versions)
     }
 
     /// A program may link any one member alone, so the oldest counts, and one that shows nothing counts as the oldest.
@@ -72,21 +72,21 @@ impl Signs {
         let (mut hip, mut cuda) = (Vec::new(), Vec::new());
         for ar::Member { name, content } in ar::members(library.data)? {
             let Some(member) = library.member(name, content)? else { continue };
-            let signs = Self::read(&member, work)?;
-            hip.extend(member.bundles().next().map(|_| signs));
+            let versions = Self::read(&member, work)?;
+            hip.extend(member.bundles().next().map(|_| versions));
             cuda.extend(
                 member
                     .fatbins()
                     .any(|fatbin| fatbin.images().iter().any(|image| image.target.is_some()))
-                    .then_some(signs),
+                    .then_some(versions),
             );
         }
         let oldest =
             |all: &[Self], field: fn(&Self) -> Option<Release>| all.iter().map(field).min().flatten();
         Ok(Self {
-            rocm_compiler: oldest(&hip, |signs| signs.rocm_compiler),
-            rocm_headers: oldest(&hip, |signs| signs.rocm_headers),
-            cuda_toolkit: oldest(&cuda, |signs| signs.cuda_toolkit),
+            rocm_compiler: oldest(&hip, |versions| versions.rocm_compiler),
+            rocm_headers: oldest(&hip, |versions| versions.rocm_headers),
+            cuda_toolkit: oldest(&cuda, |versions| versions.cuda_toolkit),
             ..Self::default()
         })
     }
