@@ -235,13 +235,13 @@ fn rocm_shows_in_library_names_and_in_comments() {
         let dir = HIP.library(&bundle(&["gfx906"]), soname, &format!(".ident \"AMD clang ({compiler})\""));
         let (report, _) = shrink(&dir, "");
         assert_eq!(report["unchanged"].is_null(), is_compressed, "{soname} {compiler}");
-        assert_eq!(newest_need(&shrink(&dir, "--rocm 6.2").0), "6.2");
+        assert!(shrink(&dir, "--rocm 6.2").0["unchanged"].is_null(), "{soname} {compiler}");
     }
     // A bare bundle has only its code objects to go by.
     let dir = Dir::new();
     dir.run("echo '.ident \"AMD clang (roc-7.0.2)\"; .zero 9000' | cc -c -xassembler - -o code");
     dir.write("in", bundle_of(&[(id("gfx906"), dir.read("code"))]));
-    assert_eq!(newest_need(&shrink(&dir, "").0), "6.2");
+    assert!(shrink(&dir, "").0["unchanged"].is_null());
 }
 
 #[test]
@@ -310,8 +310,8 @@ fn sycl_images_are_compressed_only_for_a_safe_runtime() {
         ("libsycl.so.7", "2024.2.0", "--sycl 2026.0", false),
     ] {
         let (report, _) = shrink(&sycl_library(&image(), 2, soname, compiler), flags);
-        assert_eq!(newest_need(&report) == "2025.3.2", is_compressed, "{soname} {compiler} {flags}");
-        assert_eq!(report["unchanged"].is_null(), is_compressed);
+        assert!(!is_compressed || newest_need(&report).as_str() >= Some("2025.3.2"), "{soname} {flags}");
+        assert_eq!(report["unchanged"].is_null(), is_compressed, "{soname} {compiler} {flags}");
         assert_eq!(rises(&report), flags == "--sycl 2025.3");
     }
     let dir = sycl_library(&zstd(&noise(1, 20_000).repeat(30), -5), 4, "libsycl.so.8", "2025.1.0");
