@@ -16,7 +16,7 @@ pub trait Format: Send + Sync {
     fn properties(&self) -> Properties;
 
     /// Begins to read the entries in their order, if there is no cheaper way to them.
-    fn stream(&self, _reading: Reading, _work: &Work) -> Result<Option<Box<dyn Stream>>> {
+    fn stream(&self, _reading: Reading) -> Result<Option<Box<dyn Stream>>> {
         Ok(None)
     }
 
@@ -66,7 +66,7 @@ pub trait Format: Send + Sync {
         None
     }
 
-    /// Begins a new version of the package. Writers share nothing, so one pass can feed several.
+    /// Begins a new version of the package.
     fn writer<'a>(&'a self, destination: &'a Destination) -> Result<Box<dyn Writer + 'a>>;
 }
 

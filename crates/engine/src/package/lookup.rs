@@ -22,7 +22,7 @@ pub struct Lookup<'a> {
 impl<'a> Lookup<'a> {
     pub fn new(package: &'a Package, walk: Walk<'a>) -> Result<Self> {
         let reading = Reading { wants: walk.wants, checks: false };
-        let stream = package.format().stream(reading, walk.work)?;
+        let stream = package.format().stream(reading)?;
         let rules = Rules::new(package, walk.exclude, &Listing::default());
         Ok(Self { package, walk, rules, stream, listing: None })
     }

@@ -169,7 +169,7 @@ impl<'a, 'w, T: Send> Pass<'a, 'w, T> {
         let listing = Arc::default();
         let (answers, notes) = Default::default();
         let mut walked = Walked { listing, is_read_only: false, answers, notes, faults: Vec::new() };
-        match self.package.format().stream(Reading { wants, checks }, work)? {
+        match self.package.format().stream(Reading { wants, checks })? {
             Some(stream) => {
                 if !self.run_stream(stream, &mut walked)? {
                     self.package.list(work)?;

@@ -38,13 +38,12 @@ pub fn write(
     settings: &Settings,
     start: Start,
 ) -> Result<Attempt> {
-    let plans = plan.by_container(file);
     let (bytes, outcome) = if plan.is_idle() {
         (None, Outcome::default())
     } else if let Some((container, position)) = host.loose_kernel() {
         kernel(container, position, plan, settings)?
     } else if ar::is_archive(host.data) {
-        static_library::shrink(host, &plans, settings)?
+        static_library::shrink(host, &plan.by_container(file), settings)?
     } else {
         return regions(host, file, plan, settings, start);
     };

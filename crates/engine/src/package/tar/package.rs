@@ -110,7 +110,7 @@ impl Format for TarPackage {
         }
     }
 
-    fn stream(&self, reading: Reading, _work: &Work) -> Result<Option<Box<dyn Stream>>> {
+    fn stream(&self, reading: Reading) -> Result<Option<Box<dyn Stream>>> {
         if !self.tar.is_stream() {
             return Ok(None);
         }
