@@ -55,7 +55,9 @@ pub enum FileKind {
     /// A zip or tar file, or a Debian package.
     Package,
     Unread(Unread),
-    /// Text, a picture, or anything else that holds no device code.
+    /// Text, plain or compressed. It holds no device code, but may list other files. Only members get this kind.
+    Text,
+    /// A picture, or anything else that holds no device code.
     Other,
 }
 
@@ -161,6 +163,10 @@ pub fn recipe(description: &str) -> String {
 }
 
 impl FileKind {
+    pub fn may_hold_code(self) -> bool {
+        !matches!(self, Self::Text | Self::Other)
+    }
+
     pub fn of(head: &[u8], name: &Path) -> Self {
         if pe::begins_file(head) {
             return Self::Host;

@@ -349,7 +349,7 @@ fn member_kind(name: &str, content: &[u8]) -> FileKind {
     match FileKind::of(content, Path::new(name)) {
         _ if ar::is_archive(content) => FileKind::Unread(Unread::NestedLibrary),
         // The members of a Windows library may have any name.
-        FileKind::Other => FileKind::of(content, Path::new("member.obj")),
+        FileKind::Text | FileKind::Other => FileKind::of(content, Path::new("member.obj")),
         FileKind::Package => FileKind::Unread(Unread::PackageInLibrary),
         kind => kind,
     }

@@ -3,6 +3,7 @@
 use super::format::{
     Accept, Destination, Format, Item, NewFile, Properties, Replacement, Storage, Writer, Written,
 };
+use super::kind;
 use super::listing::{Entry, Listing, Role};
 use super::placement::Placement;
 use crate::base::error::{Context, Result, fail};
@@ -113,7 +114,7 @@ impl Format for Directory {
         if has_extension(&entry.name, "whl") {
             return Ok(FileKind::Package);
         }
-        Ok(FileKind::of(&Mapped::open(&self.root.join(&entry.name))?, &entry.name))
+        Ok(kind::of_member(&Mapped::open(&self.root.join(&entry.name))?, &entry.name, entry.len))
     }
 
     fn content(&self, entry: &Entry, _work: &Work) -> Result<Mapped> {

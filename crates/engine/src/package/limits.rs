@@ -10,6 +10,9 @@ const MAX_UNPACKED: u128 = 512 << 30;
 pub const MAX_DEPTH: usize = 4;
 /// A list of a package's files, such as a RECORD. That of 20,000 files takes 3 MB.
 pub const MAX_MANIFEST: u64 = 256 << 20;
+/// The most of one text file that is searched for digests. The index of conda-forge has 300 MB, or 50 MB compressed.
+pub const MAX_TEXT: u64 = 1 << 30;
+pub const MAX_COMPRESSED_TEXT: u64 = 128 << 20;
 
 /// Refuses a package with this many members and bytes so far.
 pub fn check_totals(members: usize, unpacked: u128) -> Result<()> {

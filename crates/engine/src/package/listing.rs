@@ -40,8 +40,6 @@ pub struct Seen {
     /// Where its content begins in the uncompressed tar file.
     pub offset: u64,
     pub kind: Option<FileKind>,
-    /// The first byte that is not white space.
-    pub first_byte: Option<u8>,
     /// Whether an extended attribute signs its content.
     pub is_signed: bool,
     /// The hash with which the result is checked.

@@ -4,41 +4,86 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sys::map::{CHUNK, Mapped};
 use crate::base::text::decode_text;
 use crate::base::work::Work;
-use crate::host::file_kind::has_extension;
 use md5::Md5;
-use sha2::{Digest, Sha256};
-use std::path::Path;
+use sha1::Sha1;
+use sha2::{Digest, Sha256, Sha384, Sha512};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Algorithm {
+    Md5,
+    Sha1,
+    Sha256,
+    Sha384,
+    Sha512,
+}
+
+impl Algorithm {
+    pub const ALL: [Self; 5] = [Self::Md5, Self::Sha1, Self::Sha256, Self::Sha384, Self::Sha512];
+
+    /// How many bytes its digests have.
+    pub fn digest_len(self) -> usize {
+        match self {
+            Self::Md5 => 16,
+            Self::Sha1 => 20,
+            Self::Sha256 => 32,
+            Self::Sha384 => 48,
+            Self::Sha512 => 64,
+        }
+    }
+}
 
 /// A hash of bytes that arrive in parts.
 #[derive(Debug, Clone)]
 pub enum Hasher {
     Md5(Md5),
+    Sha1(Sha1),
     Sha256(Sha256),
+    Sha384(Sha384),
+    Sha512(Sha512),
 }
 
 impl Hasher {
+    pub fn new(algorithm: Algorithm) -> Self {
+        match algorithm {
+            Algorithm::Md5 => Self::Md5(Md5::new()),
+            Algorithm::Sha1 => Self::Sha1(Sha1::new()),
+            Algorithm::Sha256 => Self::Sha256(Sha256::new()),
+            Algorithm::Sha384 => Self::Sha384(Sha384::new()),
+            Algorithm::Sha512 => Self::Sha512(Sha512::new()),
+        }
+    }
+
     pub fn md5() -> Self {
-        Self::Md5(Md5::new())
+        Self::new(Algorithm::Md5)
     }
 
     pub fn sha256() -> Self {
-        Self::Sha256(Sha256::new())
+        Self::new(Algorithm::Sha256)
     }
 
     pub fn add(&mut self, part: &[u8]) {
         match self {
             Self::Md5(hash) => hash.update(part),
+            Self::Sha1(hash) => hash.update(part),
             Self::Sha256(hash) => hash.update(part),
+            Self::Sha384(hash) => hash.update(part),
+            Self::Sha512(hash) => hash.update(part),
+        }
+    }
+
+    pub fn into_bytes(self) -> Vec<u8> {
+        match self {
+            Self::Md5(hash) => hash.finalize().to_vec(),
+            Self::Sha1(hash) => hash.finalize().to_vec(),
+            Self::Sha256(hash) => hash.finalize().to_vec(),
+            Self::Sha384(hash) => hash.finalize().to_vec(),
+            Self::Sha512(hash) => hash.finalize().to_vec(),
         }
     }
 
     /// The hash in hexadecimal.
     pub fn finish(self) -> String {
-        let bytes = match self {
-            Self::Md5(hash) => hash.finalize().to_vec(),
-            Self::Sha256(hash) => hash.finalize().to_vec(),
-        };
-        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+        hex(&self.into_bytes())
     }
 
     pub fn of(mut self, bytes: &Mapped, work: &Work) -> Result<String> {
@@ -48,6 +93,10 @@ impl Hasher {
         })?;
         Ok(self.finish())
     }
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Shows `see` all of `bytes`, with little of them in memory at a time.
@@ -62,12 +111,6 @@ pub fn for_each_chunk(bytes: &Mapped, work: &Work, mut see: impl FnMut(&[u8]) ->
         }
     }
     Ok(())
-}
-
-/// Whether this is pip's or conda's list of a package's files. It begins with a name, which may look like any magic number.
-pub fn is_list_of_files(name: &Path) -> bool {
-    let is_in_dist_info = name.parent().is_some_and(|parent| has_extension(parent, "dist-info"));
-    (is_in_dist_info && name.ends_with("RECORD")) || name.ends_with("info/files")
 }
 
 pub fn json(text: &[u8]) -> Result<serde_json::Value> {

@@ -2,7 +2,6 @@
 
 use super::format::{Item, Placeholder};
 use super::listing::{Entry, Role};
-use super::manifest::is_list_of_files;
 use super::open::{Node, Package};
 use super::rules::Treatment;
 use crate::base::error::{Context, Result};
@@ -38,7 +37,7 @@ impl Package {
 
     /// What a listed entry is, by its name and its first bytes.
     pub fn kind(&self, entry: &Entry) -> Result<FileKind> {
-        if entry.role != Role::File || is_list_of_files(&entry.name) {
+        if entry.role != Role::File {
             return Ok(FileKind::Other);
         }
         self.format().kind(entry)
@@ -85,7 +84,7 @@ impl Member<'_> {
         let package = match self.treatment.kind {
             FileKind::Host => return see(Content::Node(&Node::File(self.bytes(work)?))),
             FileKind::Unread(what) => return see(Content::Unread(what)),
-            FileKind::Other => return see(Content::Other),
+            FileKind::Text | FileKind::Other => return see(Content::Other),
             FileKind::Package => {
                 let bytes = self.bytes(work)?;
                 match self.package.format().open_member(entry, &bytes, work)? {

@@ -9,6 +9,7 @@ mod debian;
 mod directory;
 pub mod format;
 mod image;
+mod kind;
 mod limits;
 pub mod listing;
 pub mod lookup;

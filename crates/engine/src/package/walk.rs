@@ -312,7 +312,7 @@ impl<'a, 'w, T: Send> Pass<'a, 'w, T> {
             let checked = package.format().check_entry(&item.entry, item.content.as_ref(), work);
             self.note_stale(item.entry.index + 1, package.blame(&item.entry, checked))?;
         }
-        if treatment.kind == FileKind::Other && !is_wanted {
+        if !treatment.kind.may_hold_code() && !is_wanted {
             return unanswered(item, Ok(None));
         }
         Ok(Step::Read(Box::new(Member { package, item, treatment })))

@@ -68,7 +68,7 @@ impl Check<'_> {
     fn walk(&self) -> Walk<'_> {
         Walk {
             exclude: &self.options.exclude,
-            wants: |name, kind| kind != FileKind::Other || is_archive(name, kind),
+            wants: |name, kind| kind.may_hold_code() || is_archive(name, kind),
             checks: true,
             ..Walk::new(&self.options.work)
         }
@@ -152,8 +152,9 @@ impl Check<'_> {
             if own.is_some() && !pairs.insert((own, Some(old))) {
                 continue;
             }
-            let may_matter =
-                |package: &Package, entry: &Entry| package.kind(entry).ok() != Some(FileKind::Other);
+            let may_matter = |package: &Package, entry: &Entry| {
+                package.kind(entry).ok().is_none_or(FileKind::may_hold_code)
+            };
             let old_matters = may_matter(twins.package, &old_listing.entries[old]);
             let shown = name.display();
             let mut check = || match own.map(|own| &listing.entries[own]) {

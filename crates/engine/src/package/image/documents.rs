@@ -4,6 +4,7 @@
 //! every document above them anew. See <https://github.com/opencontainers/image-spec>, and for `manifest.json`
 //! <https://github.com/moby/docker-image-spec/blob/main/spec.md>.
 
+use super::mark::DOCKER_MANIFEST;
 use crate::base::error::{Context, Result, fail};
 use crate::package::listing::member_name;
 use crate::package::manifest::{Hasher, json};
@@ -12,7 +13,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 pub const INDEX: &str = "index.json";
-pub const DOCKER_MANIFEST: &str = "manifest.json";
 /// It names the top layer of each tag, for Docker before 1.10.
 pub const DOCKER_TAGS: &str = "repositories";
 const ALGORITHM: &str = "sha256:";

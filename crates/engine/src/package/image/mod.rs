@@ -5,5 +5,6 @@
 pub mod detect;
 mod documents;
 mod layout;
+pub mod mark;
 pub mod package;
 mod writer;

@@ -7,10 +7,10 @@ use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::host::file_kind::{FileKind, HEAD_LEN, Unread};
 use crate::package::format::{Bytes, Item, Piece, Stream};
-use crate::package::limits;
 use crate::package::listing::{Entry, Listing, Role, Seen, member_name};
 use crate::package::manifest::Hasher;
 use crate::package::spool::Spool;
+use crate::package::{kind, limits};
 use std::collections::VecDeque;
 use std::path::Path;
 use xxhash_rust::xxh64::Xxh64;
@@ -135,12 +135,11 @@ impl Reader {
     ) -> Result<Option<Mapped>> {
         let head = self.source.read(entry.len.min(HEAD_LEN as u64) as usize, work)?;
         content.add(&head);
-        entry.seen.first_byte = head.trim_ascii_start().first().copied();
         if entry.role == Role::File {
             let kind = if is_sparse {
                 FileKind::Unread(Unread::SparseFile)
             } else {
-                FileKind::of(&head, &entry.name)
+                kind::of_member(&head, &entry.name, entry.len)
             };
             entry.seen.kind = Some(kind);
         }

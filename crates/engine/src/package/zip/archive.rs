@@ -9,6 +9,7 @@ use crate::base::sys::os;
 use crate::base::text::decode_text;
 use crate::base::work::Work;
 use crate::host::file_kind::{FileKind, HEAD_LEN, has_extension};
+use crate::package::kind;
 use crate::package::limits::{self, MAX_MANIFEST};
 use crate::package::manifest::for_each_chunk;
 use crate::package::spool::Spool;
@@ -114,7 +115,7 @@ impl Zip {
             .take(HEAD_LEN as u64)
             .read_to_end(&mut head)
             .map_err(damaged)?;
-        Ok(FileKind::of(&head, Path::new(&self.members[index].name)))
+        Ok(kind::of_member(&head, Path::new(&self.members[index].name), self.members[index].len))
     }
 
     /// The content of a member, which has been checked against its checksum.
