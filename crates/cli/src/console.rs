@@ -1,5 +1,6 @@
 //! The terminal: results to stdout, errors and progress to stderr, and signals.
 
+use crate::pipes;
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 use kernpress_engine::internal::{Printable, is_unprintable, prepare_process};
@@ -19,7 +20,8 @@ const BAR_REFRESH: Duration = Duration::from_millis(250);
 
 /// Prints an error or a warning. There is nowhere to report that this failed.
 pub fn complain(label: &str, message: impl Display) {
-    let _ = writeln!(io::stderr(), "kernpress: {label}: {}", Printable(message));
+    let message = pipes::with_given_names(Printable(message).to_string());
+    let _ = writeln!(io::stderr(), "kernpress: {label}: {message}");
 }
 
 /// Warns of the files in `input` that were not opened.
@@ -88,7 +90,7 @@ impl Console {
             Ok(result) if self.json => print_json(&result),
             Ok(result) => {
                 let lines = Vec::from_iter(lines(&result).iter().map(|line| Printable(line).to_string()));
-                print(lines.join("\n"))
+                print(pipes::with_given_names(lines.join("\n")))
             }
             Err(error) => {
                 self.fail(&error);
@@ -130,7 +132,7 @@ fn print_error_json(path: &Path, error: &Error) -> anyhow::Result<()> {
 /// JSON needs only the control characters below a space escaped. A terminal acts on others too.
 fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     let mut line = String::new();
-    for c in serde_json::to_string(value)?.chars() {
+    for c in pipes::with_given_names_in_json(serde_json::to_string(value)?).chars() {
         if is_unprintable(c) {
             line += &format!("\\u{:04x}", u32::from(c));
         } else {
@@ -140,11 +142,16 @@ fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     print(line)
 }
 
-/// A reader that has gone away, as `head` does, is no failure.
+/// Prints to stdout, unless that carries the resulting file. A reader that has gone away, as `head` does, is no failure.
 pub fn print(text: impl Display) -> anyhow::Result<()> {
-    match writeln!(io::stdout(), "{text}") {
+    let (printed, stream) = if pipes::is_stdout_claimed() {
+        (writeln!(io::stderr(), "{text}"), "standard error")
+    } else {
+        (writeln!(io::stdout(), "{text}"), "standard output")
+    };
+    match printed {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("standard output"),
+        result => result.context(stream),
     }
 }
 

@@ -5,6 +5,7 @@ mod console;
 mod flags;
 mod folders;
 mod page;
+mod pipes;
 mod side_output;
 mod text;
 

@@ -75,10 +75,11 @@ pub use kernpress_pack::{PackOptions, SourceExtension, SourceOptions};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::base::error::Context;
+    pub use crate::base::output::temporary::{Named, folder_label};
     pub use crate::base::output::{Batch, Output, resolve};
     pub use crate::base::process::prepare_process;
     pub use crate::base::sys::map::Mapped;
-    pub use crate::base::sys::os::{BACKSLASH_ESCAPES, name_from, symbolic_link};
+    pub use crate::base::sys::os::{BACKSLASH_ESCAPES, create_private_folder, name_from, symbolic_link};
     pub use crate::base::text::{Printable, Size, decode_text, is_unprintable};
     pub use crate::device::hip::hash;
     pub use crate::device::verdict::{describe_minimums, name_gpus};

@@ -3,10 +3,11 @@
 use crate::console::{self, Console};
 use crate::flags::{WrongUsage, size};
 use crate::page::Page;
+use crate::pipes::{self, Input};
 use crate::text::percent;
 use kernpress_engine::internal::Size;
 use kernpress_engine::{self as engine, Change, DiffOptions, Difference, InspectOptions};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// As many growths of each kind as are listed, and as many losses.
 const LISTED_GROWTHS: usize = 10;
@@ -14,7 +15,7 @@ const LISTED_LOSSES: usize = 5;
 
 #[derive(Debug, clap::Args)]
 pub struct Diff {
-    /// The earlier file, package or folder
+    /// The earlier file, package or folder; - is stdin
     old: PathBuf,
     /// The later one
     new: PathBuf,
@@ -25,7 +26,7 @@ pub struct Diff {
     #[arg(long)]
     markdown: bool,
     /// Also write the page of `inspect --html` for the later one, with the changes
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = pipes::not_stdout())]
     html: Option<PathBuf>,
 }
 
@@ -56,16 +57,18 @@ impl Diff {
         if let Some(page) = &self.html {
             Page::check_path(page, &[self.old.clone(), self.new.clone()])?;
         }
+        pipes::check_inputs([&self.old, &self.new])?;
         let mut options = DiffOptions::default();
         options.work = console.work.clone();
         let compare = || {
-            let difference = engine::diff(&self.old, &self.new, &options)?;
+            let (old, new) = (Input::open(&self.old)?, Input::open(&self.new)?);
+            let difference = engine::diff(&old.path, &new.path, &options)?;
             difference.errors.iter().for_each(|error| console.fail(error));
             console::warn_of_skipped(&self.new, &difference.skipped);
             if let Some(excess) = self.excess(&difference) {
                 console.fail(format_args!("{}: {excess}", self.new.display()));
             }
-            self.write_page(&difference, console)?;
+            self.write_page(&new.path, &difference, console)?;
             Ok(difference)
         };
         console.report(&self.new, compare, |difference| {
@@ -84,13 +87,13 @@ impl Diff {
         Some(format!("it grew by {}, which is {excess} more than --max-growth allows", Size(grown)))
     }
 
-    fn write_page(&self, difference: &Difference, console: &Console) -> engine::Result<()> {
+    fn write_page(&self, new: &Path, difference: &Difference, console: &Console) -> engine::Result<()> {
         let Some(path) = &self.html else { return Ok(()) };
         let mut options = InspectOptions::default();
         (options.kernels, options.savings, options.repeats) = (true, true, true);
         options.work = console.work.clone();
         let mut page = Page::default();
-        page.add(&engine::inspect(&self.new, &options)?);
+        page.add(&engine::inspect(new, &options)?);
         page.set_difference(difference.clone());
         page.write(path)
     }

@@ -2,6 +2,7 @@
 
 use crate::console::{self, Console};
 use crate::flags::{Source, WrongUsage};
+use crate::pipes;
 use crate::text::Written;
 use kernpress_engine::internal::{Mapped, has_extension};
 use kernpress_engine::{self as engine, EmbedFormat, EmbedOptions, HostTriple};
@@ -37,7 +38,7 @@ pub struct Embed {
     #[arg(long, requires = "name")]
     no_verify: bool,
     /// The file to write, with a header beside it; with zlib-base64, the folder [default there: .]
-    #[arg(short, long, value_name = "OUT")]
+    #[arg(short, long, value_name = "OUT", value_parser = pipes::not_stdout())]
     output: Option<PathBuf>,
     /// What to write [default: c for .c, .cc and .cpp, and otherwise object]
     #[arg(long, ignore_case = true)]

@@ -2,6 +2,7 @@
 
 use crate::console::Console;
 use crate::flags::Effort;
+use crate::pipes;
 use crate::text::counted;
 use indicatif::HumanCount;
 use kernpress_engine::{self as engine, Gpu, HipObjectOptions, HipObjectReport, HostTriple, Rocm};
@@ -16,7 +17,7 @@ pub struct HipObject {
     #[arg(long, required = true, value_name = "GPU=FILE", value_parser = code)]
     code: Vec<(Gpu, PathBuf)>,
     /// The object file to write
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = pipes::not_stdout())]
     output: PathBuf,
     /// The host to write for [default: that of the first input]
     #[arg(long, value_name = "TRIPLE")]

@@ -2,6 +2,7 @@
 
 use crate::console::Console;
 use crate::flags::{Gpus, flatten, gpus};
+use crate::pipes::{self, Input};
 use indicatif::HumanCount;
 use kernpress_engine::{self as engine, ListOptions, Listing};
 use std::path::PathBuf;
@@ -11,7 +12,7 @@ const NO_GPU: &str = "-";
 
 #[derive(Debug, clap::Args)]
 pub struct List {
-    /// The archive to read
+    /// The archive to read; - is stdin
     archive: PathBuf,
     /// List only the entries with these names, or that match these patterns
     #[arg(value_name = "NAME")]
@@ -23,10 +24,11 @@ pub struct List {
 
 impl List {
     pub fn run(&self, console: &Console) -> anyhow::Result<()> {
+        pipes::check_inputs([&self.archive])?;
         let mut options = ListOptions::default();
         options.names = self.names.clone();
         options.gpus = flatten(&self.gpu);
-        console.report(&self.archive, || engine::list(&self.archive, &options), render)
+        console.report(&self.archive, || engine::list(&Input::open(&self.archive)?.path, &options), render)
     }
 }
 

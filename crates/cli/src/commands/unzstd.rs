@@ -1,6 +1,7 @@
 //! `unzstd`: a `.zst` file or a compressed bundle, decoded on the GPU and never on the CPU.
 
 use crate::console::Console;
+use crate::pipes::{self, Destination, Input};
 use indicatif::HumanCount;
 use kernpress_engine::internal::{Context, Mapped, Output, hash};
 use kernpress_engine::{Error, ErrorKind, Result, Work};
@@ -16,9 +17,9 @@ const MIN_FRAME_LOAD: u64 = 1024;
 
 #[derive(Debug, clap::Args)]
 pub struct Unzstd {
-    /// The file to decode
+    /// The file to decode; - is stdin
     input: PathBuf,
-    /// Where to write its content
+    /// Where to write its content; - is stdout
     #[arg(short, long)]
     output: PathBuf,
     /// The adapter to use, by part of its name or by its number [default: the first, GPUs before CPUs]
@@ -43,6 +44,8 @@ struct Report {
 
 impl Unzstd {
     pub fn run(&self, console: &Console) -> anyhow::Result<()> {
+        pipes::claim_output(&self.output)?;
+        pipes::check_inputs([&self.input].into_iter().chain(&self.dictionary))?;
         console.report(&self.input, || decode(self, &console.work).in_file(&self.input), render)
     }
 }
@@ -60,16 +63,22 @@ fn render(report: &Report) -> Vec<String> {
 }
 
 fn decode(flags: &Unzstd, work: &Work) -> Result<Report> {
-    let input = Mapped::open(&flags.input)?;
+    let source = Input::open(&flags.input)?;
+    let input = Mapped::open(&source.path)?;
     let (bundle, payload) = unwrap_bundle(&input)?;
     let batches = batches(payload)?;
-    let output = Output::create(&flags.output, 0o666)?;
+    let destination = Destination::new(&flags.output)?;
+    let output = Output::create(&destination.path, 0o666)?;
     let adapter = choose(flags.adapter.as_deref())?;
     let descriptor = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
     let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
         .map_err(|error| Error::new(ErrorKind::Io, error))?;
     let mut decoder = Decoder::new(&device, &queue, &Options::default()).map_err(convert)?;
-    let load = |path: &PathBuf| decoder.dictionary(&Mapped::open(path)?).map_err(convert).in_file(path);
+    let load = |path: &PathBuf| {
+        let source = Input::open(path)?;
+        let bytes = Mapped::open(&source.path)?;
+        decoder.dictionary(&bytes).map_err(convert).in_file(path)
+    };
     let dictionary = flags.dictionary.as_ref().map(load).transpose()?;
 
     let mut len = 0;
@@ -101,6 +110,7 @@ fn decode(flags: &Unzstd, work: &Work) -> Result<Report> {
     output.sync()?;
     work.progress.check()?;
     output.commit()?;
+    destination.deliver()?;
     let info = adapter.get_info();
     Ok(Report {
         path: flags.input.to_string_lossy().into(),

@@ -1,7 +1,8 @@
 //! The command `verify`.
 
 use crate::console::{self, Console};
-use crate::flags::{Gpus, flatten, gpus};
+use crate::flags::{Gpus, WrongUsage, flatten, gpus};
+use crate::pipes::{self, Input};
 use crate::text::counted;
 use kernpress_engine::{self as engine, Glob, Ptx, Verified, VerifyOptions};
 use std::path::{Path, PathBuf};
@@ -9,9 +10,10 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("gpus").args(["keep", "drop"]).multiple(true)))]
 pub struct Verify {
-    /// The file to check
-    file: PathBuf,
-    /// Also check that it holds the same code objects, in the same host, as this file
+    /// The files, packages or folders to check; - is stdin
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Also check that a single input holds the same code objects, in the same host, as this file
     #[arg(long, value_name = "ORIGINAL")]
     against: Option<PathBuf>,
     /// Expect only the code that `shrink --keep` leaves for these GPUs
@@ -36,8 +38,11 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(&self, console: &Console) -> anyhow::Result<()> {
+        if self.against.is_some() && self.files.len() > 1 {
+            anyhow::bail!(WrongUsage("--against takes one input".into()));
+        }
+        pipes::check_inputs(self.files.iter().chain(&self.against))?;
         let mut options = VerifyOptions::default();
-        options.against = self.against.clone();
         options.keep = flatten(&self.keep);
         options.drop = flatten(&self.drop);
         options.ptx = self.ptx.unwrap_or_default();
@@ -45,12 +50,18 @@ impl Verify {
         options.strip_debug = self.strip_debug;
         options.delete_files = self.delete_files;
         options.work = console.work.clone();
-        let verify = || {
-            let verified = engine::verify(&self.file, &options)?;
-            console::warn_of_skipped(&self.file, &verified.skipped);
-            Ok(verified)
-        };
-        console.report(&self.file, verify, |verified| render(verified, self.against.as_deref()))
+        for file in &self.files {
+            let verify = || {
+                let input = Input::open(file)?;
+                let original = self.against.as_deref().map(Input::open).transpose()?;
+                options.against = original.as_ref().map(|original| original.path.clone());
+                let verified = engine::verify(&input.path, &options)?;
+                console::warn_of_skipped(file, &verified.skipped);
+                Ok(verified)
+            };
+            console.report(file, verify, |verified| render(verified, self.against.as_deref()))?;
+        }
+        Ok(())
     }
 }
 

@@ -1,7 +1,7 @@
 //! The page that `inspect --html` and `diff --html` write.
 
 use crate::flags::WrongUsage;
-use crate::{folders, side_output, text};
+use crate::{folders, pipes, side_output, text};
 use kernpress_engine::internal::Output;
 use kernpress_engine::{Difference, Inspection, Result, Saving};
 use serde_json::{Value, json};
@@ -94,10 +94,9 @@ impl Page {
     fn render(&self) -> String {
         let mut names = vec![""; self.names.len()];
         self.names.iter().for_each(|(name, &index)| names[index] = name);
+        let data = json!({ "names": names, "leaves": self.leaves, "totals": self.totals, "difference": self.difference });
         // No text may end the script element that holds it.
-        let data = json!({ "names": names, "leaves": self.leaves, "totals": self.totals, "difference": self.difference })
-            .to_string()
-            .replace('<', "\\u003c");
+        let data = pipes::with_given_names_in_json(data.to_string()).replace('<', "\\u003c");
         PAGE.replacen("__DATA__", &data, 1)
     }
 }

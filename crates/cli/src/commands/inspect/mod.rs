@@ -7,6 +7,7 @@ use super::shrink::Flags;
 use crate::console::{self, Console};
 use crate::flags::size;
 use crate::page::Page;
+use crate::pipes::{self, Input};
 use crate::text::number;
 use clap::{ArgGroup, Args};
 use kernpress_engine::{self as engine, InspectOptions, Inspection};
@@ -19,7 +20,7 @@ const LISTED_TEMPLATES: usize = 20;
 #[derive(Debug, clap::Args)]
 #[command(group(flags_of_shrink().requires("savings").conflicts_with("html")))]
 pub struct Inspect {
-    /// The files, wheels and folders to look at
+    /// The files, wheels and folders to look at; - is stdin
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Also list the largest kernels, grouped by template
@@ -35,7 +36,7 @@ pub struct Inspect {
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_size: Option<u64>,
     /// Also write one page with the savings, the repeats and a treemap
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = pipes::not_stdout())]
     html: Option<PathBuf>,
     /// List every target, every file and every saving
     #[arg(short, long)]
@@ -61,11 +62,12 @@ impl Inspect {
         if let Some(page) = &self.html {
             Page::check_path(page, &self.paths)?;
         }
+        pipes::check_inputs(&self.paths)?;
         let mut page = Page::default();
         for path in &self.paths {
             let mut found = None;
             let inspect = || {
-                let inspection = engine::inspect(path, &options)?;
+                let inspection = engine::inspect(&Input::open(path)?.path, &options)?;
                 if self.html.is_some() {
                     page.add(&inspection);
                 }

@@ -4,6 +4,7 @@ mod list;
 
 use crate::console::{self, Console};
 use crate::flags::{Effort, Source, WrongUsage};
+use crate::pipes::{self, Destination, Input};
 use crate::side_output;
 use crate::text::{change, counted};
 use kernpress_engine::internal::{Output, name_from, resolve};
@@ -18,7 +19,7 @@ pub struct Pack {
     /// Files, folders, libraries and bundles; @LIST stands for the lines of the file LIST
     #[arg(required_unless_present = "entries", value_name = "PATH")]
     inputs: Vec<OsString>,
-    /// Also pack PATH, and call it NAME; or @LIST, with one of these on each line
+    /// Also pack PATH, and call it NAME; or @LIST, with one of these on each line. PATH may be -
     #[arg(long = "entry", value_name = "NAME=PATH")]
     entries: Vec<OsString>,
     /// Name each input by its path under this folder
@@ -27,7 +28,7 @@ pub struct Pack {
     /// Leave out the files and folders whose names in the archive match
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<Glob>,
-    /// The archive to write
+    /// The archive to write; - is stdout
     #[arg(short, long, value_name = "NAME.kpa")]
     output: PathBuf,
     #[command(flatten)]
@@ -38,7 +39,7 @@ pub struct Pack {
     #[command(flatten)]
     source: Source,
     /// Also write what the archive depends on, as a rule for Make or Ninja
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = pipes::not_stdout())]
     depfile: Option<PathBuf>,
 }
 
@@ -48,10 +49,21 @@ impl Pack {
         let inputs = lists.expand(&self.inputs, parse_path)?;
         let mut options = PackOptions::default();
         options.entries = lists.expand(&self.entries, parse_entry)?;
-        if let Some(depfile) = &self.depfile {
-            let named = options.entries.iter().map(|(_, path)| path);
-            self.check_depfile(depfile, inputs.iter().chain(named).chain(&lists.paths))?;
+        if let Some(stream) = inputs.iter().find(|input| pipes::is_stream(input)) {
+            let stream = stream.display();
+            anyhow::bail!(WrongUsage(format!(
+                "{stream} has no name for the archive; use --entry NAME={stream}"
+            )));
         }
+        let named = options.entries.iter().map(|(_, path)| path);
+        if let Some(depfile) = &self.depfile {
+            if pipes::is_stdout(&self.output) || named.clone().any(|path| pipes::is_stream(path)) {
+                anyhow::bail!(WrongUsage("--depfile needs files to name, and no pipes".into()));
+            }
+            self.check_depfile(depfile, inputs.iter().chain(named.clone()).chain(&lists.paths))?;
+        }
+        pipes::claim_output(&self.output)?;
+        pipes::check_inputs(named)?;
         options.base = self.base.clone();
         options.exclude = self.exclude.clone();
         options.level = self.effort.level().unwrap_or(options.level);
@@ -59,7 +71,15 @@ impl Pack {
         options.source = self.source.options();
         options.work = console.work.clone();
         let pack = || {
-            let report = console.with_bar(|| engine::pack(&inputs, &self.output, &options))?;
+            let mut sources = Vec::new();
+            for (_, path) in &mut options.entries {
+                let source = Input::open(path)?;
+                path.clone_from(&source.path);
+                sources.push(source);
+            }
+            let destination = Destination::new(&self.output)?;
+            let report = console.with_bar(|| engine::pack(&inputs, &destination.path, &options))?;
+            destination.deliver()?;
             console::warn_of_skipped(&self.output, &report.skipped);
             console::warn_of_unprepared(&report.unprepared);
             if let Some(depfile) = &self.depfile {

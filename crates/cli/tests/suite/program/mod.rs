@@ -7,6 +7,7 @@ mod manual;
 mod messages;
 mod on_windows;
 mod outputs;
+mod pipes;
 mod signals;
 mod threads;
 #[cfg(feature = "gpu")]

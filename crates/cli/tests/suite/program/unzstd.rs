@@ -17,6 +17,7 @@ fn files_from_the_zstd_program() {
     assert_has(&printed, "a CPU driver; checksum ok");
     assert_eq!(dir.json("kernpress unzstd joined -o out --adapter 0")["checked"], false);
     dir.run("cat in in | cmp - out; kernpress unzstd c -D in -o out; cmp in out");
+    dir.run("cat a | kernpress unzstd - -o - | cmp in -");
     dir.fails("kernpress unzstd c -o new", "c: at 0x0: damaged");
     dir.fails("kernpress unzstd a -o new --adapter H100", "there are 0: llvmpipe");
     // There is no adapter 256 or 128, but lavapipe's name has its vector width.
