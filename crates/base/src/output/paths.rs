@@ -35,9 +35,9 @@ pub fn check_apart<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>
 }
 
 /// Creates the folders for `name` under `folder`. Neither the name nor a link may lead out of it.
-pub fn make_room(folder: &Path, name: &str) -> Result<PathBuf> {
+pub fn make_room(folder: &Path, name: impl AsRef<Path>) -> Result<PathBuf> {
     let mut path = folder.to_path_buf();
-    for part in Path::new(name).components() {
+    for part in name.as_ref().components() {
         fs::create_dir_all(&path).in_file(&path)?;
         path.push(part);
         if !matches!(part, Component::Normal(name) if os::is_ordinary_name(name)) || path.is_symlink() {

@@ -2,6 +2,7 @@
 
 use super::inspect::{InspectOptions, Inspection, inspect_node, kernels};
 use crate::base::error::{Error, Result, lossy};
+use crate::base::sys::os;
 use crate::base::work::Work;
 use crate::host::skipped::Skipped;
 use crate::package::open::Node;
@@ -105,7 +106,7 @@ fn read(node: &Node, path: &Path, work: &Work) -> Result<Side> {
         }),
         // The input itself comes last.
         Event::Package(Scanned { listing, .. }) => {
-            files = listing.files().map(|file| (file.name.to_string_lossy().into(), file.stored)).collect();
+            files = listing.files().map(|file| (os::with_slashes(&file.name), file.stored)).collect();
             Ok(())
         }
     })?;

@@ -13,6 +13,8 @@ use zerocopy::FromBytes;
 pub const HEAD_LEN: usize = PTX_HEAD;
 
 pub const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
+/// A zip file with no members is nothing but its end record.
+pub const EMPTY_ZIP_MAGIC: &[u8] = b"PK\x05\x06";
 pub const DEBIAN_MAGIC: &[u8] = b"!<arch>\ndebian-binary";
 /// ELF's magic, then the marks for 64 bits and for little-endian.
 pub const ELF64_MAGIC: &[u8] = b"\x7fELF\x02\x01";
@@ -182,6 +184,10 @@ impl FileKind {
     }
 }
 
+pub fn begins_zip(head: &[u8]) -> bool {
+    head.starts_with(ZIP_MAGIC) || head.starts_with(EMPTY_ZIP_MAGIC)
+}
+
 /// Whether these are the first bytes of a tar file that is not compressed.
 pub fn begins_tar(head: &[u8]) -> bool {
     head.get(TAR_MAGIC_AT..).is_some_and(|rest| rest.starts_with(b"ustar"))
@@ -203,7 +209,7 @@ fn is_package(head: &[u8], name: &Path) -> bool {
     let is_compressed = COMPRESSED_MAGICS.iter().any(|magic| head.starts_with(magic));
     let has_tar_name = has_extension(name, TAR_EXTENSIONS) || has_extension(&name.with_extension(""), "tar");
     head.starts_with(DEBIAN_MAGIC)
-        || (head.starts_with(ZIP_MAGIC) && has_extension(name, ZIP_EXTENSIONS))
+        || (begins_zip(head) && has_extension(name, ZIP_EXTENSIONS))
         || ((is_compressed || begins_tar(head)) && has_tar_name)
 }
 

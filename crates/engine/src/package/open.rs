@@ -14,7 +14,7 @@ use crate::base::error::{Context, ErrorKind, Result};
 use crate::base::glob::Glob;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::host::file_kind::{DEBIAN_MAGIC, FileKind, ZIP_MAGIC, begins_tar, has_extension};
+use crate::host::file_kind::{DEBIAN_MAGIC, FileKind, begins_tar, begins_zip, has_extension};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -53,10 +53,7 @@ impl From<Box<dyn Format>> for Opened {
 /// Whether a file of this content, or else this directory, is read as one package.
 pub fn is_package(path: &Path, content: Option<&Mapped>, work: &Work) -> bool {
     let Some(bytes) = content else { return detect::is_directory(path) };
-    bytes.starts_with(ZIP_MAGIC)
-        || bytes.starts_with(DEBIAN_MAGIC)
-        || begins_tar(bytes)
-        || Tar::begins(bytes, work)
+    begins_zip(bytes) || bytes.starts_with(DEBIAN_MAGIC) || begins_tar(bytes) || Tar::begins(bytes, work)
 }
 
 impl Node {
@@ -95,7 +92,7 @@ enum Outer {
 
 impl Outer {
     fn open(bytes: Mapped, work: &Work) -> Result<Self> {
-        if bytes.starts_with(ZIP_MAGIC) {
+        if begins_zip(&bytes) {
             return Zip::new(bytes).map(Self::Zip);
         } else if bytes.starts_with(DEBIAN_MAGIC) {
             return debian::open(bytes, work).map(Self::Other);

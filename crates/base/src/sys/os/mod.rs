@@ -36,7 +36,13 @@ pub struct Extended {
     pub value: Option<Vec<u8>>,
 }
 
-/// A relative path as archives and packages spell it, with slashes.
+/// A relative path as archives and packages spell it, with slashes. A byte that is not UTF-8 is written as in a URL, so
+/// that two names stay two.
 pub fn with_slashes(path: &Path) -> String {
-    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    let mut text = String::new();
+    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| format!("%{byte:02X}")));
+    }
+    text.replace(std::path::MAIN_SEPARATOR, "/")
 }

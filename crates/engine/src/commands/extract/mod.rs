@@ -81,7 +81,7 @@ impl Writer<'_> {
             for (position, image) in images.filter(|(_, image)| is_wanted(image)) {
                 let code = plain.get(position);
                 let name = name.join(file_name(container, &image.id, code, &mut taken));
-                let path = make_room(self.directory, &name.to_string_lossy())?;
+                let path = make_room(self.directory, name)?;
                 self.batch.add(&path, code)?;
                 self.files.push(Extracted { path, container, id: image.id, bytes: image.len as u64 });
             }

@@ -1,9 +1,16 @@
 //! Zip files, wheels among them.
 //!
-//! The format is in PKWARE's APPNOTE: <https://pkware.cachefly.net/webdocs/casestudies/APPNOTE.TXT>.
+//! The format is in PKWARE's APPNOTE: <https://pkware.cachefly.net/webdocs/casestudies/APPNOTE.TXT>. The zip crate is not
+//! used, as it builds headers anew, merges members whose names decode alike, and does not say where each byte lies.
 
+mod alignment;
 pub mod archive;
+mod check;
+pub mod ending;
 mod headers;
+pub mod members;
+mod names;
+mod outside;
 pub mod package;
 pub mod packed;
 mod reader;

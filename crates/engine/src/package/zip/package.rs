@@ -1,6 +1,7 @@
 //! A zip file as a package. Each member is compressed by itself, and so is kept or replaced by itself.
 
 use super::archive::Zip;
+use super::members::MemberType;
 use super::packed::Packed;
 use super::rewrite::rewrite;
 use crate::base::error::Result;
@@ -11,7 +12,7 @@ use crate::host::file_kind::FileKind;
 use crate::package::format::{
     Accept, Destination, Format, Item, NewFile, Properties, Replacement, Writer, Written,
 };
-use crate::package::listing::{Entry, Listing, Role, member_name};
+use crate::package::listing::{Entry, Listing, Role};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
@@ -27,21 +28,20 @@ impl ZipPackage {
     pub fn new(zip: Zip, work: &Work) -> Self {
         let mut listing = Listing::default();
         for (index, member) in zip.members.iter().enumerate() {
-            let role = if member.is_file {
-                Role::File
-            } else if member.name.ends_with('/') || member.len > MAX_LINK_LEN {
-                Role::Other
-            } else {
+            let role = match member.member_type {
+                MemberType::File => Role::File,
                 // Damage in a link is reported when the package is checked.
-                zip.open(index, work)
-                    .map_or(Role::Other, |text| Role::SymbolicLink(os::name_from(&text).into()))
+                MemberType::SymbolicLink if member.len <= MAX_LINK_LEN => zip
+                    .open(index, work)
+                    .map_or(Role::Other, |text| Role::SymbolicLink(os::name_from(&text).into())),
+                MemberType::SymbolicLink | MemberType::Directory => Role::Other,
             };
             listing.push(Entry {
-                name: member_name(member.name.as_bytes()),
+                name: member.path.clone(),
                 role,
                 len: member.len,
                 stored: member.stored,
-                is_deflated: member.is_deflated,
+                is_deflated: member.is_deflated(),
                 ..Entry::default()
             });
         }

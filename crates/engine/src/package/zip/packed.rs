@@ -1,6 +1,7 @@
 //! A member's new content, in the form in which its zip file will hold it.
 
 use super::archive::Zip;
+use super::headers::Content;
 use super::record::Fields;
 use crate::base::error::Result;
 use crate::base::sys::map::Mapped;
@@ -13,8 +14,8 @@ use flate2::Crc;
 pub struct Packed {
     /// Deflate's blocks, or the content itself if the member was not deflated before.
     pub(super) bytes: Mapped,
-    pub(super) plain_len: u64,
-    pub(super) crc: u32,
+    plain_len: u64,
+    crc: u32,
     /// Its hash and size, for the RECORD.
     pub(super) fields: String,
 }
@@ -25,9 +26,13 @@ impl Packed {
         self.bytes.len() as u64
     }
 
+    pub(super) fn content(&self) -> Content {
+        Content { len: self.plain_len, stored: self.len(), crc: self.crc }
+    }
+
     /// Prepares `content` to take the place of a member.
     pub fn new(zip: &Zip, index: usize, content: Mapped, level: Level, work: &Work) -> Result<Self> {
-        let is_deflated = zip.members[index].is_deflated;
+        let is_deflated = zip.members[index].is_deflated();
         let parts = Vec::from_iter(content.chunks(DEFLATE_PART));
         let deflate = |at: usize| if is_deflated { deflate_part(parts[at], level) } else { Ok(Vec::new()) };
         // It waits until the whole zip file is written.

@@ -1,40 +1,42 @@
-//! A zip file's bytes, for the zip crate to read.
+//! Reads a member's content from the bytes that it takes in its zip file.
 
-use crate::base::error::{Error, ErrorKind};
+use super::members::ZipMember;
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sys::map::{CHUNK, Mapped};
-use std::io::{self, BufRead, Cursor, Read, Seek, SeekFrom};
+use flate2::bufread::DeflateDecoder;
+use std::io::{self, BufRead, Read};
 
 /// How much of a package is decoded at a time.
 pub const PART: usize = 256 << 10;
 
-/// Lets go of the bytes that it has passed. Each thread has one of its own.
-#[derive(Debug, Clone)]
-pub struct Reader {
+/// Lets go of the bytes that it has passed.
+struct Reader {
     map: Mapped,
-    position: u64,
+    position: usize,
 }
 
-impl Reader {
-    pub fn new(map: &Mapped) -> Self {
-        Self { map: map.clone(), position: 0 }
+/// The content of a member. Nothing is checked.
+pub fn content(zip: &Mapped, member: &ZipMember) -> Result<Box<dyn Read>> {
+    member.check_readable()?;
+    let reader = Reader { map: zip.part(member.data.clone()), position: 0 };
+    // Some tools write no deflate stream at all for an empty file.
+    if member.is_deflated() && member.stored > 0 {
+        return Ok(Box::new(DeflateDecoder::new(reader)));
     }
-
-    fn start(&self) -> usize {
-        self.map.len().min(self.position as usize)
-    }
+    Ok(Box::new(reader))
 }
 
 impl BufRead for Reader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        let rest = &self.map[self.start()..];
+        let rest = &self.map[self.position..];
         Ok(&rest[..rest.len().min(PART)])
     }
 
     fn consume(&mut self, count: usize) {
-        let start = self.start();
-        self.position += count as u64;
-        if start / CHUNK < self.start() / CHUNK {
-            self.map.release(&self.map[start / CHUNK * CHUNK..self.start()]);
+        let start = self.position;
+        self.position += count;
+        if start / CHUNK < self.position / CHUNK || (self.position == self.map.len() && start >= PART) {
+            self.map.release(&self.map[start / CHUNK * CHUNK..self.position]);
         }
     }
 }
@@ -44,15 +46,6 @@ impl Read for Reader {
         let count = self.fill_buf()?.read(buffer)?;
         self.consume(count);
         Ok(count)
-    }
-}
-
-impl Seek for Reader {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let mut cursor = Cursor::new(&self.map[..]);
-        cursor.set_position(self.position);
-        self.position = cursor.seek(to)?;
-        Ok(self.position)
     }
 }
 

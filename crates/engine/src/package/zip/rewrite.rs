@@ -1,16 +1,18 @@
 //! Writes a zip file again with some members changed.
-//! Only their sizes and checksums, and the offsets, change.
+//! Only their sizes and checksums change, with the offsets and the padding that follow from those.
 
-use super::archive::{Zip, ZipMember};
-use super::headers::{CENTRAL, COMMENT_LEN_AT, LOCAL, Numbers, ending, u16_at};
+use super::alignment::Alignments;
+use super::archive::Zip;
+use super::check::check_result;
 use super::packed::Packed;
-use crate::base::error::{Context, Result, fail};
+use crate::base::error::{Context, Result};
 use crate::base::output::{Finished, Output};
+use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::codec::Level;
 use crate::host::compare::FAILED_CHECK;
-use crate::host::file_kind::ZIP_MAGIC;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 /// Writes the file with the `changed` members, by index, and without the `removed` and its signatures. A wheel
 /// gets a RECORD to match. The result is read back.
@@ -21,6 +23,7 @@ pub fn rewrite(
     output: Output,
     work: &Work,
 ) -> Result<Finished> {
+    zip.check_movable(work)?;
     let dropped = &zip.signatures() | removed;
     let record = zip.record(work)?;
     if let Some(index) = record.member {
@@ -31,8 +34,30 @@ pub fn rewrite(
     }
     write(zip, &changed, &dropped, &output, work)?;
     let output = output.finish();
-    check_result(zip, &Zip::new(output.map()?)?, &changed, &dropped, work).at(FAILED_CHECK)?;
+    let bytes = output.map()?;
+    Zip::new(bytes).and_then(|new| check_result(zip, &new, &changed, &dropped, work)).at(FAILED_CHECK)?;
     Ok(output)
+}
+
+/// Writes a file from its start.
+struct Appender<'a> {
+    output: &'a Output,
+    len: u64,
+    work: &'a Work,
+}
+
+impl Appender<'_> {
+    fn push(&mut self, bytes: &[u8]) -> Result<()> {
+        self.output.write_at(self.len, bytes)?;
+        self.len += bytes.len() as u64;
+        Ok(())
+    }
+
+    fn copy(&mut self, source: &Mapped, range: Range<usize>) -> Result<()> {
+        self.output.copy_at(self.len, &source[range.clone()], self.work, |chunk| source.release(chunk))?;
+        self.len += range.len() as u64;
+        Ok(())
+    }
 }
 
 fn write(
@@ -42,66 +67,39 @@ fn write(
     output: &Output,
     work: &Work,
 ) -> Result<()> {
-    let directory_at = zip.bytes.len().min(zip.archive.central_directory_start() as usize);
-    let mut order = Vec::from_iter(0..zip.members.len());
-    order.sort_by_key(|&index| zip.members[index].header_at);
-    let ends = order.iter().skip(1).map(|&next| zip.members[next].header_at).chain([directory_at]);
+    let Zip { bytes, ending, .. } = zip;
+    let alignments = Alignments::new(zip)?;
+    let mut file = Appender { output, len: 0, work };
     let mut records = BTreeMap::new();
-    let mut offset = 0;
-    for (&index, end) in order.iter().zip(ends).filter(|(index, _)| !dropped.contains(index)) {
+    for index in zip.file_order() {
         let member = &zip.members[index];
-        let header = LOCAL.range(&zip.bytes, member.header_at)?;
-        if end > directory_at
-            || header.end + member.stored as usize > end
-            || !zip.bytes[header.clone()].starts_with(ZIP_MAGIC)
-        {
-            fail!(Damaged, "{} overlaps what follows it", member.name);
+        file.copy(bytes, member.gap.clone())?;
+        if dropped.contains(&index) {
+            continue;
         }
-        let mut numbers = Numbers { len: member.len, stored: member.stored, new_crc: None, offset: None };
-        let start = offset;
-        let mut source = zip.bytes.part(header.start..end);
-        if let Some(new) = changed.get(&index) {
-            numbers = Numbers { len: new.plain_len, stored: new.len(), new_crc: Some(new.crc), offset: None };
-            let header = LOCAL.edited(&zip.bytes[header], numbers)?;
-            output.write_at(offset, &header)?;
-            offset += header.len() as u64;
-            source = new.bytes.clone();
-        }
-        output.copy_at(offset, &source, work, |chunk| source.release(chunk))?;
-        offset += source.len() as u64;
-
-        let old = CENTRAL.range(&zip.bytes, member.record_at)?;
-        let mut record =
-            CENTRAL.edited(&zip.bytes[old.clone()], Numbers { offset: Some(start), ..numbers })?;
-        record.extend(zip.bytes[old.end..].iter().take(u16_at(&record, COMMENT_LEN_AT).into()));
-        records.insert(index, record);
-    }
-    let count = records.len() as u64;
-    let mut directory = Vec::from_iter(records.into_values().flatten());
-    directory.extend(ending(count, offset..offset + directory.len() as u64, zip.archive.comment()));
-    output.write_at(offset, &directory)
-}
-
-fn check_result(
-    zip: &Zip,
-    new: &Zip,
-    changed: &BTreeMap<usize, Packed>,
-    dropped: &BTreeSet<usize>,
-    work: &Work,
-) -> Result<()> {
-    let kept = Vec::from_iter((0..zip.members.len()).filter(|index| !dropped.contains(index)));
-    let facts = |member: &'_ ZipMember| (member.name.clone(), member.mode, member.is_file);
-    if !kept.iter().map(|&index| facts(&zip.members[index])).eq(new.members.iter().map(facts)) {
-        fail!(Mismatch, "the members' names or modes differ from the input's");
-    }
-    new.check_complete(new.record(work)?)?;
-    let check = |at: usize| {
-        let result = if changed.contains_key(&kept[at]) {
-            new.check_member(at, None, work)
-        } else {
-            new.kind(at).map(drop)
+        let new = changed.get(&index);
+        let headers = || {
+            let local = match new {
+                Some(new) => member.local(bytes)?.with_content(new.content())?,
+                None => bytes[member.gap.end..member.data.start].into(),
+            };
+            let central =
+                member.central(bytes)?.edited(ending.offset_of(file.len), new.map(Packed::content))?;
+            Result::Ok((alignments.padded(member, local, file.len)?, central))
         };
-        result.at(&new.members[at].name)
-    };
-    work.in_order(&vec![0; kept.len()], check, |_, ()| Ok(()))
+        let (local, central) = headers().at(&member.name)?;
+        records.insert(index, central);
+        file.push(&local)?;
+        match new {
+            Some(new) => file.copy(&new.bytes, 0..new.bytes.len())?,
+            None => file.copy(bytes, member.data.start..member.end)?,
+        }
+    }
+    file.copy(bytes, zip.gap_before_directory())?;
+    let (count, start) = (records.len() as u64, file.len);
+    file.push(&Vec::from_iter(records.into_values().flatten()))?;
+    let directory = start..file.len;
+    file.copy(bytes, ending.gap())?;
+    file.push(&ending.edited(bytes, count, directory))?;
+    file.copy(bytes, zip.trailer())
 }

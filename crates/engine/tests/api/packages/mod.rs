@@ -12,3 +12,4 @@ mod signatures;
 mod tar;
 mod wheels;
 mod zip;
+mod zip_layout;

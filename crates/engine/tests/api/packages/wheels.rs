@@ -86,11 +86,18 @@ fn refused(wheel: &[u8], cause: &str) {
 }
 
 #[test]
-fn a_repeated_name_is_an_error() {
-    let library = bundle(&["gfx906"]);
+fn a_repeated_name_is_an_error_only_if_its_device_code_differs() {
+    let library = bundle(&["gfx906", "gfx1100"]);
     for twin in ["p/x", "p//x", "p/./x"] {
-        refused(&wheel(&[("p/a", &library), ("p/x", b"one"), (twin, b"two")]), "more than one member named");
+        let dir = Dir::with(&wheel(&[("p/x", &library), (twin, b"two")]));
+        assert_fails(&dir, "more than one member named", || try_shrink(&dir, "in", "out", &compressing()));
+        assert_fails(&dir, "more than one member named", || try_verify(&dir, "in"));
     }
+    let dir = Dir::with(&wheel(&[("p/a", &library), ("p/x", b"one"), ("p/x", b"two")]));
+    shrink_and_verify(&dir, "in", "out", &keeping("gfx1100"));
+    dir.write("in", zip(&[("p/a", &library), ("p/a", &library)]));
+    shrink_and_verify(&dir, "in", "out", &keeping("gfx1100"));
+    assert_eq!(find(&dir.read("out"), b"gfx906"), None);
 }
 
 #[test]
