@@ -43,7 +43,7 @@ const FIRST_JAVA_VERSION: u8 = 45;
 const TAR_MAGIC_AT: usize = 257;
 /// Inside a package, only a name says that a zip or tar file is a package too. Any other may be a file format of
 /// its own, with checksums or offsets that are not known here.
-const ZIP_EXTENSIONS: &str = "whl zip conda nupkg jar";
+pub const ZIP_EXTENSIONS: &str = "whl zip conda nupkg jar";
 const TAR_EXTENSIONS: &str = "tar tgz txz tbz tbz2 tzst";
 /// What a name has before `.gz` and the like, if the file may hold device code. Manual pages do not.
 const WORTH_UNPACKING: [&str; 11] =

@@ -8,13 +8,14 @@ use super::spool::MOST_KEPT;
 use super::tar::file::Tar;
 use super::tar::package::TarPackage;
 use super::zip::archive::Zip;
+use super::zip::detect::is_zip;
 use super::zip::package::ZipPackage;
 use super::{conda, debian};
 use crate::base::error::{Context, ErrorKind, Result};
 use crate::base::glob::Glob;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::host::file_kind::{DEBIAN_MAGIC, FileKind, begins_tar, begins_zip, has_extension};
+use crate::host::file_kind::{DEBIAN_MAGIC, FileKind, begins_tar, has_extension};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -53,7 +54,10 @@ impl From<Box<dyn Format>> for Opened {
 /// Whether a file of this content, or else this directory, is read as one package.
 pub fn is_package(path: &Path, content: Option<&Mapped>, work: &Work) -> bool {
     let Some(bytes) = content else { return detect::is_directory(path) };
-    begins_zip(bytes) || bytes.starts_with(DEBIAN_MAGIC) || begins_tar(bytes) || Tar::begins(bytes, work)
+    is_zip(bytes, Path::new(""))
+        || bytes.starts_with(DEBIAN_MAGIC)
+        || begins_tar(bytes)
+        || Tar::begins(bytes, work)
 }
 
 impl Node {
@@ -66,10 +70,11 @@ impl Node {
         } else {
             let bytes = Mapped::open(path)?;
             // A package's name counts too, so that damage in its first bytes is not taken for another format.
-            if FileKind::of(&bytes, path) != FileKind::Package && !is_package(path, Some(&bytes), work) {
+            let is_named = FileKind::of(&bytes, path) == FileKind::Package || is_zip(&bytes, path);
+            if !is_named && !is_package(path, Some(&bytes), work) {
                 return Ok(Self::File(bytes));
             }
-            Outer::open(bytes, work).and_then(|outer| outer.refine(work))
+            Outer::open(path, bytes, work).and_then(|outer| outer.refine(work))
         };
         Ok(Self::Package(Box::new(package.in_file(path)?)))
     }
@@ -91,8 +96,8 @@ enum Outer {
 }
 
 impl Outer {
-    fn open(bytes: Mapped, work: &Work) -> Result<Self> {
-        if begins_zip(&bytes) {
+    fn open(name: &Path, bytes: Mapped, work: &Work) -> Result<Self> {
+        if is_zip(&bytes, name) {
             return Zip::new(bytes).map(Self::Zip);
         } else if bytes.starts_with(DEBIAN_MAGIC) {
             return debian::open(bytes, work).map(Self::Other);
@@ -154,7 +159,7 @@ impl Package {
     /// Opens a member of another package. It is `None` if it is passed over, as its members cannot be listed.
     pub(super) fn open_member(name: &Path, bytes: Mapped, work: &Work) -> Result<Option<Self>> {
         let open = || {
-            let outer = Outer::open(bytes, work)?;
+            let outer = Outer::open(name, bytes, work)?;
             // Nothing may be concluded from the start of a stream whose end proves unreadable.
             if let Outer::Tar(tar) = &outer
                 && tar.is_stream()

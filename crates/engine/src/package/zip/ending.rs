@@ -92,7 +92,10 @@ impl Ending {
         }
         match first_error {
             Some(error) => Err(error),
-            None => fail!(Damaged, "cut short: it lacks the record that ends a zip file"),
+            None if bytes.starts_with(ZIP_MAGIC) => {
+                fail!(Damaged, "cut short: it lacks the record that ends a zip file")
+            }
+            None => fail!(Damaged, "it neither begins nor ends as a zip file does"),
         }
     }
 

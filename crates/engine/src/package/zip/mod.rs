@@ -6,7 +6,8 @@
 mod alignment;
 pub mod archive;
 mod check;
-pub mod ending;
+pub mod detect;
+mod ending;
 mod headers;
 pub mod members;
 mod names;

@@ -76,7 +76,7 @@ fn the_bytes_around_the_members_stay() {
         ("", format!("build(start={front}, {gaps})")),
         ("", format!("{front} + build({gaps}, sink=Pipe)")),
         ("zipfile.ZIP_FILECOUNT_LIMIT = 0", format!("{front} + build({gaps}, sink=Pipe, zip64=True)")),
-        ("zipfile.ZIP64_LIMIT = 0", format!("build(start={front}, {gaps}, zip64=True)")),
+        ("zipfile.ZIP64_LIMIT = 10", format!("build(start={front}, {gaps}, zip64=True)")),
     ] {
         let dir = made_by(&format!("{prelude}\nsave({input} + b'TRAILER')"));
         shrink_and_read(&dir);
