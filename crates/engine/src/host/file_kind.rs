@@ -16,15 +16,15 @@ pub const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 /// A zip file with no members is nothing but its end record.
 pub const EMPTY_ZIP_MAGIC: &[u8] = b"PK\x05\x06";
 pub const DEBIAN_MAGIC: &[u8] = b"!<arch>\ndebian-binary";
+pub const RPM_MAGIC: &[u8] = b"\xed\xab\xee\xdb";
 /// ELF's magic, then the marks for 64 bits and for little-endian.
 pub const ELF64_MAGIC: &[u8] = b"\x7fELF\x02\x01";
 /// The kinds that their first bytes alone give away.
-const MAGICS: [(&[u8], Unread); 11] = [
+const MAGICS: [(&[u8], Unread); 10] = [
     (ar::THIN_MAGIC, Unread::ThinArchive),
     (&archive::MAGIC, Unread::KernpressArchive),
     (bitcode::MAGIC, Unread::Bitcode),
     (ZIP_MAGIC, Unread::Zip),
-    (b"\xed\xab\xee\xdb", Unread::Rpm),
     (b"7z\xbc\xaf", Unread::SevenZip),
     (b"hsqs", Unread::SquashFs),
     // With 32 or 64 bits, in either byte order.
@@ -54,7 +54,7 @@ const WORTH_UNPACKING: [&str; 11] =
 pub enum FileKind {
     /// An ELF or Windows file, a static library, a bare container or a bare kernel.
     Host,
-    /// A zip or tar file, or a Debian package.
+    /// A zip or tar file, or a package of Debian or RPM.
     Package,
     Unread(Unread),
     /// Text, plain or compressed. It holds no device code, but may list other files. Only members get this kind.
@@ -66,7 +66,6 @@ pub enum FileKind {
 /// A kind of file that may hold device code, but is not read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unread {
-    Rpm,
     Zip,
     SevenZip,
     Tar,
@@ -104,12 +103,11 @@ impl Unread {
     pub fn describe(self) -> &'static str {
         match self {
             Self::Excluded => "excluded",
-            Self::Rpm => "an RPM package",
             Self::Zip => "a zip file whose name is not a package's",
             Self::WindowsBundles => "a Windows file with SYCL images or unlinked GPU code",
             Self::ImportLibrary => "an import library, whose code is in its DLL",
             Self::PackageInLibrary => "a package within a static library",
-            Self::UnreadablePackage => "a zip or tar file that cannot be read",
+            Self::UnreadablePackage => "a package that cannot be read",
             Self::TooDeep => "a package within too many others",
             Self::PartOfImage => "a part of a container image",
             Self::IndexedLayer => "a layer with an index of its own, for lazy pulling",
@@ -144,8 +142,7 @@ impl Unread {
 }
 
 /// What a packager can do in place of opening a kind of file.
-const RECIPES: [(Unread, &str); 11] = [
-    (Unread::Rpm, "end the spec's %install with `kernpress shrink --in-place %{buildroot}`"),
+const RECIPES: [(Unread, &str); 10] = [
     (Unread::SevenZip, "run `kernpress shrink --in-place` on the folder before it is packed"),
     (Unread::SquashFs, "run `kernpress shrink --in-place` on the folder before mksquashfs"),
     (Unread::Compressed, "shrink its content before that is compressed"),
@@ -209,6 +206,7 @@ fn is_package(head: &[u8], name: &Path) -> bool {
     let is_compressed = COMPRESSED_MAGICS.iter().any(|magic| head.starts_with(magic));
     let has_tar_name = has_extension(name, TAR_EXTENSIONS) || has_extension(&name.with_extension(""), "tar");
     head.starts_with(DEBIAN_MAGIC)
+        || head.starts_with(RPM_MAGIC)
         || (begins_zip(head) && has_extension(name, ZIP_EXTENSIONS))
         || ((is_compressed || begins_tar(head)) && has_tar_name)
 }
@@ -268,7 +266,7 @@ pub fn has_extension(path: &Path, extensions: &str) -> bool {
 pub fn refusal(data: &[u8], expected: &str) -> String {
     let mut names = ["input.dll", "input.obj", "input.tgz"].into_iter();
     let what = match names.find_map(|name| unread(data, Path::new(name))) {
-        _ if data.starts_with(ZIP_MAGIC) || data.starts_with(DEBIAN_MAGIC) || begins_tar(data) => {
+        _ if data.starts_with(ZIP_MAGIC) || is_package(data, Path::new("")) || begins_tar(data) => {
             return "a package, where one file is expected".into();
         }
         Some(what) => what.describe(),

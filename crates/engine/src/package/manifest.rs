@@ -7,6 +7,7 @@ use crate::base::work::Work;
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha384, Sha512};
+use sha3::Sha3_256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Algorithm {
@@ -15,9 +16,11 @@ pub enum Algorithm {
     Sha256,
     Sha384,
     Sha512,
+    Sha3_256,
 }
 
 impl Algorithm {
+    /// Those that lists of files use. Only RPM's own headers have SHA-3.
     pub const ALL: [Self; 5] = [Self::Md5, Self::Sha1, Self::Sha256, Self::Sha384, Self::Sha512];
 
     /// How many bytes its digests have.
@@ -25,7 +28,7 @@ impl Algorithm {
         match self {
             Self::Md5 => 16,
             Self::Sha1 => 20,
-            Self::Sha256 => 32,
+            Self::Sha256 | Self::Sha3_256 => 32,
             Self::Sha384 => 48,
             Self::Sha512 => 64,
         }
@@ -40,6 +43,7 @@ pub enum Hasher {
     Sha256(Sha256),
     Sha384(Sha384),
     Sha512(Sha512),
+    Sha3_256(Sha3_256),
 }
 
 impl Hasher {
@@ -50,6 +54,7 @@ impl Hasher {
             Algorithm::Sha256 => Self::Sha256(Sha256::new()),
             Algorithm::Sha384 => Self::Sha384(Sha384::new()),
             Algorithm::Sha512 => Self::Sha512(Sha512::new()),
+            Algorithm::Sha3_256 => Self::Sha3_256(Sha3_256::new()),
         }
     }
 
@@ -68,6 +73,7 @@ impl Hasher {
             Self::Sha256(hash) => hash.update(part),
             Self::Sha384(hash) => hash.update(part),
             Self::Sha512(hash) => hash.update(part),
+            Self::Sha3_256(hash) => hash.update(part),
         }
     }
 
@@ -78,6 +84,7 @@ impl Hasher {
             Self::Sha256(hash) => hash.finalize().to_vec(),
             Self::Sha384(hash) => hash.finalize().to_vec(),
             Self::Sha512(hash) => hash.finalize().to_vec(),
+            Self::Sha3_256(hash) => hash.finalize().to_vec(),
         }
     }
 

@@ -18,6 +18,7 @@ pub mod member;
 pub mod open;
 pub mod placement;
 pub mod removal;
+mod rpm;
 mod rules;
 pub mod scan;
 mod spool;

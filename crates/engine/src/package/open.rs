@@ -10,17 +10,17 @@ use super::tar::package::TarPackage;
 use super::zip::archive::Zip;
 use super::zip::detect::is_zip;
 use super::zip::package::ZipPackage;
-use super::{conda, debian};
+use super::{conda, debian, rpm};
 use crate::base::error::{Context, ErrorKind, Result};
 use crate::base::glob::Glob;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::host::file_kind::{DEBIAN_MAGIC, FileKind, begins_tar, has_extension};
+use crate::host::file_kind::{DEBIAN_MAGIC, FileKind, RPM_MAGIC, begins_tar, has_extension};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 /// A member with such a name is meant to be installed, and is no test's data. So damage in it is an error.
-const INSTALLABLE: &str = "whl conda deb";
+const INSTALLABLE: &str = "whl conda deb rpm";
 
 /// An input, or a member of one, that has been opened.
 pub enum Node {
@@ -56,6 +56,7 @@ pub fn is_package(path: &Path, content: Option<&Mapped>, work: &Work) -> bool {
     let Some(bytes) = content else { return detect::is_directory(path) };
     is_zip(bytes, Path::new(""))
         || bytes.starts_with(DEBIAN_MAGIC)
+        || bytes.starts_with(RPM_MAGIC)
         || begins_tar(bytes)
         || Tar::begins(bytes, work)
 }
@@ -101,6 +102,8 @@ impl Outer {
             return Zip::new(bytes).map(Self::Zip);
         } else if bytes.starts_with(DEBIAN_MAGIC) {
             return debian::open(bytes, work).map(Self::Other);
+        } else if bytes.starts_with(RPM_MAGIC) {
+            return rpm::package::open(bytes, work).map(Self::Other);
         }
         let tar = Tar::new(bytes, false);
         // The manifests of these are needed before the files that come before them.

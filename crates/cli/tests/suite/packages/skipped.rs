@@ -3,13 +3,12 @@
 use kernpress_fixtures::*;
 
 /// The start of a file of each kind that may hold device code, and what it is called.
-const UNREAD: [(&str, &[u8], &str); 8] = [
+const UNREAD: [(&str, &[u8], &str); 7] = [
     ("k.dll", b"MZ", "a Windows file with no PE header"),
     ("k.OBJ", b"\x64\x86", "a Windows object"),
     ("k.dylib", b"\xcf\xfa\xed\xfe", "a Mach-O file"),
     ("thin.a", b"!<thin>\n", "a thin archive"),
     ("k.7z", b"7z\xbc\xaf", "a 7-Zip file; run `kernpress shrink --in-place` on the folder"),
-    ("k.rpm", b"\xed\xab\xee\xdb", "an RPM package; end the spec's %install with"),
     ("k.so.gz", b"\x1f\x8b", "a compressed package"),
     ("k32.so", b"\x7fELF\x01\x01", "an ELF file that is not 64-bit"),
 ];
@@ -99,7 +98,7 @@ fn a_library_that_kpack_has_split_says_so() {
 #[test]
 fn a_broken_tar_file_among_other_data_is_named_and_a_broken_package_is_an_error() {
     let dir = Dir::with(&wheel(&[("p/test.tar.gz", b"\x1f\x8b")]));
-    assert_has(&dir.exits(0, "kernpress shrink in -o out").1, "a zip or tar file that cannot be read");
+    assert_has(&dir.exits(0, "kernpress shrink in -o out").1, "a package that cannot be read");
     let dir = Dir::with(&wheel(&[("p/k.deb", b"!<arch>\ndebian-binary   ")]));
     dir.fails("kernpress shrink in -o out", "p/k.deb: damaged");
 }

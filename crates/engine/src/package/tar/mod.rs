@@ -4,5 +4,5 @@ pub mod file;
 mod headers;
 pub mod package;
 pub mod reader;
-mod source;
+pub mod source;
 pub mod writer;

@@ -21,6 +21,7 @@ pub struct Target {
 pub const TAR: Target = Target { write: write_tar, seeds: tar_seeds };
 pub const ZIP: Target = Target { write: write_zip, seeds: zip_seeds };
 pub const DEB: Target = Target { write: write_deb, seeds: deb_seeds };
+pub const RPM: Target = Target { write: write_rpm, seeds: rpm_seeds };
 pub const IMAGE: Target = Target { write: write_image, seeds: image_seeds };
 
 impl Target {
@@ -227,6 +228,50 @@ fn deb_seeds() -> Vec<Vec<u8>> {
         }
         seeds
     })
+}
+
+/// The form's remainder by three chooses the part, and its quotient the kind of cpio archive and the compression.
+fn write_rpm(dir: &Dir, form: u8, data: &[u8]) {
+    let mut parts = rpm_parts(form);
+    let package = match form % 3 {
+        0 => data.to_vec(),
+        1 => parts.with_main_header(data),
+        _ => {
+            parts.cpio = data.into();
+            parts.build()
+        }
+    };
+    dir.write("in", package);
+}
+
+fn rpm_parts(form: u8) -> RpmParts {
+    let choice = usize::from(form / 3);
+    let mut parts = with_files(|files| {
+        let mut entries =
+            Vec::from_iter(files.iter().map(|&(name, content)| (name, RpmFile::Regular(content))));
+        entries.extend([
+            ("lib/twin", RpmFile::HardLink("lib/both.co")),
+            ("link", RpmFile::SymbolicLink("lib/other.co")),
+            ("log", RpmFile::Ghost),
+        ]);
+        entries.sort_by_key(|&(name, _)| name);
+        RpmParts::new(&entries, Cpio::ALL[choice % Cpio::ALL.len()])
+    });
+    parts.compression = Compression::ALL[choice % Compression::ALL.len()];
+    parts
+}
+
+fn rpm_seeds() -> Vec<Vec<u8>> {
+    let mut seeds = Vec::new();
+    for form in [0, 3, 6, 9, 12] {
+        let parts = rpm_parts(form);
+        seeds.extend([
+            seed(form, &parts.build()),
+            seed(form + 1, &parts.main_header()),
+            seed(form + 2, &parts.cpio),
+        ]);
+    }
+    seeds
 }
 
 /// The documents of an image that are not named by their digests.

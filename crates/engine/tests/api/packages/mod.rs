@@ -8,6 +8,8 @@ mod download_size;
 mod fuzz_bodies;
 mod images;
 mod mutations;
+mod rpm;
+mod rpm_damage;
 mod signatures;
 mod tar;
 mod wheels;

@@ -1,6 +1,6 @@
 //! Runs each fuzz body on its seeds, and on seeded mutations of them.
 
-use super::fuzz_bodies::{DEB, IMAGE, TAR, Target, ZIP};
+use super::fuzz_bodies::{DEB, IMAGE, RPM, TAR, Target, ZIP};
 use kernpress_fixtures::mutation;
 
 #[track_caller]
@@ -26,6 +26,11 @@ fn mutated_zip_files_are_refused_or_stay_whole() {
 #[test]
 fn mutated_debs_are_refused_or_stay_whole() {
     run(&DEB, |data| _ = DEB.run(data));
+}
+
+#[test]
+fn mutated_rpms_are_refused_or_stay_whole() {
+    run(&RPM, |data| _ = RPM.run(data));
 }
 
 #[test]
