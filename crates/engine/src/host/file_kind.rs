@@ -1,5 +1,6 @@
 //! Tells what a file is from its first bytes or its name.
 
+use super::archives::{self, EMPTY_ZIP_MAGIC, ZIP_MAGIC};
 use crate::device::kind::PTX_HEAD;
 use crate::device::place::Family;
 use kernpress_binary::elf::Elf;
@@ -11,10 +12,9 @@ use zerocopy::FromBytes;
 
 /// How many of a file's first bytes `FileKind::of` needs.
 pub const HEAD_LEN: usize = PTX_HEAD;
+/// How many it needs if `may_have_stub`. The scripts of installers take some 20 kB, and their licences a few hundred.
+pub const STUB_HEAD_LEN: usize = 1 << 20;
 
-pub const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
-/// A zip file with no members is nothing but its end record.
-pub const EMPTY_ZIP_MAGIC: &[u8] = b"PK\x05\x06";
 pub const DEBIAN_MAGIC: &[u8] = b"!<arch>\ndebian-binary";
 pub const RPM_MAGIC: &[u8] = b"\xed\xab\xee\xdb";
 /// ELF's magic, then the marks for 64 bits and for little-endian.
@@ -46,8 +46,15 @@ const TAR_MAGIC_AT: usize = 257;
 pub const ZIP_EXTENSIONS: &str = "whl zip conda nupkg jar";
 const TAR_EXTENSIONS: &str = "tar tgz txz tbz tbz2 tzst";
 /// What a name has before `.gz` and the like, if the file may hold device code. Manual pages do not.
-const WORTH_UNPACKING: [&str; 11] =
-    ["tar", "tgz", "txz", "cpio", "so", "a", "o", "co", "hsaco", "cubin", "fatbin"];
+const WORTH_UNPACKING: &str = "tar tgz txz cpio zip whl deb so dll a o co hsaco hipfb cubin fatbin ptx";
+/// The names of what has no magic, or has that far from its start: compressed files, compressed tar files, and archives.
+const COMPRESSED_EXTENSIONS: &str = "lzma br z lz lz4 lzo lrz bz3 zz gz xz zst bz2";
+const OTHER_TAR_EXTENSIONS: &str = "tlz taz tbr";
+const OTHER_ARCHIVE_EXTENSIONS: &str = "cpio iso dmg msi sif erofs";
+/// Besides zip and tar files, these may have a stub that does not begin with `#!`.
+const STUB_EXTENSIONS: &str = "sh run shar bat cmd ps1 pyz pyzw pex par egg war deb rpm";
+/// macOS keeps a file's attributes in another of this kind, with the same extension.
+const APPLE_DOUBLE_MAGIC: &[u8] = b"\0\x05\x16\x07";
 
 /// What is done with a file that is found in a package.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,6 +78,12 @@ pub enum Unread {
     Tar,
     SquashFs,
     Compressed,
+    OtherCompression,
+    OtherArchive,
+    BehindStub,
+    AppendedArchive,
+    OutsideMembers,
+    LinkOut,
     ThinArchive,
     NestedLibrary,
     KernpressArchive,
@@ -120,6 +133,14 @@ impl Unread {
             Self::Tar => "a tar file whose name is not a package's",
             Self::SquashFs => "a SquashFS image",
             Self::Compressed => "a compressed package or library",
+            Self::OtherCompression => {
+                "a file in a compression that is not read, such as LZ4, lzip, LZMA or Brotli"
+            }
+            Self::OtherArchive => "an archive of a kind that is not read, such as cpio, RAR or CAB",
+            Self::BehindStub => "an archive behind a script or other bytes",
+            Self::AppendedArchive => "a program with an archive or more code appended",
+            Self::OutsideMembers => "a zip file with an archive or code outside its members",
+            Self::LinkOut => "a symbolic link that leads out of the directory",
             Self::ThinArchive => "a thin archive, whose members are files of their own",
             Self::NestedLibrary => "a static library within another",
             Self::KernpressArchive => "a kernpress archive",
@@ -142,10 +163,22 @@ impl Unread {
 }
 
 /// What a packager can do in place of opening a kind of file.
-const RECIPES: [(Unread, &str); 10] = [
+const RECIPES: &[(Unread, &str)] = &[
     (Unread::SevenZip, "run `kernpress shrink --in-place` on the folder before it is packed"),
     (Unread::SquashFs, "run `kernpress shrink --in-place` on the folder before mksquashfs"),
     (Unread::Compressed, "shrink its content before that is compressed"),
+    (Unread::OtherCompression, "shrink its content before that is compressed"),
+    (Unread::OtherArchive, "run `kernpress shrink --in-place` on the folder before it is packed"),
+    (
+        Unread::BehindStub,
+        "name it as an input if the archive is a zip file, or else shrink its files before they are packed",
+    ),
+    (
+        Unread::AppendedArchive,
+        "shrink that before it is appended; a zip file is opened if you name a program with no device code",
+    ),
+    (Unread::OutsideMembers, "shrink each part before they are joined"),
+    (Unread::LinkOut, "shrink a copy made with `cp -rL`, or install with `uv --link-mode copy`"),
     (Unread::ThinArchive, "shrink those"),
     (Unread::Zip, "to open it, name it as an input"),
     (Unread::Tar, "to open it, name it as an input"),
@@ -177,8 +210,41 @@ impl FileKind {
             return Self::Unread(what);
         }
         let is_binary = head.starts_with(ELF64_MAGIC) || head.starts_with(ar::MAGIC);
-        if is_binary || Family::of_bare_file(head).is_some() { Self::Host } else { Self::Other }
+        if is_binary || Family::of_bare_file(head).is_some() { Self::Host } else { Self::of_rest(head, name) }
     }
+
+    /// What a file is whose start has no magic that is known.
+    fn of_rest(head: &[u8], name: &Path) -> Self {
+        if head.starts_with(APPLE_DOUBLE_MAGIC) {
+            return Self::Other;
+        }
+        // Text of any name is no archive. Git LFS leaves some in a large file's place.
+        let is_binary = || !archives::is_text(&head[..head.len().min(HEAD_LEN)]);
+        let is_compressed = has_extension(name, COMPRESSED_EXTENSIONS) && is_worth_unpacking(name);
+        let stub = if may_have_stub(head, name) { &head[..head.len().min(STUB_HEAD_LEN)] } else { &[] };
+        if archives::script_has_archive(stub) {
+            let is_zip =
+                has_extension(name, ZIP_EXTENSIONS) && memchr::memmem::find(stub, ZIP_MAGIC).is_some();
+            if is_zip { Self::Package } else { Self::Unread(Unread::BehindStub) }
+        } else if (is_compressed || has_extension(name, OTHER_TAR_EXTENSIONS)) && is_binary() {
+            Self::Unread(Unread::OtherCompression)
+        } else if has_extension(name, OTHER_ARCHIVE_EXTENSIONS) && is_binary() {
+            Self::Unread(Unread::OtherArchive)
+        } else if (has_extension(name, ZIP_EXTENSIONS) || has_extension(name, TAR_EXTENSIONS)) && is_binary()
+        {
+            Self::Unread(Unread::UnreadablePackage)
+        } else {
+            Self::Other
+        }
+    }
+}
+
+/// Whether an archive may lie further in than `HEAD_LEN`: in a script, or in a file that has only the name of a package.
+pub fn may_have_stub(head: &[u8], name: &Path) -> bool {
+    let is_named =
+        [STUB_EXTENSIONS, ZIP_EXTENSIONS, TAR_EXTENSIONS].iter().any(|known| has_extension(name, known))
+            || (has_extension(name, "gz xz zst bz2") && has_extension(&name.with_extension(""), "tar"));
+    head.starts_with(b"#!") || (is_named && !is_package(head, name))
 }
 
 pub fn begins_zip(head: &[u8]) -> bool {
@@ -230,6 +296,10 @@ fn unread(head: &[u8], name: &Path) -> Option<Unread> {
         Some(Unread::UniversalMachO)
     } else if starts_with_any(&COMPRESSED_MAGICS) && is_worth_unpacking(name) {
         Some(Unread::Compressed)
+    } else if archives::begins_other_compression(head) {
+        Some(Unread::OtherCompression)
+    } else if archives::begins_other_archive(head) {
+        Some(Unread::OtherArchive)
     } else {
         None
     }
@@ -253,8 +323,10 @@ fn unread_elf(head: &[u8]) -> Option<Unread> {
 }
 
 fn is_worth_unpacking(name: &Path) -> bool {
+    // The page `ld.so.8.gz` is named as a library would be.
+    let is_manual = name.parent().and_then(Path::parent).is_some_and(|above| above.ends_with("man"));
     let name = name.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.split('.').skip(1).any(|part| WORTH_UNPACKING.contains(&part))
+    !is_manual && name.split('.').skip(1).any(|part| WORTH_UNPACKING.split(' ').any(|known| known == part))
 }
 
 /// Whether `path` ends in one of the space-separated `extensions`, in any letter case.
@@ -270,6 +342,10 @@ pub fn refusal(data: &[u8], expected: &str) -> String {
             return "a package, where one file is expected".into();
         }
         Some(what) => what.describe(),
+        None if FileKind::of(data, Path::new("")) == FileKind::Unread(Unread::BehindStub) => {
+            return "a script with an archive that is not read; shrink its files before they are packed"
+                .into();
+        }
         None if data.is_empty() => "an empty file",
         None => "a file of unknown format",
     };

@@ -1,5 +1,6 @@
 //! Finds the containers in the file that carries the device code.
 
+pub mod archives;
 pub mod compare;
 pub mod detected;
 pub mod file_kind;
@@ -131,10 +132,13 @@ impl<'a> Host<'a> {
         } else {
             host.add_members()?;
         }
-        if let Some(appended) = host.appended()
-            && !host.containers.is_empty()
-        {
-            host.appended_len = appended.bytes(data).len() as u64;
+        if let Some(appended) = host.appended() {
+            if !host.containers.is_empty() {
+                host.appended_len = appended.bytes(data).len() as u64;
+            }
+            if archives::holds_archive(appended.bytes(data)) {
+                host.skipped.push(Skipped::new("", Unread::AppendedArchive));
+            }
         }
         Ok(host)
     }

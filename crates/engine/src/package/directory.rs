@@ -3,21 +3,22 @@
 use super::format::{
     Accept, Destination, Format, Item, NewFile, Properties, Replacement, Storage, Writer, Written,
 };
-use super::kind;
 use super::listing::{Entry, Listing, Role};
 use super::placement::Placement;
+use super::{kind, links_out, unlink};
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Output, Stamp, is_same_file, mirror, temporary};
 use crate::base::sys::map::Mapped;
 use crate::base::sys::os;
 use crate::base::work::{Work, into_inner, lock};
-use crate::host::file_kind::{FileKind, has_extension};
+use crate::host::file_kind::{FileKind, Unread, has_extension};
+use crate::host::skipped::Skipped;
 use crate::report::notes::Note;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
-use std::io::ErrorKind::{DirectoryNotEmpty, NotFound};
+use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use walkdir::WalkDir;
 
 /// How deep directories may nest.
@@ -29,6 +30,7 @@ pub struct Directory {
     pub listing: Arc<Listing>,
     /// That of each entry, from before any file was opened.
     metadata: Vec<Metadata>,
+    links_out: OnceLock<Vec<PathBuf>>,
 }
 
 impl Directory {
@@ -65,7 +67,12 @@ impl Directory {
             listing.push(entry);
             all_metadata.push(metadata);
         }
-        Ok(Self { root: root.into(), listing: Arc::new(listing), metadata: all_metadata })
+        Ok(Self {
+            root: root.into(),
+            listing: Arc::new(listing),
+            metadata: all_metadata,
+            links_out: OnceLock::new(),
+        })
     }
 
     fn entries(&self) -> impl DoubleEndedIterator<Item = (&PathBuf, &Metadata)> {
@@ -121,6 +128,11 @@ impl Format for Directory {
         Mapped::open(&self.root.join(&entry.name))
     }
 
+    fn unopened(&self) -> Vec<Skipped> {
+        let links = self.links_out.get_or_init(|| links_out::find(&self.root, &self.listing));
+        links.iter().map(|link| Skipped::new(link, Unread::LinkOut)).collect()
+    }
+
     fn path_on_disk(&self, entry: &Entry) -> Option<PathBuf> {
         Some(self.root.join(&entry.name))
     }
@@ -139,8 +151,7 @@ struct DirectoryWriter<'a> {
     destination: &'a Destination<'a>,
     /// Whether the output is another directory, and is to be written.
     is_copy: bool,
-    /// Whether each is a directory.
-    removed: Mutex<BTreeMap<PathBuf, bool>>,
+    removed: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl DirectoryWriter<'_> {
@@ -199,38 +210,28 @@ impl Writer for DirectoryWriter<'_> {
         Ok(notes)
     }
 
+    fn check_removable(&self, names: &BTreeSet<PathBuf>) -> Result<()> {
+        if self.destination.dry_run { Ok(()) } else { unlink::check(self.destination.path, names) }
+    }
+
     fn remove(&self, item: &Item) -> Result<()> {
-        let is_directory = self.directory.metadata[item.entry.index].is_dir();
-        lock(&self.removed).insert(item.entry.name.clone(), is_directory);
+        lock(&self.removed).insert(item.entry.name.clone());
         Ok(())
     }
 
     fn finish(self: Box<Self>, _old: &Listing, _accept: Accept) -> Result<Written> {
         let Destination { path: output, dry_run, work, .. } = *self.destination;
         let removed = into_inner(self.removed);
-        // A copy may have them from an earlier run. What is in a directory sorts after it.
-        let remove_all = || {
-            for (name, &is_directory) in removed.iter().rev() {
-                let path = output.join(name);
-                match if is_directory { fs::remove_dir(&path) } else { fs::remove_file(&path) } {
-                    Err(error) if matches!(error.kind(), NotFound | DirectoryNotEmpty) => {}
-                    result => result.in_file(&path)?,
-                }
-            }
-            Result::Ok(())
-        };
+        let mut written = Written::default();
         if !dry_run && !removed.is_empty() {
             work.progress.check()?;
-            temporary::uninterrupted(remove_all)?;
+            // A copy may have them from an earlier run. What is in a directory sorts after it.
+            written.not_removed = temporary::uninterrupted(|| unlink::remove(output, removed.iter().rev()));
         }
         // A directory's mode and date come last, as the one may forbid writing, and writing changes the other.
-        let mut written = Written::default();
         if self.is_copy {
-            let inner = self
-                .directory
-                .entries()
-                .rev()
-                .filter(|(name, own)| own.is_dir() && !removed.contains_key(*name));
+            let inner =
+                self.directory.entries().rev().filter(|(name, own)| own.is_dir() && !removed.contains(*name));
             for name in inner.map(|(name, _)| name.as_path()).chain([Path::new(".")]) {
                 let losses = mirror::folder_attributes(&self.directory.root.join(name), &output.join(name))?;
                 written.notes.extend(losses.into_iter().map(|loss| (name.into(), Note::Lost(loss))));

@@ -1,14 +1,17 @@
 //! What every kind of package gives to the walk: its entries, and a writer for the result.
 
 use super::listing::{Entry, Listing};
+use super::unlink::NotRemoved;
 use crate::base::error::Result;
 use crate::base::output::{Finished, Output, Start};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::codec::{Compression, Level};
 use crate::host::file_kind::FileKind;
+use crate::host::skipped::Skipped;
 use crate::report::notes::Note;
 use crate::report::reason::Reason;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -44,6 +47,11 @@ pub trait Format: Send + Sync {
         _work: &Work,
     ) -> Result<Option<Box<dyn Format>>> {
         Ok(None)
+    }
+
+    /// What may hold device code and is no regular file among its entries, so that no walk meets it.
+    fn unopened(&self) -> Vec<Skipped> {
+        Vec::new()
     }
 
     /// Checks one entry against the package's checksums. `content` is given if it has been read already.
@@ -223,6 +231,8 @@ pub struct Written {
     pub new: Option<NewFile>,
     /// The notes on entries, by name.
     pub notes: Vec<(PathBuf, Note)>,
+    /// What is still there, in a directory that has changed all the same.
+    pub not_removed: Vec<NotRemoved>,
 }
 
 /// Each entry is kept, replaced or removed. Those of a stream come in their order, with the stream's bytes between.
@@ -238,6 +248,11 @@ pub trait Writer: Sync {
     /// `was_opened` says whether anything was concluded from the entry's content.
     fn keep(&self, _item: &Item, _was_opened: bool) -> Result<Vec<Note>> {
         Ok(Vec::new())
+    }
+
+    /// Fails if one of these entries cannot be removed. It is called before anything is written.
+    fn check_removable(&self, _names: &BTreeSet<PathBuf>) -> Result<()> {
+        Ok(())
     }
 
     fn remove(&self, item: &Item) -> Result<()>;
@@ -257,6 +272,6 @@ impl Written {
             return Ok(Self::default());
         }
         new.file.sync()?;
-        Ok(Self { new: Some(new), notes: Vec::new() })
+        Ok(Self { new: Some(new), ..Self::default() })
     }
 }

@@ -5,10 +5,12 @@ use super::listing::{Entry, Role};
 use super::open::{Node, Package};
 use super::rules::Treatment;
 use crate::base::error::{Context, Result};
+use crate::base::glob::Glob;
 use crate::base::output::Attributes;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::host::file_kind::{FileKind, Unread};
+use crate::host::skipped::Skipped;
 use std::path::PathBuf;
 
 pub struct Member<'a> {
@@ -46,6 +48,15 @@ impl Package {
     /// The content of a regular file that `list` has given.
     pub fn content(&self, entry: &Entry, work: &Work) -> Result<Mapped> {
         self.format().content(entry, work)
+    }
+
+    /// What may hold device code and is met by no walk, by its path in this package.
+    pub fn unopened(&self, exclude: &[Glob]) -> Vec<Skipped> {
+        let mut all = self.format().unopened();
+        for skipped in all.iter_mut().filter(|skipped| self.excludes(exclude, &skipped.path)) {
+            skipped.what = Unread::Excluded.describe();
+        }
+        all
     }
 
     /// All uncompressed bytes of a stream that has been unpacked, and so does not go by in a walk.

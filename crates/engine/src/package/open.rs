@@ -91,7 +91,7 @@ impl Node {
 
 /// The outermost form of a package.
 enum Outer {
-    Zip(Zip),
+    Zip(Box<Zip>),
     Tar(Arc<Tar>),
     Other(Box<dyn Format>),
 }
@@ -99,7 +99,7 @@ enum Outer {
 impl Outer {
     fn open(name: &Path, bytes: Mapped, work: &Work) -> Result<Self> {
         if is_zip(&bytes, name) {
-            return Zip::new(bytes).map(Self::Zip);
+            return Zip::new(bytes).map(|zip| Self::Zip(Box::new(zip)));
         } else if bytes.starts_with(DEBIAN_MAGIC) {
             return debian::open(bytes, work).map(Self::Other);
         } else if bytes.starts_with(RPM_MAGIC) {
@@ -118,8 +118,8 @@ impl Outer {
     fn refine(self, work: &Work) -> Result<Package> {
         Ok(match self {
             Self::Zip(zip) => Package::new(match conda::parts(&zip) {
-                Some(parts) => conda::from_zip(zip, parts, work)?,
-                None => Box::new(ZipPackage::new(zip, work)),
+                Some(parts) => conda::from_zip(*zip, parts, work)?,
+                None => Box::new(ZipPackage::new(*zip, work)),
             }),
             Self::Tar(tar) if tar.is_stream() => {
                 Package { guessed: Some(tar.clone()), ..Package::new(plain_tar(tar)) }

@@ -148,6 +148,8 @@ impl Scan<'_> {
             is_read_only,
             has_faults,
         }))?;
-        Ok(Unseen { skipped: walked.answers.into_values().flatten().collect(), errors: walked.faults })
+        let mut skipped = Vec::from_iter(walked.answers.into_values().flatten());
+        skipped.extend(package.unopened(&[]).iter().map(|skipped| skipped.under(&package.path)));
+        Ok(Unseen { skipped, errors: walked.faults })
     }
 }

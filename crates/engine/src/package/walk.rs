@@ -101,6 +101,7 @@ impl Package {
         let walk = Walk { checks: true, stops_at_fault, ..walk };
         loop {
             let writer = self.format().writer(destination)?;
+            writer.check_removable(removed)?;
             let visit = |member: &Member| visit(member, &*writer);
             let walked = Pass::new(self, walk, Some(&*writer), removed, &visit).run()?;
             if let Some(walked) = walked {

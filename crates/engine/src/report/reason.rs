@@ -48,6 +48,8 @@ pub enum Reason {
     CannotKeep(&'static str),
     /// The conda installer would write its prefix into other bytes.
     PrefixInCode,
+    /// Its removal has failed, and an error says why.
+    NotDeleted,
     // The rest are of a whole package.
     NoFileIsCompressed,
     NoDeviceCode,
@@ -82,6 +84,7 @@ impl Reason {
             | Self::NothingToGain { .. }
             | Self::SampleGainsNothing { .. }
             | Self::AlreadyPlain
+            | Self::NotDeleted
             | Self::NoFileIsCompressed
             | Self::NoDeviceCode
             | Self::NoFileCouldShrink
@@ -191,6 +194,7 @@ impl fmt::Display for Reason {
             Self::PrefixInCode => {
                 write!(f, "conda's placeholder for the prefix would no longer be replaced as it was")
             }
+            Self::NotDeleted => write!(f, "it could not be deleted"),
             Self::NoDeviceCode => write!(f, "it has no device code"),
             Self::NoFileCouldShrink => write!(f, "none of its files could be shrunk"),
             Self::NoOpenedFileGains => write!(f, "none of the files that were opened can be made smaller"),

@@ -149,6 +149,10 @@ pub fn symbolic_link(target: &Path, link: &Path) -> io::Result<()> {
 
 pub fn set_link_attributes(_: &Path, _: &Metadata) {}
 
+pub fn check_removable(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn most_open_files() -> u64 {
     1 << 16
 }

@@ -26,7 +26,8 @@ pub fn lines(report: &ShrinkReport, verbose: bool) -> Vec<String> {
     } else {
         lines.extend(largest_changes(report));
     }
-    lines.extend(deleted(report, verbose));
+    // After a failure, nothing else tells what has gone.
+    lines.extend(deleted(report, verbose || !report.errors.is_empty()));
     lines.extend(report.notes.iter().map(|note| format!("note: {note}")));
     if report.dry_run {
         lines.push("dry run: nothing was written".into());

@@ -92,3 +92,59 @@ fn cubins_stay_for_every_gpu_that_runs_them() {
         assert_eq!(crate::device::verdicts::with_status(&report, "lost"), lost, "{flags}");
     }
 }
+
+/// A tree with a file to prune, and three to delete. One of those has a link to it.
+fn tree_to_delete_from() -> Dir {
+    let dir = Dir::new();
+    dir.write("tree/both.hipfb", bundle(&["gfx906", "gfx1100"]));
+    for name in ["a", "locked", "z"] {
+        dir.write(&format!("tree/{name}/other.hipfb"), bundle(&["gfx906"]));
+    }
+    dir.run("ln -s other.hipfb tree/locked/link; cp -a tree before");
+    dir
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn nothing_changes_if_a_file_may_not_be_deleted() {
+    for lock in ["chmod 555 tree/locked", "chmod 1777 tree/locked; root chown -hR 61238 tree/locked"] {
+        let dir = tree_to_delete_from();
+        let (_, errors) = dir.exits(
+            1,
+            &format!(
+                r#"{ROOT_COMMAND}
+                cp "$(command -v kernpress)" .; chmod 777 .; root chown -hR 61237 tree; root {lock}
+                root setpriv --reuid=61237 --regid=61237 --clear-groups env TMPDIR=. ./kernpress shrink --in-place tree --keep gfx1100 --delete-files"#
+            ),
+        );
+        assert_has(&errors, "tree/locked/link: it cannot be deleted, so no file was changed");
+        dir.run(&format!("{ROOT_COMMAND}\nroot chmod -R 777 tree; diff -r before tree"));
+    }
+}
+
+#[test]
+fn a_removal_that_fails_all_the_same_is_an_error_beside_what_has_gone() {
+    let dir = tree_to_delete_from();
+    dir.write(
+        "busy.c",
+        "#include <errno.h>\n#include <fcntl.h>\n#include <string.h>\n#include <unistd.h>
+         int unlink(const char *path) {
+           if (!strstr(path, \"locked/\")) return unlinkat(AT_FDCWD, path, 0);
+           errno = EBUSY;
+           return -1;
+         }",
+    );
+    dir.run("cc -shared -fPIC busy.c -o busy.so");
+    let shrink = "LD_PRELOAD=$PWD/busy.so kernpress shrink --in-place --keep gfx1100 --delete-files";
+    let report: serde_json::Value =
+        serde_json::from_str(&dir.exits(1, &format!("{shrink} tree --json")).0).unwrap();
+    let deleted = report["deleted"].as_array().unwrap().iter().map(|file| &file["path"]);
+    assert_eq!(Vec::from_iter(deleted), ["a/other.hipfb", "z/other.hipfb"]);
+    for name in ["other.hipfb", "link"] {
+        assert_has(&report["errors"].to_string(), &format!("tree/locked/{name}: it was not deleted"));
+    }
+    assert_eq!(report["bytes_after"], dir.len("tree/both.hipfb") + dir.len("tree/locked/other.hipfb"));
+    let (printed, errors) = dir.exits(1, &format!("{shrink} before"));
+    assert_has(&errors, "before/locked/other.hipfb: it was not deleted");
+    ["a/other.hipfb", "z/other.hipfb"].iter().for_each(|name| assert_has(&printed, name));
+}

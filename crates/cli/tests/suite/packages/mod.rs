@@ -5,3 +5,4 @@ mod directories;
 mod printed_reports;
 mod signatures;
 mod skipped;
+mod stubs_and_links;

@@ -5,9 +5,12 @@ use crate::host::file_kind::Unread;
 use crate::host::skipped::Skipped;
 use crate::package::listing::{Entry, Listing};
 use crate::package::removal::{Removal, Rule};
+use crate::package::unlink::NotRemoved;
 use crate::report::findings::{Findings, Members, Sizes};
 use crate::report::loose_savings::LooseSavings;
 use crate::report::notes::Note;
+use crate::report::reason::Reason;
+use std::collections::BTreeSet;
 
 /// Adds what the `rule` has removed from the `listing`, and what it has had to leave.
 pub fn add_findings(rule: Rule, removal: &Removal, listing: &Listing, members: &mut Members) -> Vec<Skipped> {
@@ -37,6 +40,18 @@ fn deleted_file(file: &Entry, rule: Rule) -> Findings {
         changes: rule.changes_of_deleted(file),
         ..Findings::default()
     }
+}
+
+/// Corrects the `findings` on a directory from which some entries would not go.
+pub fn take_back(not_removed: Vec<NotRemoved>, findings: &mut Findings) {
+    let Some(members) = &mut findings.members else { return };
+    let names = BTreeSet::from_iter(not_removed.iter().map(|entry| &entry.name));
+    members.deleted_links.retain(|link| !names.contains(link));
+    for file in members.files.iter_mut().filter(|file| file.is_deleted && names.contains(&file.name)) {
+        file.rejected = Some(Reason::NotDeleted);
+        findings.after.bytes += file.before.bytes;
+    }
+    members.errors.extend(not_removed.into_iter().map(|entry| entry.error));
 }
 
 /// The bytes of the tables for each GPU, which the flag could save.

@@ -82,6 +82,7 @@ impl Job<'_> {
         let mut shrunk = self.add_up(package, walked, &removal);
         let written = writer.finish(&listing, &mut |proposal| shrunk.accept(proposal, &self.settings))?;
         shrunk.findings.members.get_or_insert_default().notes.extend(written.notes);
+        deletion::take_back(written.not_removed, &mut shrunk.findings);
         Ok(Shrunk { new: written.new, ..shrunk })
     }
 
@@ -179,6 +180,7 @@ impl Job<'_> {
         let mut skipped = self.gpus.with_rule(&package.path, selection, |rule| {
             deletion::add_findings(rule, removal, &listing, &mut members)
         });
+        skipped.extend(package.unopened(&options.exclude));
         let mut is_required = !removal.names.is_empty();
         let (mut installed_before, mut installed_after) = (0, 0);
         for entry in &listing.entries {

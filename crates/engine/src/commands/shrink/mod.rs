@@ -5,11 +5,13 @@ mod gpus;
 mod job;
 mod sample;
 mod shrunk;
+mod unopened;
 
 pub use crate::plan::options::{Minimize, ShrinkOptions};
 pub use crate::report::shrink_report::{Deleted, ShrinkReport};
 
 use crate::base::error::{Context, Result};
+use crate::base::output::is_same_file;
 use crate::package::format::{Destination, Storage};
 use crate::package::open::Node;
 use crate::package::placement::Placement;
@@ -21,6 +23,7 @@ use gpus::Gpus;
 use job::Job;
 use std::path::Path;
 use std::sync::Arc;
+use unopened::Demand;
 
 /// What the containers are stored anew for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,11 +61,16 @@ fn shrink_input(input: &Path, output: &Path, options: &ShrinkOptions, expands: b
     let is_directory = matches!(&node, Node::Package(own) if own.properties().storage != Storage::File);
     let shrink = || {
         let gpus = Gpus::new(&node, options)?;
+        let demand = Demand::of(options, expands);
+        if is_directory && !dry_run && !is_same_file(input, output) {
+            demand.iter().try_for_each(|demand| demand.check_ahead(&node))?;
+        }
         let selection = gpus.selection()?;
         let settings = Settings { options: options.clone(), expands, selection, ..Settings::default() };
         let destination = Destination { start: &|| placement.start(), path: output, dry_run, level, work };
         let job = Job { settings, gpus: &gpus };
         let mut shrunk = job.node(&node, Path::new(""), Extent::All, &destination)?;
+        demand.iter().try_for_each(|demand| demand.check(&shrunk.findings))?;
         gpus.add_findings(&job.settings, &mut shrunk.findings)?;
         Result::Ok(shrunk)
     };

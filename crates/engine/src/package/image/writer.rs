@@ -16,9 +16,9 @@ use crate::package::manifest::Hasher;
 use crate::package::tar::file::Tar;
 use crate::package::tar::reader::Options;
 use crate::package::tar::writer::{Edits, NewEntry, TarWriter};
+use crate::package::unlink;
 use crate::report::notes::Note;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -187,12 +187,12 @@ fn write_directory(directory: &Directory, blobs: &Blobs, destination: &Destinati
     }
     pending.sort_by_key(|&(is_at_top, ..)| is_at_top);
     let kept = BTreeSet::from_iter(pending.iter().map(|(_, name, _)| name.clone()));
-    temporary::uninterrupted(|| {
+    let gone = Vec::from_iter(blobs.keys().filter(|name| is_replaced(name) && !kept.contains(*name)));
+    unlink::check(output, gone.iter().copied())?;
+    let not_removed = temporary::uninterrupted(|| {
         pending.into_iter().try_for_each(|(.., file)| file.commit_as_it_is())?;
-        let gone = blobs.keys().filter(|name| is_replaced(name) && !kept.contains(*name));
-        let mut gone = gone.map(|name| output.join(name)).filter(|old| old.exists());
-        gone.try_for_each(|old| fs::remove_file(&old).in_file(&old))
+        Result::Ok(unlink::remove(output, gone))
     })?;
     notes.extend(copy.finish(listing, &mut |_| Ok(true))?.notes);
-    Ok(Written { new: None, notes })
+    Ok(Written { new: None, notes, not_removed })
 }

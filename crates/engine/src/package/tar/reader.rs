@@ -5,7 +5,7 @@ use super::source::Source;
 use crate::base::error::{Context, Result, fail};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::host::file_kind::{FileKind, HEAD_LEN, Unread};
+use crate::host::file_kind::{FileKind, HEAD_LEN, STUB_HEAD_LEN, Unread, may_have_stub};
 use crate::package::format::{Bytes, Item, Piece, Stream};
 use crate::package::listing::{Entry, Listing, Role, Seen, member_name};
 use crate::package::manifest::Hasher;
@@ -133,7 +133,10 @@ impl Reader {
         content: &mut Content,
         work: &Work,
     ) -> Result<Option<Mapped>> {
-        let head = self.source.read(entry.len.min(HEAD_LEN as u64) as usize, work)?;
+        let mut head = self.source.read(entry.len.min(HEAD_LEN as u64) as usize, work)?;
+        if may_have_stub(&head, &entry.name) {
+            head.extend(self.source.read(entry.len.min(STUB_HEAD_LEN as u64) as usize - head.len(), work)?);
+        }
         content.add(&head);
         if entry.role == Role::File {
             let kind = if is_sparse {

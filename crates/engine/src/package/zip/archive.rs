@@ -8,7 +8,7 @@ use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
 use crate::base::sys::map::Mapped;
 use crate::base::text::decode_text;
 use crate::base::work::Work;
-use crate::host::file_kind::{FileKind, HEAD_LEN, has_extension};
+use crate::host::file_kind::{FileKind, HEAD_LEN, STUB_HEAD_LEN, has_extension, may_have_stub};
 use crate::package::kind;
 use crate::package::limits::MAX_MANIFEST;
 use crate::package::manifest::for_each_chunk;
@@ -63,10 +63,11 @@ impl Zip {
     pub fn kind(&self, index: usize) -> Result<FileKind> {
         let member = &self.members[index];
         let mut head = Vec::new();
-        reader::content(&self.bytes, member)?
-            .take(HEAD_LEN as u64)
-            .read_to_end(&mut head)
-            .map_err(damaged)?;
+        let mut content = reader::content(&self.bytes, member)?;
+        content.by_ref().take(HEAD_LEN as u64).read_to_end(&mut head).map_err(damaged)?;
+        if may_have_stub(&head, &member.path) {
+            content.take((STUB_HEAD_LEN - head.len()) as u64).read_to_end(&mut head).map_err(damaged)?;
+        }
         let kind = kind::of_member(&head, &member.path, member.len);
         if member.is_ambiguous && kind.may_hold_code() {
             fail!(

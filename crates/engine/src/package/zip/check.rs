@@ -4,6 +4,7 @@ use super::alignment::Alignments;
 use super::archive::Zip;
 use super::members::ZipMember;
 use super::packed::Packed;
+use super::reader::PART;
 use crate::base::error::{Context, Result, fail};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
@@ -43,7 +44,10 @@ pub fn check_result(
             return new.check_member(at, None, work);
         }
         let stored = |zip: &Zip, member: &ZipMember| zip.bytes.part(member.data.start..member.end);
-        if before.content() != after.content() || !stored(old, before).has_same_bytes(&stored(new, after)) {
+        let (was, is) = (stored(old, before), stored(new, after));
+        // Releasing the pages of a small member costs more than it saves.
+        let is_same = if was.len() < PART { *was == *is } else { was.has_same_bytes(&is) };
+        if before.content() != after.content() || !is_same {
             fail!(Mismatch, "it differs from the input's");
         }
         work.progress.check()

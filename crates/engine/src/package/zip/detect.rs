@@ -2,8 +2,8 @@
 
 use super::ending::Ending;
 use crate::codec::Compression;
-use crate::host::Host;
 use crate::host::file_kind::{FileKind, Unread, ZIP_EXTENSIONS, begins_zip, has_extension};
+use crate::host::{Host, archives};
 use std::path::Path;
 
 /// Whether a file is to be read as a zip file. Its `name` counts too, so that an error says what is wrong with it as one.
@@ -18,12 +18,20 @@ pub fn is_zip(bytes: &[u8], name: &Path) -> bool {
         FileKind::Unread(
             Unread::ElfOfOtherClass | Unread::ElfWithoutSections | Unread::MachO | Unread::UniversalMachO,
         ) => ending().is_some_and(|ending| ending.record.end == bytes.len()),
-        FileKind::Package | FileKind::Unread(_) => false,
-        FileKind::Text | FileKind::Other => {
+        FileKind::Text | FileKind::Other | FileKind::Unread(Unread::BehindStub) => {
             matches!(Compression::of(bytes), Compression::None)
-                && (has_extension(name, ZIP_EXTENSIONS) || ending().is_some())
+                && (has_extension(name, ZIP_EXTENSIONS)
+                    || ending().is_some_and(|ending| follows_a_stub(bytes, &ending)))
         }
+        FileKind::Package | FileKind::Unread(_) => false,
     }
+}
+
+/// Whether a zip file stands by itself. Conda's installers end with a tar file of zip files, and a format that is not known
+/// here may hold one among its own records.
+fn follows_a_stub(bytes: &[u8], ending: &Ending) -> bool {
+    let stub = &bytes[..usize::try_from(ending.origin).unwrap_or(0)];
+    !archives::holds_other_than_zip(stub) && (archives::is_text(stub) || ending.record.end == bytes.len())
 }
 
 /// A program with device code of its own is no mere stub, and is read as a program.

@@ -2,7 +2,7 @@
 
 use super::headers::{CENTRAL_MAGIC, Local, ZIP64_VERSION};
 use crate::base::error::{Result, fail};
-use crate::host::file_kind::{EMPTY_ZIP_MAGIC as END_MAGIC, ZIP_MAGIC};
+use crate::host::archives::{EMPTY_ZIP_MAGIC as END_MAGIC, ZIP_MAGIC};
 use memchr::memmem::rfind_iter;
 use std::ops::Range;
 use zerocopy::little_endian::{U16, U32, U64};

@@ -1,7 +1,7 @@
 //! A member's two headers, as in sections 4.3.7 and 4.3.12 of the APPNOTE. An edit changes only the numbers in them.
 
 use crate::base::error::{Result, fail};
-use crate::host::file_kind::ZIP_MAGIC;
+use crate::host::archives::ZIP_MAGIC;
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -162,6 +162,13 @@ impl<'a> Local<'a> {
 
     pub fn len(&self) -> usize {
         ZIP_MAGIC.len() + size_of::<Common>() + self.name.len() + self.extra.len()
+    }
+
+    /// The bytes that the content takes, unless only a descriptor or zip64's field says that.
+    pub fn stored(&self) -> Option<usize> {
+        let Common { flags, compressed_size, .. } = self.common;
+        (flags.get() & HAS_DESCRIPTOR == 0 && compressed_size != IN_ZIP64_FIELD)
+            .then_some(compressed_size.get() as usize)
     }
 
     /// This header with other extra fields.

@@ -1,13 +1,20 @@
 //! The bytes of a zip file that belong to no member. They are copied, so nothing in them may depend on what changes.
 
 use super::archive::Zip;
+use super::headers::Local;
+use super::members::{DEFLATED, STORED};
 use crate::base::error::{Result, fail};
 use crate::base::work::Work;
-use crate::host::file_kind::ELF64_MAGIC;
+use crate::host::archives;
+use crate::host::file_kind::{ELF64_MAGIC, FileKind, HEAD_LEN};
+use crate::package::listing::member_name;
 use crate::package::manifest::{Algorithm, Hasher};
+use flate2::bufread::DeflateDecoder;
 use kernpress_binary::{Binary, pe};
 use memchr::memmem;
+use std::io::Read;
 use std::ops::Range;
+use std::path::Path;
 
 /// The end of Android's signature, which lies before the central directory, and the start of a Chrome extension.
 const APK_SIGNATURE_MAGIC: &[u8] = b"APK Sig Block 42";
@@ -36,8 +43,20 @@ impl Zip {
     }
 
     /// How many bytes come before the first member.
-    pub fn stub_len(&self) -> usize {
+    fn stub_len(&self) -> usize {
         self.members.iter().map(|member| member.gap.end).min().unwrap_or(self.ending.directory.start)
+    }
+
+    /// Whether any of these bytes may hold device code, such as another zip file in front.
+    pub(super) fn has_unopened_gap(&self) -> bool {
+        self.gaps().filter(|gap| !gap.is_empty()).any(|gap| {
+            let bytes = &self.bytes[gap.clone()];
+            // A program in front has been opened, and has the magics of what it can unpack.
+            if gap.start == 0 && begins_program(bytes) {
+                return FileKind::of(bytes, Path::new("")) != FileKind::Host;
+            }
+            may_hold_code(bytes)
+        })
     }
 
     /// Fails if any of these bytes are seen to depend on the members.
@@ -59,7 +78,7 @@ impl Zip {
             vec![file_len, end, file_len - stub.len(), end - stub.len(), self.ending.directory.start];
         numbers.retain(|&number| number >= LEAST_TELLING);
         // A program's own headers are full of numbers, and it is built before the zip file is.
-        let is_program = pe::begins_file(stub) || stub.starts_with(ELF64_MAGIC);
+        let is_program = begins_program(stub);
         for gap in self.gaps().filter(|gap| !(gap.is_empty() || (is_program && gap.start == 0))) {
             let bytes = &self.bytes[gap.clone()];
             let text = &bytes[..bytes.len().min(MOST_TEXT)];
@@ -99,6 +118,31 @@ impl Zip {
         }
         Ok(false)
     }
+}
+
+/// A tool that replaces a member in place leaves the old one behind. Such members are judged by their first bytes.
+fn may_hold_code(mut gap: &[u8]) -> bool {
+    while let Some(header) = Local::parse(gap) {
+        let Some((content, rest)) = header.stored().and_then(|len| gap[header.len()..].split_at_checked(len))
+        else {
+            return true;
+        };
+        let mut head = Vec::new();
+        let is_read = match header.common.method.get() {
+            STORED => content.take(HEAD_LEN as u64).read_to_end(&mut head).is_ok(),
+            DEFLATED => DeflateDecoder::new(content).take(HEAD_LEN as u64).read_to_end(&mut head).is_ok(),
+            _ => false,
+        };
+        if !is_read || FileKind::of(&head, &member_name(header.name)).may_hold_code() {
+            return true;
+        }
+        gap = rest;
+    }
+    FileKind::of(gap, Path::new("")).may_hold_code() || archives::holds_archive(gap)
+}
+
+fn begins_program(stub: &[u8]) -> bool {
+    pe::begins_file(stub) || stub.starts_with(ELF64_MAGIC)
 }
 
 fn has_decimal(text: &[u8], number: usize) -> bool {

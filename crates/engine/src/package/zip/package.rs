@@ -8,7 +8,8 @@ use crate::base::error::Result;
 use crate::base::sys::map::Mapped;
 use crate::base::sys::os;
 use crate::base::work::{Work, into_inner, lock};
-use crate::host::file_kind::FileKind;
+use crate::host::file_kind::{FileKind, Unread};
+use crate::host::skipped::Skipped;
 use crate::package::format::{
     Accept, Destination, Format, Item, NewFile, Properties, Replacement, Writer, Written,
 };
@@ -70,6 +71,10 @@ impl Format for ZipPackage {
 
     fn content(&self, entry: &Entry, work: &Work) -> Result<Mapped> {
         self.zip.open(entry.index, work)
+    }
+
+    fn unopened(&self) -> Vec<Skipped> {
+        Vec::from_iter(self.zip.has_unopened_gap().then(|| Skipped::new("", Unread::OutsideMembers)))
     }
 
     fn check_entry(&self, entry: &Entry, content: Option<&Mapped>, work: &Work) -> Result<()> {

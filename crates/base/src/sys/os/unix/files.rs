@@ -2,10 +2,11 @@
 
 use crate::sys::os::{Extended, Identity, Rights};
 use rustix::fs::{
-    AtFlags, CWD, Timespec, Timestamps, XattrFlags, fsetxattr, getxattr, linkat, listxattr, utimensat,
+    Access, AtFlags, CWD, Mode, Timespec, Timestamps, XattrFlags, accessat, fsetxattr, getxattr, linkat,
+    listxattr, utimensat,
 };
 use rustix::io::Errno;
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Resource, geteuid, getrlimit};
 use std::fs::{DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io;
 use std::os::fd::AsRawFd;
@@ -128,4 +129,26 @@ pub fn set_link_attributes(link: &Path, metadata: &Metadata) {
 
 pub fn most_open_files() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+/// Fails if removing `path` is seen to be forbidden.
+pub fn check_removable(path: &Path) -> io::Result<()> {
+    let own = path.symlink_metadata()?;
+    let Some(folder) = path.parent() else { return Ok(()) };
+    let denial = |path: &Path, access| accessat(CWD, path, access, AtFlags::EACCESS).err();
+    // Any other error means that the system cannot tell.
+    if let Some(error @ (Errno::ACCESS | Errno::PERM | Errno::ROFS)) =
+        denial(folder, Access::WRITE_OK | Access::EXEC_OK)
+    {
+        return Err(error.into());
+    }
+    let (user, above) = (geteuid(), folder.metadata()?);
+    let is_sticky = Mode::from_raw_mode(above.mode() as _).contains(Mode::SVTX);
+    let is_anothers = !user.is_root() && ![own.uid(), above.uid()].contains(&user.as_raw());
+    // A file that is only read-only gives another error, and can be removed.
+    let is_immutable = !own.is_symlink() && denial(path, Access::WRITE_OK) == Some(Errno::PERM);
+    if (is_sticky && is_anothers) || is_immutable {
+        return Err(Errno::PERM.into());
+    }
+    Ok(())
 }
