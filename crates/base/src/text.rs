@@ -10,10 +10,14 @@ use std::io::Read;
 /// Latin-1 source must keep its value.
 pub fn decode_text(bytes: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(bytes.len());
-    let mut decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
     // Reading from memory cannot fail, and damaged UTF-16 becomes U+FFFD.
-    let _ = decoder.read_to_end(&mut text);
+    let _ = text_reader(bytes).read_to_end(&mut text);
     text
+}
+
+/// Gives the same text as `decode_text`, in parts.
+pub fn text_reader(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 /// Whether a terminal would act on a character instead of showing it. The last two ranges reverse the

@@ -68,6 +68,13 @@ impl Error {
         Self { source: Some(Arc::new(source)), ..self }
     }
 
+    /// Adds a further fault.
+    #[doc(hidden)]
+    pub fn followed_by(mut self, other: Self) -> Self {
+        self.others.push(other);
+        self
+    }
+
     /// Names the file, unless one is named already.
     #[doc(hidden)]
     pub fn in_file(self, path: &Path) -> Self {

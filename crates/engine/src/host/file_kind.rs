@@ -271,10 +271,12 @@ pub fn is_import_library(data: &[u8]) -> bool {
 fn is_package(head: &[u8], name: &Path) -> bool {
     let is_compressed = COMPRESSED_MAGICS.iter().any(|magic| head.starts_with(magic));
     let has_tar_name = has_extension(name, TAR_EXTENSIONS) || has_extension(&name.with_extension(""), "tar");
+    // A tar file with no members has only the two blocks of zeros that end it.
+    let is_empty_tar = head.get(..1024).is_some_and(|blocks| blocks.iter().all(|&byte| byte == 0));
     head.starts_with(DEBIAN_MAGIC)
         || head.starts_with(RPM_MAGIC)
         || (begins_zip(head) && has_extension(name, ZIP_EXTENSIONS))
-        || ((is_compressed || begins_tar(head)) && has_tar_name)
+        || ((is_compressed || begins_tar(head) || is_empty_tar) && has_tar_name)
 }
 
 fn unread(head: &[u8], name: &Path) -> Option<Unread> {

@@ -4,20 +4,24 @@
 //! See <https://docs.conda.io/projects/conda-build/en/stable/resources/package-spec.html>.
 
 use super::format::{Destination, Format, Placeholder};
-use super::listing::{Listing, Role, member_name};
-use super::manifest::{Hasher, json};
+use super::hash::Hasher;
+use super::json::{Fields, Raw};
+use super::limits::MAX_ROWS;
+use super::listing::Listing;
+use super::lists::conda::{parse_paths, paths};
+use super::lists::rows::{self, List, Parser, Row};
 use super::tar::file::Tar;
-use super::tar::package::{Changes, Manifest, TarPackage};
+use super::tar::package::{Changes, Manifest, TarPackage, check_rows};
 use super::tar::reader::Options;
 use super::tar::writer::{Edits, NewTar, TarWriter};
 use super::zip::archive::Zip;
 use super::zip::packed::Packed;
-use crate::base::error::{Context, Error, ErrorKind, Faults, Result};
+use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Finished, Output};
 use crate::base::sys::map::Mapped;
+use crate::base::text::decode_text;
 use crate::base::work::Work;
 use crate::host::compare::FAILED_CHECK;
-use serde_json::Value;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -39,8 +43,8 @@ struct Conda {
     /// The tar file with the description. In the older form it has the files too.
     info: Arc<Tar>,
     zip: Option<(Zip, Parts)>,
-    /// The content of `paths.json`, which the oldest packages lack.
-    paths: Value,
+    /// The rows of `paths.json` that are regular files. The oldest packages lack it.
+    files: Vec<Row>,
     placeholders: BTreeMap<PathBuf, Placeholder>,
 }
 
@@ -52,8 +56,15 @@ pub fn parts(zip: &Zip) -> Option<Parts> {
     Some(Parts { files: find("pkg-")?, info: find("info-")? })
 }
 
-pub fn is_in(tar: &Listing) -> bool {
+pub fn may_be_in(tar: &Listing) -> bool {
     tar.find(PATHS).is_some()
+}
+
+/// Any tar file may have a file of that name, so its content counts.
+pub fn is_in(tar: &Tar, work: &Work) -> Result<bool> {
+    let Some((_, text)) = tar.manifest(PATHS, work)? else { return Ok(false) };
+    let is_likely = memchr::memmem::find(&text, b"\"_path\"").is_some();
+    Ok(is_likely && !List::parse(&text, parse_paths).at(PATHS)?.tables.is_empty())
 }
 
 pub fn from_zip(zip: Zip, parts: Parts, work: &Work) -> Result<Box<dyn Format>> {
@@ -67,54 +78,35 @@ pub fn from_tar(tar: Arc<Tar>, work: &Work) -> Result<Box<dyn Format>> {
     Ok(TarPackage::with(tar.clone(), Conda::new(tar, None, work)?))
 }
 
-/// The items of `paths.json`, each with its file's name.
-fn items(paths: &Value) -> impl Iterator<Item = (PathBuf, &Value)> {
-    let items = paths["paths"].as_array().into_iter().flatten();
-    items.filter_map(|item| Some((member_name(item["_path"].as_str()?.as_bytes()), item)))
-}
-
 impl Conda {
     fn new(info: Arc<Tar>, zip: Option<(Zip, Parts)>, work: &Work) -> Result<Self> {
-        let paths = match info.manifest(PATHS, work)? {
-            Some((_, text)) => json(&text).at(PATHS)?,
-            None => Value::Null,
-        };
-        let mut placeholders = BTreeMap::new();
-        for (name, item) in items(&paths) {
-            if let Some(text) = item["prefix_placeholder"].as_str() {
-                let has_offsets = !item["offsets"].is_null();
-                placeholders.insert(name, Placeholder { text: text.into(), has_offsets });
-            }
-        }
-        Ok(Self { info, zip, paths, placeholders })
-    }
-
-    /// The new text of `paths.json`. A symbolic link is listed with its target's hash and size.
-    fn new_paths(&self, changes: &Changes) -> Vec<u8> {
-        let mut paths = self.paths.clone();
-        if let Some(list) = paths.get_mut("paths").and_then(Value::as_array_mut) {
-            list.retain(|item| !item["_path"].as_str().is_some_and(|name| changes.has_lost(name.as_bytes())));
-            for item in list.iter_mut().filter_map(Value::as_object_mut) {
-                let name = item.get("_path").and_then(Value::as_str).unwrap_or_default();
-                let entry = changes.old.resolve_file(&member_name(name.as_bytes()));
-                if let Some(new) = entry.and_then(|entry| changes.new_content(entry)) {
-                    item.entry("sha256").and_modify(|old| *old = new.digest.clone().into());
-                    item.entry("size_in_bytes").and_modify(|old| *old = new.len.into());
+        let (mut files, mut placeholders) = (Vec::new(), BTreeMap::new());
+        if let Some((_, content)) = info.manifest(PATHS, work)? {
+            rows::check_len(content.len() as u64).at(PATHS)?;
+            let text = decode_text(&content);
+            let see = |row: &Row, fields: &Fields| {
+                let string = |name: &str| fields.get(name).and_then(Raw::string);
+                if string("path_type").is_some_and(|kind| kind == "hardlink") {
+                    files.push(row.clone());
                 }
+                if let (Some(name), Some(text)) = (row.member_name(), string("prefix_placeholder")) {
+                    let has_offsets = fields.get("offsets").is_some_and(|offsets| !offsets.is_null());
+                    placeholders.insert(name, Placeholder { text, has_offsets });
+                }
+            };
+            if Raw::new(&text).and_then(|top| paths(&text, top, see)).is_none() {
+                fail!(Damaged, "{PATHS} is no list of up to {MAX_ROWS} paths in JSON");
             }
         }
-        format!("{paths:#}").into_bytes()
+        Ok(Self { info, zip, files, placeholders })
     }
 
     fn new_info(&self, changes: &Changes, work: &Work) -> Result<Edits> {
         let mut edits = Edits::new();
-        if let Some((index, _)) = self.info.manifest(PATHS, work)? {
-            edits.insert(index, vec![Mapped::from(self.new_paths(changes)).into()]);
-        }
-        if let Some((index, list)) = self.info.manifest(FILES, work)? {
-            let lines = list.split_inclusive(|&byte| byte == b'\n');
-            let kept = lines.filter(|line| !changes.has_lost(line.trim_ascii_end()));
-            edits.insert(index, vec![Mapped::from(Vec::from_iter(kept.flatten().copied())).into()]);
+        for (name, parser) in [(PATHS, parse_paths as Parser), (FILES, rows::names)] {
+            if let Some((index, text)) = self.info.manifest(name, work)? {
+                edits.insert(index, vec![changes.update(&text, parser).at(name)?.into()]);
+            }
         }
         Ok(edits)
     }
@@ -127,24 +119,7 @@ impl Manifest for Conda {
 
     /// Checks each file that `paths.json` lists.
     fn check(&self, listing: &Listing) -> Result<()> {
-        let mut faults = Faults::default();
-        for (name, item) in items(&self.paths).filter(|(_, item)| item["path_type"] == "hardlink") {
-            let cause = match listing.find_file(&name) {
-                Some(entry) if entry.role != Role::File => continue,
-                Some(entry)
-                    if item["sha256"]
-                        .as_str()
-                        .is_none_or(|hash| Some(hash) == entry.seen.digest.as_deref())
-                        && item["size_in_bytes"].as_u64().is_none_or(|len| len == entry.len) =>
-                {
-                    continue;
-                }
-                Some(_) => "does not have the hash and size in paths.json",
-                None => "is in paths.json, but not in the package",
-            };
-            faults.add(Error::new(ErrorKind::Damaged, format_args!("{} {cause}", name.display())));
-        }
-        faults.into_result()
+        check_rows(self.files.iter(), listing, "paths.json")
     }
 
     fn placeholder(&self, name: &Path) -> Option<&Placeholder> {
@@ -155,14 +130,11 @@ impl Manifest for Conda {
         self.zip.as_ref().map(|(zip, _)| &zip.bytes)
     }
 
-    fn update_within(&self, changes: &Changes, work: &Work) -> Result<Edits> {
-        if self.zip.is_some() { Ok(Edits::new()) } else { self.new_info(changes, work) }
-    }
-
     fn finish(&self, new: NewTar, changes: &Changes, destination: &Destination) -> Result<Finished> {
         let Destination { start, level, work, .. } = *destination;
         let check = |info: Tar| Self::new(Arc::new(info), None, work)?.check(&new.listing);
         let Some((zip, parts)) = &self.zip else {
+            // Here the manifest is a member, and has been updated as such.
             check(new.tar).at(FAILED_CHECK)?;
             return Ok(new.file);
         };

@@ -4,19 +4,20 @@
 //! <https://manpages.debian.org/deb-control.5>.
 
 use super::format::{Destination, Format};
-use super::listing::{Listing, Role, member_name};
-use super::manifest::Hasher;
+use super::hash::Hasher;
+use super::listing::Listing;
+use super::lists::dpkg;
+use super::lists::rows::{self, List};
 use super::tar::file::Tar;
-use super::tar::package::{Changes, Manifest, TarPackage};
+use super::tar::package::{Changes, Manifest, TarPackage, check_rows};
 use super::tar::reader::Options;
 use super::tar::writer::{Edits, NewTar, TarWriter};
-use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
+use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Finished, Output};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::host::compare::FAILED_CHECK;
 use kernpress_binary::ar::{self, RawMember};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 const CONTROL_MEMBER: &str = "control.tar";
@@ -24,7 +25,6 @@ const DATA_MEMBER: &str = "data.tar";
 /// How the members begin that debsigs and dpkg-sig add.
 const SIGNATURE_MEMBER: &str = "_gpg";
 const SUMS: &str = "md5sums";
-const SUM_LEN: usize = 32;
 /// The list of configuration files.
 const CONFIGURATION: &str = "conffiles";
 const FIELDS: &str = "control";
@@ -34,8 +34,8 @@ const INSTALLED_SIZE: &[u8] = b"Installed-Size:";
 struct Debian {
     bytes: Mapped,
     control: Tar,
-    /// The content of md5sums, which may be missing.
-    sums: Vec<u8>,
+    /// It is empty if md5sums is missing.
+    sums: List,
     data: Mapped,
     is_signed: bool,
 }
@@ -49,36 +49,18 @@ fn is(member: &RawMember, name: &str) -> bool {
     member.name().starts_with(name.as_bytes())
 }
 
-/// The file that a line of md5sums is about. The sum comes first, then a space, and another or a star.
-fn summed_name(line: &[u8]) -> Option<PathBuf> {
-    let name = line.strip_suffix(b"\n").unwrap_or(line).get(SUM_LEN..)?.strip_prefix(b" ")?.get(1..)?;
-    Some(member_name(name.strip_suffix(b"\r").unwrap_or(name)))
-}
-
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split_inclusive(|&byte| byte == b'\n')
-}
-
-/// A line of md5sums as it must be after the `changes`.
-fn new_sum(line: &[u8], changes: &Changes) -> Vec<u8> {
-    let Some(name) = summed_name(line) else { return line.into() };
-    if changes.has_lost(name.as_os_str().as_encoded_bytes()) {
-        return Vec::new();
-    }
-    match changes.old.find_file(&name).and_then(|entry| changes.new_content(entry)) {
-        Some(new) => [new.digest.as_bytes(), &line[SUM_LEN..]].concat(),
-        None => line.into(),
-    }
-}
-
 /// The installed size moves by the files' difference, as tools differ in what else they count.
-fn new_field(line: &[u8], old_files: &Listing, new_files: &Listing) -> Vec<u8> {
+fn new_fields(text: &[u8], old_files: &Listing, new_files: &Listing) -> Vec<u8> {
     let installed_size = |listing: &Listing| listing.files().map(|entry| entry.len.div_ceil(1024)).sum();
-    let (name, value) = line.split_at(INSTALLED_SIZE.len().min(line.len()));
-    let old = str::from_utf8(value).ok().and_then(|value| value.trim().parse::<u64>().ok());
-    let Some(old) = old.filter(|_| name.eq_ignore_ascii_case(INSTALLED_SIZE)) else { return line.into() };
-    let new = old.saturating_add(installed_size(new_files)).saturating_sub(installed_size(old_files));
-    [name, format!(" {new}").as_bytes(), &value[value.trim_ascii_end().len()..]].concat()
+    let [old_size, new_size]: [u64; 2] = [old_files, new_files].map(installed_size);
+    let new_line = |line: &[u8]| {
+        let (name, value) = line.split_at(INSTALLED_SIZE.len().min(line.len()));
+        let old = str::from_utf8(value).ok().and_then(|value| value.trim().parse::<u64>().ok());
+        let Some(old) = old.filter(|_| name.eq_ignore_ascii_case(INSTALLED_SIZE)) else { return line.into() };
+        let new = old.saturating_add(new_size).saturating_sub(old_size);
+        [name, format!(" {new}").as_bytes(), &value[value.trim_ascii_end().len()..]].concat()
+    };
+    text.split_inclusive(|&byte| byte == b'\n').flat_map(new_line).collect()
 }
 
 impl Debian {
@@ -94,7 +76,8 @@ impl Debian {
         };
         let (control, data) = (Tar::new(find(CONTROL_MEMBER)?, false), find(DATA_MEMBER)?);
         let sums = control.manifest(SUMS, work).at(CONTROL_MEMBER)?;
-        let sums = sums.map(|(_, sums)| sums.to_vec()).unwrap_or_default();
+        let sums =
+            sums.map(|(_, sums)| List::parse(&sums, dpkg::parse)).transpose().at(SUMS)?.unwrap_or_default();
         let is_signed = members.iter().any(|member| is(member, SIGNATURE_MEMBER));
         Ok(Self { bytes, control, sums, data, is_signed })
     }
@@ -102,20 +85,16 @@ impl Debian {
     fn new_control(&self, new: &Listing, changes: &Changes, destination: &Destination) -> Result<Mapped> {
         let Destination { level, work, .. } = *destination;
         let mut edits = Edits::new();
-        let mut edit = |name: &str, new_line: &dyn Fn(&[u8]) -> Vec<u8>| {
+        let mut edit = |name: &str, update: &dyn Fn(&Mapped) -> Result<Mapped>| {
             if let Some((index, text)) = self.control.manifest(name, work)? {
-                edits.insert(
-                    index,
-                    vec![Mapped::from(Vec::from_iter(lines(&text).flat_map(new_line))).into()],
-                );
+                rows::check_len(text.len() as u64).at(name)?;
+                edits.insert(index, vec![update(&text).at(name)?.into()]);
             }
             Result::Ok(())
         };
-        edit(SUMS, &|line| new_sum(line, changes))?;
-        edit(FIELDS, &|line| new_field(line, changes.old, new))?;
-        edit(CONFIGURATION, &|line| {
-            if changes.has_lost(line.trim_ascii_end()) { vec![] } else { line.into() }
-        })?;
+        edit(SUMS, &|text| changes.update(text, dpkg::parse))?;
+        edit(CONFIGURATION, &|text| changes.update(text, rows::names))?;
+        edit(FIELDS, &|text| Ok(new_fields(text, changes.old, new).into()))?;
         let new =
             TarWriter::new(&self.control, &Output::scratch, level, work).apply(&edits, Options::default())?;
         Ok(new.map_or_else(|| self.control.bytes.clone(), |new| new.tar.bytes))
@@ -124,27 +103,12 @@ impl Debian {
 
 impl Manifest for Debian {
     fn hashes(&self) -> Options {
-        Options { digest: (!self.sums.is_empty()).then(Hasher::md5), ..Options::default() }
+        Options { digest: (!self.sums.text.is_empty()).then(Hasher::md5), ..Options::default() }
     }
 
     /// Checks each file that md5sums lists.
     fn check(&self, listing: &Listing) -> Result<()> {
-        let mut faults = Faults::default();
-        for (line, name) in lines(&self.sums).filter_map(|line| Some((line, summed_name(line)?))) {
-            let is_listed = |digest: &String| line[..SUM_LEN].eq_ignore_ascii_case(digest.as_bytes());
-            let cause = match listing.find_file(&name) {
-                // Some tools list symbolic links too.
-                Some(entry)
-                    if entry.role != Role::File || entry.seen.digest.as_ref().is_some_and(is_listed) =>
-                {
-                    continue;
-                }
-                Some(_) => "does not have the sum in md5sums",
-                None => "is in md5sums, but not in the package",
-            };
-            faults.add(Error::new(ErrorKind::Damaged, format_args!("{} {cause}", name.display())));
-        }
-        faults.into_result()
+        check_rows(self.sums.rows(), listing, SUMS)
     }
 
     fn outer_file(&self) -> Option<&Mapped> {

@@ -109,7 +109,7 @@ impl Directory {
 impl Format for Directory {
     fn properties(&self) -> Properties {
         let len = self.listing.files().map(|file| file.len).sum();
-        Properties { len, storage: Storage::SeparateFiles, can_be_sampled: true, ..Properties::default() }
+        Properties { len, storage: Storage::SeparateFiles, has_random_access: true, ..Properties::default() }
     }
 
     fn list(&self, _work: &Work) -> Result<Arc<Listing>> {
@@ -210,7 +210,8 @@ impl Writer for DirectoryWriter<'_> {
         Ok(notes)
     }
 
-    fn check_removable(&self, names: &BTreeSet<PathBuf>) -> Result<()> {
+    fn check_removable(&self, entries: &BTreeSet<usize>) -> Result<()> {
+        let names = entries.iter().map(|&index| &self.directory.listing.entries[index].name);
         if self.destination.dry_run { Ok(()) } else { unlink::check(self.destination.path, names) }
     }
 

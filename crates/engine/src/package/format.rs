@@ -1,8 +1,9 @@
 //! What every kind of package gives to the walk: its entries, and a writer for the result.
 
 use super::listing::{Entry, Listing};
+use super::merged::Stack;
 use super::unlink::NotRemoved;
-use crate::base::error::Result;
+use crate::base::error::{Result, fail};
 use crate::base::output::{Finished, Output, Start};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
@@ -11,7 +12,7 @@ use crate::host::file_kind::FileKind;
 use crate::host::skipped::Skipped;
 use crate::report::notes::Note;
 use crate::report::reason::Reason;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -74,6 +75,16 @@ pub trait Format: Send + Sync {
         None
     }
 
+    /// The indices of the members that sign it, and that a changed package lacks.
+    fn signatures(&self) -> BTreeSet<usize> {
+        BTreeSet::new()
+    }
+
+    /// The images that its members are the layers of.
+    fn stacks(&self) -> &[Stack] {
+        &[]
+    }
+
     /// Begins a new version of the package.
     fn writer<'a>(&'a self, destination: &'a Destination) -> Result<Box<dyn Writer + 'a>>;
 }
@@ -88,12 +99,14 @@ pub struct Properties {
     pub is_signed: bool,
     /// Whether even a command that only looks at its files checks them.
     pub is_always_checked: bool,
+    /// Whether its installer refuses a file that does not match the manifest, so that this is never harmless.
+    pub is_checked_on_install: bool,
     /// Whether its members are layers, which are unpacked too when it is installed.
     pub has_layers: bool,
     /// Whether it is a plain zip or tar file, and so may be a kind of package that is not known here.
     pub is_generic: bool,
-    /// Whether its members are stored apart, so that a few can be tried before the rest.
-    pub can_be_sampled: bool,
+    /// Whether its members are stored apart, so that some can be read before the rest at little cost.
+    pub has_random_access: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -250,12 +263,20 @@ pub trait Writer: Sync {
         Ok(Vec::new())
     }
 
-    /// Fails if one of these entries cannot be removed. It is called before anything is written.
-    fn check_removable(&self, _names: &BTreeSet<PathBuf>) -> Result<()> {
+    /// Fails if one of the entries at these indices cannot be removed. It is called before anything is written.
+    fn check_removable(&self, _entries: &BTreeSet<usize>) -> Result<()> {
         Ok(())
     }
 
+    /// Says, in its turn, that an entry which is kept may still be replaced after the walk.
+    fn postpone(&self, _entry: &Entry) {}
+
     fn remove(&self, item: &Item) -> Result<()>;
+
+    /// Replaces some `files` in a layer after the walk, whether or not that has been replaced itself.
+    fn amend(&self, _layer: &Entry, _files: BTreeMap<PathBuf, Mapped>) -> Result<()> {
+        fail!(Unsupported, "it has no layers")
+    }
 
     fn copy(&self, _bytes: &Bytes) -> Result<()> {
         Ok(())

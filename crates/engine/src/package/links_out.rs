@@ -20,7 +20,7 @@ pub fn find(root: &Path, listing: &Listing) -> Vec<PathBuf> {
             Err(error) => error.kind() == std::io::ErrorKind::PermissionDenied,
         }
     };
-    listing.links().map(|(link, _)| link).filter(leads_out).cloned().collect()
+    listing.links().map(|(link, _)| &link.name).filter(leads_out).cloned().collect()
 }
 
 /// A store names its files by their hashes, so the link's `name` counts as well as the target's own.

@@ -43,9 +43,21 @@ impl<'a> Lookup<'a> {
                 ..Item::default()
             });
         }
-        let Some(item) = item else { return Ok(None) };
+        item.map(|item| self.member(item)).transpose()
+    }
+
+    /// The entry at `index`, which a later one of its name may have replaced.
+    pub fn get(&mut self, index: usize) -> Result<Member<'a>> {
+        self.listing()?;
+        let listing = self.package.list(self.walk.work)?;
+        let entry = listing.entries[index].clone();
+        self.member(Item { names: listing.names(&entry), entry, ..Item::default() })
+    }
+
+    fn member(&self, item: Item) -> Result<Member<'a>> {
         let kind = self.package.blame(&item.entry, self.package.kind(&item.entry))?;
-        Ok(Some(Member { package: self.package, treatment: self.rules.treatment(&item.names, kind), item }))
+        let treatment = self.rules.treatment(&item.names, kind);
+        Ok(Member { package: self.package, treatment, item, is_removed: false })
     }
 
     fn read_up_to(&mut self, name: Option<&Path>) -> Result<Option<Item>> {

@@ -2,7 +2,7 @@
 
 use super::format::{Item, Placeholder};
 use super::listing::{Entry, Role};
-use super::open::{Node, Package};
+use super::open::{Address, Node, Package};
 use super::rules::Treatment;
 use crate::base::error::{Context, Result};
 use crate::base::glob::Glob;
@@ -17,6 +17,8 @@ pub struct Member<'a> {
     pub package: &'a Package,
     pub item: Item,
     pub treatment: Treatment,
+    /// Whether the writer is told to remove it, whatever the command answers.
+    pub is_removed: bool,
 }
 
 /// What a member turns out to be.
@@ -71,6 +73,17 @@ impl Member<'_> {
         self.package.path.join(&self.item.entry.name)
     }
 
+    pub fn address(&self) -> Address {
+        self.package.address().of_member(&self.item.entry)
+    }
+
+    /// Whether its bytes lie in the input as they are.
+    pub(super) fn is_on_disk(&self) -> bool {
+        self.package.is_on_disk
+            && self.package.properties().compression.is_none()
+            && !self.item.entry.is_deflated
+    }
+
     pub fn bytes(&self, work: &Work) -> Result<Mapped> {
         match &self.item.content {
             Some(content) => Ok(content.clone()),
@@ -106,6 +119,9 @@ impl Member<'_> {
         };
         let Some(mut package) = package else { return see(Content::Unread(Unread::UnreadablePackage)) };
         package.path = self.path();
+        package.position = [&self.package.position[..], &[entry.index]].concat();
+        package.is_layer = self.package.properties().has_layers;
+        package.is_on_disk = self.is_on_disk();
         package.depth = self.package.depth_within();
         see(Content::Node(&Node::Package(Box::new(package))))
     }

@@ -4,6 +4,7 @@ use super::directory::Directory;
 use super::format::{Format, Properties, Storage};
 use super::image::{self, detect};
 use super::listing::{Entry, Listing};
+use super::merged::Stack;
 use super::spool::MOST_KEPT;
 use super::tar::file::Tar;
 use super::tar::package::TarPackage;
@@ -16,6 +17,7 @@ use crate::base::glob::Glob;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::host::file_kind::{DEBIAN_MAGIC, FileKind, RPM_MAGIC, begins_tar, has_extension};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -32,12 +34,48 @@ pub enum Node {
 pub struct Package {
     /// Its path in the input, which is empty for the input itself.
     pub path: PathBuf,
+    /// The indices of the entries that lead to it.
+    pub(super) position: Vec<usize>,
+    /// Whether it is a layer of an image.
+    pub(super) is_layer: bool,
+    /// Whether its bytes lie in the input as they are, and not in a temporary file.
+    pub(super) is_on_disk: bool,
     /// How many packages lie around it. A directory is none.
     pub(super) depth: usize,
     first: Opened,
     /// A stream is taken for a plain tar file until its end shows otherwise. This is what it has turned out to be.
     corrected: OnceLock<Opened>,
     guessed: Option<Arc<Tar>>,
+}
+
+/// Which file or package of an input is meant. A path alone does not tell, as a tar file may have a name twice.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Address {
+    position: Vec<usize>,
+    pub path: PathBuf,
+}
+
+impl Address {
+    pub fn of_member(&self, entry: &Entry) -> Self {
+        Self { position: [&self.position[..], &[entry.index]].concat(), path: self.path.join(&entry.name) }
+    }
+
+    /// Its index in the package at `outer`, if it is a member of that.
+    pub fn index_in(&self, outer: &Self) -> Option<usize> {
+        let (&index, start) = self.position.split_last()?;
+        (start == outer.position).then_some(index)
+    }
+
+    /// That of the image, if this is a layer's.
+    pub fn outer(mut self) -> Self {
+        self.position.pop();
+        self.path.pop();
+        self
+    }
+
+    pub fn lies_in(&self, outer: &Self) -> bool {
+        self.position.len() > outer.position.len() && self.position.starts_with(&outer.position)
+    }
 }
 
 struct Opened {
@@ -119,7 +157,7 @@ impl Outer {
         Ok(match self {
             Self::Zip(zip) => Package::new(match conda::parts(&zip) {
                 Some(parts) => conda::from_zip(*zip, parts, work)?,
-                None => Box::new(ZipPackage::new(*zip, work)),
+                None => Box::new(ZipPackage::new(*zip, work)?),
             }),
             Self::Tar(tar) if tar.is_stream() => {
                 Package { guessed: Some(tar.clone()), ..Package::new(plain_tar(tar)) }
@@ -135,11 +173,11 @@ fn plain_tar(tar: Arc<Tar>) -> Box<dyn Format> {
 }
 
 fn may_be_special(tar: &Listing) -> bool {
-    conda::is_in(tar) || detect::may_be_in(tar)
+    conda::may_be_in(tar) || detect::may_be_in(tar)
 }
 
 fn listed_tar(tar: Arc<Tar>, work: &Work) -> Result<Box<dyn Format>> {
-    if conda::is_in(&*tar.list(work)?) {
+    if conda::is_in(&tar, work)? {
         conda::from_tar(tar, work)
     } else if detect::is_in(&tar, work)? {
         image::package::from_tar(tar, work)
@@ -152,6 +190,9 @@ impl Package {
     pub(super) fn new(format: Box<dyn Format>) -> Self {
         Self {
             path: PathBuf::new(),
+            position: Vec::new(),
+            is_layer: false,
+            is_on_disk: true,
             depth: 0,
             first: format.into(),
             corrected: OnceLock::new(),
@@ -181,6 +222,33 @@ impl Package {
             return Ok(None);
         }
         outer?.refine(work).map(Some)
+    }
+
+    pub fn address(&self) -> Address {
+        Address { position: self.position.clone(), path: self.path.clone() }
+    }
+
+    pub fn is_layer(&self) -> bool {
+        self.is_layer
+    }
+
+    pub fn is_input(&self) -> bool {
+        self.position.is_empty()
+    }
+
+    /// The path in the input of all that is installed together with its files. For a layer, that is its image.
+    pub(super) fn installed_tree(&self) -> &Path {
+        self.path.parent().filter(|_| self.is_layer).unwrap_or(&self.path)
+    }
+
+    /// The indices of the members that sign it, and that a changed package lacks.
+    pub fn signatures(&self) -> BTreeSet<usize> {
+        self.format().signatures()
+    }
+
+    /// The images that its members are the layers of.
+    pub fn stacks(&self) -> &[Stack] {
+        self.format().stacks()
     }
 
     /// How many packages lie around its members.

@@ -1,47 +1,52 @@
-//! Which entries of a package no GPU that stays needs: the one rule that `--delete-files` follows and `verify` applies.
+//! Which entries no GPU that stays needs: the one rule that `--delete-files` follows and `verify` applies.
 
 use super::listing::{Entry, Listing, MAX_LINKS, Role};
-use super::survey::Survey;
-use crate::base::glob::Glob;
 use crate::device::file_name::{self, Named};
 use crate::device::selection::Selection;
-use crate::device::verdict::{Change, table_targets};
-use std::collections::BTreeSet;
+use kernpress_format::target::Target;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-/// What decides on the entries of one package.
-#[derive(Debug, Clone, Copy)]
+/// What decides on the entries of one package, or of an image's layers together. Entries go by their indices.
 pub struct Rule<'a> {
-    pub survey: &'a Survey,
+    pub listing: &'a Listing,
     pub selection: &'a Selection,
-    pub exclude: &'a [Glob],
-    /// The package's own path in the input.
-    pub outer: &'a Path,
+    /// The targets of a file that holds nothing but device code.
+    pub targets_of: &'a dyn Fn(usize) -> Option<&'a [Target]>,
+    pub is_excluded: &'a dyn Fn(usize) -> bool,
+    /// The entries that must stay, whatever they are.
+    pub held: &'a BTreeSet<usize>,
 }
 
-/// What can go from one package.
-#[derive(Debug, Default)]
-pub struct Removal {
-    /// The files, the links to them, and the directories of a GPU that they leave empty.
-    pub names: BTreeSet<PathBuf>,
-    /// Those of them that are the first names of files, and those that are directories.
-    pub files: BTreeSet<PathBuf>,
-    pub directories: BTreeSet<PathBuf>,
-    /// The bytes of the files, once installed.
-    pub bytes: u64,
-    /// The files that would go but for a pattern.
-    pub excluded: Vec<PathBuf>,
-    /// The files that would go, but that a GPU which stays may open: by another name, or in place of its own.
-    pub shared: Vec<PathBuf>,
-    /// The files that are named for GPUs that go, but are of no known kind.
-    pub unknown: Vec<PathBuf>,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    /// It is such a file, a link to one, or a GPU's directory that they leave empty.
+    Removed,
+    /// It would go but for a pattern.
+    Excluded,
+    /// It would go, but a GPU that stays may open it: by another name, or in place of its own.
+    Shared,
+    /// It would go, but an earlier entry of its name would then come back, or it is held.
+    Covering,
+    /// It is named for GPUs that go, but is of no known kind.
+    Unknown,
+}
+
+/// The entries that have none simply stay.
+pub type Fates = BTreeMap<usize, Fate>;
+
+/// A symbolic link, and the name that it leads to.
+struct Link<'a> {
+    entry: &'a Entry,
+    text: &'a Path,
+    end: Option<PathBuf>,
 }
 
 /// The files and directories that links lead to: by their paths, or else by their names alone.
 struct Wanted<'a> {
-    paths: BTreeSet<&'a Path>,
-    names: BTreeSet<&'a OsStr>,
+    paths: HashSet<&'a Path>,
+    names: HashSet<&'a OsStr>,
 }
 
 impl Wanted<'_> {
@@ -49,6 +54,20 @@ impl Wanted<'_> {
         entry.ancestors().any(|path| self.paths.contains(path))
             || entry.iter().any(|part| self.names.contains(part))
     }
+}
+
+/// These names and all the directories that they lie in.
+fn with_directories<'a>(names: impl Iterator<Item = &'a Path>) -> HashSet<&'a Path> {
+    let mut all = HashSet::new();
+    for name in names {
+        // One that is there has brought those above it.
+        name.ancestors().all(|own| all.insert(own));
+    }
+    all
+}
+
+fn is_removed(fates: &Fates, index: usize) -> bool {
+    fates.get(&index) == Some(&Fate::Removed)
 }
 
 impl Rule<'_> {
@@ -62,106 +81,148 @@ impl Rule<'_> {
         file_name::gpus(name).iter().any(|named| !self.selection.rules_out(named))
     }
 
-    fn is_excluded(&self, name: &Path) -> bool {
-        Glob::any_matches(self.exclude, &self.outer.join(name))
-    }
-
-    /// Whether a file is only for other GPUs. A kernel's content says so, and a table's name.
-    fn is_needless(&self, file: &Entry, names: &[PathBuf]) -> bool {
-        match self.survey.targets_of(&self.outer.join(&file.name)) {
-            Some(targets) => self.selection.leaves_nothing(targets),
-            None => names.iter().all(|name| file_name::is_table(name) && self.is_named_for_others(name)),
+    /// What a GPU that stays may reach through the `links`.
+    fn wanted<'a>(&self, links: &'a [Link]) -> Wanted<'a> {
+        let (mut reached, mut others): (Vec<_>, Vec<_>) = links
+            .iter()
+            .partition(|link| self.is_wanted(&link.entry.name) || (self.is_excluded)(link.entry.index));
+        let mut wanted = Wanted { paths: HashSet::new(), names: HashSet::new() };
+        if reached.is_empty() {
+            return wanted;
         }
-    }
-
-    /// What a GPU that stays may reach through the `links`, each of which is given with its end.
-    fn wanted<'a>(&'a self, links: &'a [(&PathBuf, PathBuf)]) -> Wanted<'a> {
-        let is_needed = |link: &Path| self.is_wanted(link) || self.is_excluded(link);
-        let strays = self.survey.stray_links.iter().filter(|(link, _)| is_needed(link));
-        let mut wanted =
-            Wanted { paths: BTreeSet::new(), names: strays.map(|(_, name)| name.as_os_str()).collect() };
+        // A link that leads to nothing here may count from the prefix that the tree is installed at.
+        let files =
+            self.listing.entries.iter().filter(|entry| matches!(entry.role, Role::File | Role::HardLink(_)));
+        let present = with_directories(files.map(|entry| &*entry.name));
+        let strays =
+            reached.iter().filter(|link| link.end.as_deref().is_none_or(|end| !present.contains(end)));
+        wanted.names.extend(strays.filter_map(|link| link.text.file_name()));
         // A link to a directory reaches the links in that. A system follows only so many.
         for _ in 0..MAX_LINKS {
-            let reached = links.iter().filter(|(link, _)| is_needed(link) || wanted.has(link));
-            let paths = BTreeSet::from_iter(reached.map(|(_, end)| end.as_path()));
-            if paths == wanted.paths {
+            wanted.paths.extend(reached.iter().filter_map(|link| link.end.as_deref()));
+            reached = others.extract_if(.., |link| wanted.has(&link.entry.name)).collect();
+            if reached.is_empty() {
                 break;
             }
-            wanted.paths = paths;
         }
         wanted
     }
 
-    pub fn apply(&self) -> Removal {
-        let mut removal = Removal::default();
-        let listing = self.survey.listings.get(self.outer).filter(|_| self.selection.names_gpus());
-        let Some(listing) = listing else { return removal };
+    pub fn apply(&self) -> Fates {
+        let listing = self.listing;
         let links =
-            Vec::from_iter(listing.links().filter_map(|(name, _)| Some((name, listing.resolve(name)?))));
+            listing.links().map(|(entry, text)| Link { entry, text, end: listing.resolve(&entry.name) });
+        let links = Vec::from_iter(links);
         let wanted = self.wanted(&links);
+        let mut fates = Fates::new();
         for file in listing.files() {
-            let names = listing.names(file);
-            let targets = self.survey.targets_of(&self.outer.join(&file.name));
-            // A kernel that is named for its own processor may still be for another variant of it.
-            let is_for_others = |name: &PathBuf| {
-                let is_own =
-                    |named: &Named| targets.into_iter().flatten().any(|target| named.includes(target));
-                self.is_wanted(name) && !file_name::gpus(name).iter().all(is_own)
-            };
-            if !self.is_needless(file, &names) {
-                if targets.is_none() && self.is_named_for_others(&file.name) {
-                    removal.unknown.push(file.name.clone());
+            match self.fate_of_file(file, &wanted) {
+                Some(Fate::Removed) => {
+                    fates.extend(listing.with_links(file).map(|own| (own.index, Fate::Removed)))
                 }
-            } else if names.iter().any(|name| self.is_excluded(name)) {
-                removal.excluded.push(file.name.clone());
-            } else if names.iter().any(|name| is_for_others(name) || wanted.has(name))
-                || targets.into_iter().flatten().any(|target| self.selection.is_borrowed(target))
-            {
-                removal.shared.push(file.name.clone());
-            } else {
-                removal.names.extend(names);
-                removal.files.insert(file.name.clone());
-                removal.bytes += file.len;
+                fate => fates.extend(fate.map(|fate| (file.index, fate))),
             }
         }
+        self.restore_covering_files(&mut fates);
+        if !fates.values().any(|&fate| fate == Fate::Removed) {
+            return fates;
+        }
 
-        removal.add_links(&links);
-        removal.directories = self.emptied_directories(&removal.names, listing);
-        removal.names.extend(removal.directories.iter().cloned());
-        removal.add_links(&links);
-        removal
+        let is_gone =
+            |fates: &Fates, end: &Path| listing.find(end).is_some_and(|end| is_removed(fates, end.index));
+        for link in &links {
+            if link.end.as_ref().is_some_and(|end| is_gone(&fates, end)) {
+                self.remove_if_free(link.entry, &mut fates);
+            }
+        }
+        let directories = self.emptied_directories(&fates);
+        for entry in listing.entries.iter().filter(|entry| entry.role == Role::Other) {
+            if directories.contains(&*entry.name) {
+                self.remove_if_free(entry, &mut fates);
+            }
+        }
+        for link in
+            links.iter().filter(|link| link.end.as_deref().is_some_and(|end| directories.contains(end)))
+        {
+            self.remove_if_free(link.entry, &mut fates);
+        }
+        fates
     }
 
-    /// What each GPU loses with a `file` that is deleted.
-    pub fn changes_of_deleted(&self, file: &Entry) -> BTreeSet<Change> {
-        let targets = self.survey.targets_of(&self.outer.join(&file.name));
-        Change::of_deleted_file(&targets.map_or_else(|| table_targets(&file.name), Vec::from))
+    /// A kernel's content says whether it is only for other GPUs, and a table's name.
+    fn fate_of_file(&self, file: &Entry, wanted: &Wanted) -> Option<Fate> {
+        let entries = || self.listing.with_links(file);
+        let targets = (self.targets_of)(file.index);
+        let is_needless = match targets {
+            Some(targets) => self.selection.leaves_nothing(targets),
+            None => {
+                entries().all(|own| file_name::is_table(&own.name) && self.is_named_for_others(&own.name))
+            }
+        };
+        if !is_needless {
+            return (targets.is_none() && self.is_named_for_others(&file.name)).then_some(Fate::Unknown);
+        }
+        // A kernel that is named for its own processor may still be for another variant of it.
+        let is_for_others = |name: &Path| {
+            let is_own = |named: &Named| targets.into_iter().flatten().any(|target| named.includes(target));
+            self.is_wanted(name) && !file_name::gpus(name).iter().all(is_own)
+        };
+        Some(if entries().any(|own| (self.is_excluded)(own.index)) {
+            Fate::Excluded
+        } else if entries().any(|own| is_for_others(&own.name) || wanted.has(&own.name))
+            || targets.into_iter().flatten().any(|target| self.selection.is_borrowed(target))
+        {
+            Fate::Shared
+        } else {
+            Fate::Removed
+        })
     }
 
-    /// The directories of other GPUs that hold nothing once the `removed` are gone.
-    fn emptied_directories(&self, removed: &BTreeSet<PathBuf>, listing: &Listing) -> BTreeSet<PathBuf> {
-        let touched = BTreeSet::from_iter(removed.iter().flat_map(|name| name.ancestors().skip(1)));
+    /// Whether an entry can go without bringing an earlier one back.
+    fn is_free(&self, index: usize, fates: &Fates) -> bool {
+        !self.held.contains(&index)
+            && self.listing.entry_replaced_by(index).is_none_or(|earlier| is_removed(fates, earlier))
+    }
+
+    fn remove_if_free(&self, entry: &Entry, fates: &mut Fates) {
+        if self.is_free(entry.index, fates) {
+            fates.insert(entry.index, Fate::Removed);
+        }
+    }
+
+    /// A file goes with all of its hard links, or stays with them. Later entries of those names then stay too.
+    fn restore_covering_files(&self, fates: &mut Fates) {
+        let listing = self.listing;
+        let later = BTreeMap::from_iter(
+            fates.keys().filter_map(|&index| Some((listing.entry_replaced_by(index)?, index))),
+        );
+        let mut pending = Vec::from_iter(fates.keys().copied());
+        while let Some(index) = pending.pop() {
+            if is_removed(fates, index) && !self.is_free(index, fates) {
+                let file = listing.link_target(index);
+                for own in listing.with_links(file) {
+                    fates.remove(&own.index);
+                    pending.extend(later.get(&own.index));
+                }
+                fates.insert(file.index, Fate::Covering);
+            }
+        }
+    }
+
+    /// The directories of other GPUs that hold nothing once the removed entries are gone.
+    fn emptied_directories(&self, fates: &Fates) -> HashSet<&Path> {
+        let entries = self.listing.entries.iter();
+        let removed = entries.clone().filter(|entry| is_removed(fates, entry.index));
+        let mut touched = with_directories(removed.filter_map(|entry| entry.name.parent()));
         let is_left = |entry: &&Entry| match entry.role {
-            Role::Other => !touched.contains(entry.name.as_path()),
-            _ => !removed.contains(&entry.name),
+            Role::Other => !touched.contains(&*entry.name),
+            _ => !is_removed(fates, entry.index),
         };
-        let left = listing.entries.iter().filter(is_left).map(|entry| &entry.name);
-        let used = BTreeSet::from_iter(left.flat_map(|name| name.ancestors()));
+        let used = with_directories(entries.filter(is_left).map(|entry| &*entry.name));
         // The directory is judged as a file in it would be.
-        let is_gone = |directory: &&Path| {
+        touched.retain(|directory| {
             !used.contains(directory) && self.is_named_for_others(&directory.join("file"))
-        };
-        touched.into_iter().filter(is_gone).map(PathBuf::from).collect()
-    }
-}
-
-impl Removal {
-    /// Adds those of the `links` that end at something which goes.
-    fn add_links(&mut self, links: &[(&PathBuf, PathBuf)]) {
-        for (name, end) in links {
-            if self.names.contains(end) {
-                self.names.insert((*name).clone());
-            }
-        }
+        });
+        touched
     }
 }

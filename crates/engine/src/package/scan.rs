@@ -3,7 +3,7 @@
 use super::format::Placeholder;
 use super::listing::Listing;
 use super::member::{Content, Member};
-use super::open::{Node, Package};
+use super::open::{Address, Node, Package};
 use super::walk::Walk;
 use crate::base::error::{Error, Faults, Result};
 use crate::base::work::{Work, lock};
@@ -19,6 +19,7 @@ use std::sync::{Arc, Mutex};
 pub struct Leaf<'a> {
     /// Its path in the input. It is empty if the input is this file.
     pub name: &'a Path,
+    pub address: &'a Address,
     /// About how many bytes of the input it takes, which may be compressed.
     pub stored: u64,
     pub host: &'a Host<'a>,
@@ -109,7 +110,8 @@ impl Scan<'_> {
                 return self.package(package, Surroundings { scale, ..around });
             }
         };
-        let name = &member.map(Member::path).unwrap_or_default();
+        let address = &member.map(Member::address).unwrap_or_default();
+        let name = &address.path;
         let host = Host::from_map(bytes)?;
         let mut skipped = Vec::from_iter(host.skipped.iter().map(|skipped| skipped.under(name)));
         // It has the name that a static library would, and may have been named in its DLL's place.
@@ -118,7 +120,7 @@ impl Scan<'_> {
         }
         let stored = (stored as f64 * around.scale) as u64;
         let placeholder = member.and_then(Member::placeholder);
-        lock(&self.see)(Event::File(Leaf { name, stored, host: &host, around, placeholder }))?;
+        lock(&self.see)(Event::File(Leaf { name, address, stored, host: &host, around, placeholder }))?;
         Ok(Unseen { skipped, errors: Vec::new() })
     }
 

@@ -5,7 +5,7 @@ use crate::base::output::Output;
 use crate::base::sys::map::Mapped;
 
 /// More than this goes to a temporary file.
-const MOST_IN_MEMORY: u64 = 8 << 20;
+pub const MOST_IN_MEMORY: u64 = 8 << 20;
 
 /// The most that is kept in a temporary file only so that it need not be decompressed again.
 pub const MOST_KEPT: u64 = 512 << 20;

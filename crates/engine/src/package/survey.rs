@@ -1,7 +1,10 @@
 //! Which GPUs a whole input has code for, and what else decides which of its files can be deleted.
 
-use super::listing::{Listing, Role};
-use super::open::Node;
+use super::format::Storage;
+use super::limits::Tally;
+use super::listing::{Entry, Listing};
+use super::merged::Stack;
+use super::open::{Address, Node};
 use super::scan::{Event, Scanned};
 use super::walk::Walk;
 use crate::base::error::{Error, ErrorKind, Result, fail};
@@ -13,8 +16,6 @@ use crate::host::Host;
 use crate::plan::options::ShrinkOptions;
 use kernpress_format::target::Target;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 #[derive(Debug, Default)]
@@ -22,14 +23,20 @@ pub struct Survey {
     pub targets: BTreeSet<Target>,
     /// The targets of the code that can be removed. Code in data sections stays anyway, and so holds nothing else back.
     pub removable: BTreeSet<Target>,
-    /// The packages from which files can be deleted, by their paths in the input.
-    pub listings: BTreeMap<PathBuf, Arc<Listing>>,
-    /// The files that hold nothing but device code, by their paths in the input, each with all of its targets. There are
-    /// none if one is not known.
-    loose: BTreeMap<PathBuf, Vec<Target>>,
-    /// The links that lead to nothing in their own package, each with the last part of its text. What one leads to may
-    /// be in another layer of an image, or under the prefix that a tree is installed at.
-    pub(super) stray_links: BTreeSet<(PathBuf, OsString)>,
+    /// The packages from which files may be deleted, and the images that some of them are the layers of.
+    pub listings: BTreeMap<Address, Arc<Listing>>,
+    pub(super) images: BTreeMap<Address, Images>,
+    tally: Tally,
+    /// The files that hold nothing but device code, each with all of its targets. There are none if one is not known.
+    loose: BTreeMap<Address, Vec<Target>>,
+    /// Why the first file that was passed over could not be read.
+    fault: Option<Error>,
+}
+
+#[derive(Debug)]
+pub(super) struct Images {
+    pub stacks: Vec<Stack>,
+    pub layers: Vec<Address>,
 }
 
 impl Survey {
@@ -37,54 +44,61 @@ impl Survey {
     pub fn of(input: &Node, work: &Work, is_enough: impl Fn(&Self) -> bool + Sync) -> Result<Self> {
         let mut survey = Self::default();
         let scanned = input.scan(Walk::new(work), &mut |event| {
-            survey.add(&event);
+            match event {
+                Event::File(leaf) => survey.add_file(leaf.address, leaf.host),
+                Event::Package(package) => survey.add_package(&package),
+            }
             // No fault but this one ends a scan.
             if is_enough(&survey) { Err(Error::new(ErrorKind::Interrupted, "enough")) } else { Ok(()) }
         });
         if !is_enough(&survey) {
-            scanned?;
+            survey.fault = scanned?.errors.into_iter().next();
         }
         Ok(survey)
     }
 
-    pub fn add(&mut self, event: &Event) {
-        match event {
-            Event::File(leaf) => self.add_file(leaf.name, leaf.host),
-            Event::Package(package) => self.add_package(package),
-        }
-    }
-
-    pub fn add_file(&mut self, path: &Path, host: &Host) {
+    pub fn add_file(&mut self, address: &Address, host: &Host) {
         self.targets.extend(host.own_targets());
         self.removable.extend(host.removable_targets());
         if host.is_bare() {
             let images = host.containers.iter().flat_map(|container| container.images());
             let targets = images.filter(|image| image.len > 0).map(|image| image.target);
-            self.loose.insert(path.into(), targets.collect::<Option<_>>().unwrap_or_default());
+            self.loose.insert(address.clone(), targets.collect::<Option<_>>().unwrap_or_default());
         }
     }
 
+    /// Takes in a package after its files.
     pub fn add_package(&mut self, &Scanned { package, listing, is_read_only, .. }: &Scanned) {
-        if !is_read_only {
-            self.listings.insert(package.path.clone(), listing.clone());
-        }
-        if listing.links().next().is_none() {
+        let address = package.address();
+        if package.properties().has_layers {
+            let layers = listing.entries.iter().map(|entry| address.of_member(entry)).collect();
+            self.images.insert(address, Images { stacks: package.stacks().into(), layers });
             return;
         }
-        let files =
-            listing.entries.iter().filter(|entry| matches!(entry.role, Role::File | Role::HardLink(_)));
-        let present = BTreeSet::from_iter(files.flat_map(|entry| entry.name.ancestors()));
-        for (link, text) in listing.links() {
-            if listing.resolve(link).is_none_or(|end| !present.contains(end.as_path())) {
-                self.stray_links.extend(text.file_name().map(|name| (link.clone(), name.into())));
-            }
+        let may_go = |file: &Entry| {
+            !file_name::gpus(&file.name).is_empty() || self.loose.contains_key(&address.of_member(file))
+        };
+        if is_read_only || !(package.is_layer || listing.files().any(may_go)) {
+            return;
         }
+        if package.properties().storage != Storage::SeparateFiles && !self.listings.contains_key(&address) {
+            self.tally.add(listing.tally);
+        }
+        if self.check_size().is_ok() {
+            self.listings.insert(address, listing.clone());
+        }
+    }
+
+    /// Fails if the listings were too many to be kept, so that it is not known which files can be deleted.
+    pub fn check_size(&self) -> Result<()> {
+        self.tally.check()
     }
 
     /// Counts the GPUs that tables are named for, if the input has no AMD code. Those names are then all that a GPU to
     /// `keep` can be checked against.
     pub fn add_tables(&mut self, keep: &[Gpu]) {
-        let listing = self.listings.get(Path::new("")).filter(|_| self.targets.iter().all(Target::is_nvidia));
+        let listing =
+            self.listings.get(&Address::default()).filter(|_| self.targets.iter().all(Target::is_nvidia));
         let names =
             listing.into_iter().flat_map(|listing| listing.files().flat_map(|file| listing.names(file)));
         for named in names.filter(|name| file_name::is_table(name)).flat_map(|name| file_name::gpus(&name)) {
@@ -98,6 +112,14 @@ impl Survey {
 
     /// The code that stays under `options`. Fails if they name GPUs in a way that the input rules out.
     pub fn checked_selection(&self, options: &ShrinkOptions) -> Result<Selection> {
+        // The code that a flag names may be in the file that could not be read.
+        self.selection(options).map_err(|error| match &self.fault {
+            Some(fault) => fault.clone().followed_by(error),
+            None => error,
+        })
+    }
+
+    fn selection(&self, options: &ShrinkOptions) -> Result<Selection> {
         check_kept(&self.targets, &options.keep)?;
         let selection = Selection::new(&options.keep, &options.drop, options.ptx, &self.removable)?;
         if !selection.names_gpus() {
@@ -114,8 +136,8 @@ impl Survey {
         Ok(selection)
     }
 
-    /// The targets of the loose file at `path` in the input.
-    pub fn targets_of(&self, path: &Path) -> Option<&[Target]> {
-        self.loose.get(path).map(Vec::as_slice)
+    /// The targets of a loose file.
+    pub(super) fn targets_of(&self, file: &Address) -> Option<&[Target]> {
+        self.loose.get(file).map(Vec::as_slice)
     }
 }

@@ -5,7 +5,7 @@
 //! and walked again. So a command answers with values, and keeps no state that a second walk would disturb.
 
 use super::batches::{Batches, End, Treated};
-use super::format::{Bytes, Destination, Item, Reading, Replacement, Storage, Stream, Writer};
+use super::format::{Bytes, Destination, Item, Properties, Reading, Replacement, Storage, Stream, Writer};
 use super::listing::{Entry, Listing, Role};
 use super::member::{Content, Member};
 use super::open::{Node, Package};
@@ -17,7 +17,7 @@ use crate::host::Host;
 use crate::host::file_kind::{FileKind, Unread};
 use crate::report::notes::Note;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// How far a stream is read ahead of the slowest step.
@@ -25,6 +25,7 @@ const READ_AHEAD: usize = 96 << 20;
 /// This bounds how many files are mapped at once.
 const LEAST_MEMBER_WEIGHT: usize = 256 << 10;
 
+pub type SeeMember<'a> = &'a (dyn Fn(&Member) -> Result<()> + Sync);
 pub type SeeBytes<'a> = &'a (dyn Fn(&Package, &Bytes) + Sync);
 
 /// How a command wants a package walked.
@@ -43,6 +44,8 @@ pub struct Walk<'a> {
     pub may_repeat: bool,
     /// It is shown the bytes of a stream, in order.
     pub see_bytes: Option<SeeBytes<'a>>,
+    /// It is shown each member that has been read, side by side, before the command meets that.
+    pub see_member: Option<SeeMember<'a>>,
     pub work: &'a Work,
 }
 
@@ -56,6 +59,7 @@ impl<'a> Walk<'a> {
             one_at_a_time: false,
             may_repeat: true,
             see_bytes: None,
+            see_member: None,
             work,
         }
     }
@@ -89,12 +93,12 @@ impl Package {
         }
     }
 
-    /// The same, and gives each entry to a writer, but for the `removed` names. The caller finishes the writer.
+    /// The same, and gives each entry to a writer, but for those at the `removed` indices. The caller finishes the writer.
     pub fn rewrite<'a, T: Send>(
         &'a self,
         walk: Walk,
         destination: &'a Destination,
-        removed: &BTreeSet<PathBuf>,
+        removed: &BTreeSet<usize>,
         visit: impl for<'w> Fn(&Member, &'w dyn Writer) -> Result<Answer<'w, T>> + Sync,
     ) -> Result<(Walked<T>, Box<dyn Writer + 'a>)> {
         let stops_at_fault = self.properties().storage != Storage::SeparateFiles;
@@ -145,7 +149,7 @@ struct Pass<'a, 'w, T> {
     package: &'a Package,
     walk: Walk<'a>,
     writer: Option<&'w dyn Writer>,
-    removed: &'a BTreeSet<PathBuf>,
+    removed: &'a BTreeSet<usize>,
     visit: &'a (dyn Fn(&Member) -> Result<Answer<'w, T>> + Sync),
     /// By the entry's index, so that their order does not depend on the threads.
     faults: Mutex<BTreeMap<usize, Faults>>,
@@ -157,7 +161,7 @@ impl<'a, 'w, T: Send> Pass<'a, 'w, T> {
         package: &'a Package,
         mut walk: Walk<'a>,
         writer: Option<&'w dyn Writer>,
-        removed: &'a BTreeSet<PathBuf>,
+        removed: &'a BTreeSet<usize>,
         visit: &'a (dyn Fn(&Member) -> Result<Answer<'w, T>> + Sync),
     ) -> Self {
         walk.checks |= package.properties().is_always_checked;
@@ -287,9 +291,7 @@ impl<'a, 'w, T: Send> Pass<'a, 'w, T> {
         let package = self.package;
         let unanswered =
             |item, answer| Ok(Step::Answered(Box::new(Answered { item, was_opened: false, answer })));
-        if self.removed.contains(&item.entry.name) {
-            return unanswered(item, Ok(None));
-        }
+        let is_removed = self.removed.contains(&item.entry.index);
         let treatment = match (treatment, rules, package.kind(&item.entry)) {
             (Some(treatment), ..) => treatment,
             (None, Some(rules), Ok(kind)) if item.entry.role == Role::File => {
@@ -311,12 +313,24 @@ impl<'a, 'w, T: Send> Pass<'a, 'w, T> {
         }
         if checks {
             let checked = package.format().check_entry(&item.entry, item.content.as_ref(), work);
-            self.note_stale(item.entry.index + 1, package.blame(&item.entry, checked))?;
+            // A member that can be read has its checksum, so then it is the manifest that does not match.
+            let is_stale =
+                checked.is_err() && (package.depth > 0 || package.content(&item.entry, work).is_ok());
+            let (position, checked) = (item.entry.index + 1, package.blame(&item.entry, checked));
+            if is_stale {
+                self.note_stale(position, checked)?
+            } else {
+                self.note(position, checked).map(drop)?
+            }
         }
         if !treatment.kind.may_hold_code() && !is_wanted {
             return unanswered(item, Ok(None));
         }
-        Ok(Step::Read(Box::new(Member { package, item, treatment })))
+        let member = Member { package, item, treatment, is_removed };
+        if let Some(Err(error)) = self.walk.see_member.map(|see| see(&member)) {
+            return unanswered(member.item, Err(error));
+        }
+        Ok(Step::Read(Box::new(member)))
     }
 
     /// Lets the command meet a member that has been read.
@@ -327,7 +341,11 @@ impl<'a, 'w, T: Send> Pass<'a, 'w, T> {
         let mut item = member.item;
         // Windows replaces no file that is mapped.
         let content = item.content.take().inspect(|content| content.release(content));
-        Ok(Step::Answered(Box::new(Answered { item, was_opened: content.is_some(), answer })))
+        Ok(Step::Answered(Box::new(Answered {
+            item,
+            was_opened: content.is_some() && member.treatment.kind.may_hold_code(),
+            answer,
+        })))
     }
 
     /// Tells the writer what becomes of an entry.
@@ -336,8 +354,8 @@ impl<'a, 'w, T: Send> Pass<'a, 'w, T> {
         let Answered { item, was_opened, answer } = *answered;
         let keep = || self.writer.map_or(Ok(Vec::new()), |writer| writer.keep(&item, was_opened));
         let (answer, notes) = match (answer, self.writer) {
-            (Ok(_), Some(writer)) if self.removed.contains(&item.entry.name) => {
-                (Ok(None), writer.remove(&item).map(|()| Vec::new()))
+            (Ok(answer), Some(writer)) if self.removed.contains(&item.entry.index) => {
+                (Ok(answer.map(|(answer, _)| answer)), writer.remove(&item).map(|()| Vec::new()))
             }
             (Ok(Some((answer, Some(replacement)))), _) => (Ok(Some(answer)), (replacement.apply)()),
             (Ok(answer), _) => (Ok(answer.map(|(answer, _)| answer)), keep()),
@@ -360,10 +378,12 @@ impl<'a, 'w, T: Send> Pass<'a, 'w, T> {
         self.note_stale(0, self.package.format().check(listing, self.walk.work))
     }
 
-    /// A package within another that has no device code is only copied, so a stale manifest in it does not matter.
-    /// Distributions patch pip's wheel without updating that one's.
+    /// A package that has no device code is only copied, so a stale manifest in it does not matter. Distributions patch
+    /// pip's wheel without updating that one's.
     fn note_stale(&self, position: usize, checked: Result<()>) -> Result<()> {
-        let may_be_excused = self.package.depth > 0 && !self.package.properties().is_always_checked;
+        let Properties { is_always_checked, is_checked_on_install, .. } = *self.package.properties();
+        // Within another package, even one that cannot be installed may be a test's data.
+        let may_be_excused = !is_always_checked && (!is_checked_on_install || self.package.depth > 0);
         if may_be_excused && checked.as_ref().is_err_and(|error| error.kind() == ErrorKind::Damaged) {
             // Waiting for another thread's answer could block the threads that it needs.
             let known = self.is_excused.get().copied();

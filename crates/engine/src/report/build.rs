@@ -114,6 +114,7 @@ impl Builder<'_> {
         members.notes.into_iter().for_each(|(name, note)| merged.add(&name, note));
         if rejection.is_none() {
             report.deleted.extend(members.deleted_links.into_iter().map(|path| Deleted { path, bytes: 0 }));
+            report.updated = members.updated;
         }
         for file in members.files {
             let name = file.name.clone();
@@ -128,6 +129,7 @@ impl Builder<'_> {
             report.device_bytes_before += file.device_bytes_before;
             report.device_bytes_after += file.device_bytes_after;
             report.skipped.extend(file.skipped.iter().map(|skipped| skipped.under(&name)));
+            report.updated.extend(file.updated.iter().map(|path| name.join(path)));
             for Deleted { path, bytes } in &file.deleted {
                 report.deleted.push(Deleted { path: name.iter().chain(path).collect(), bytes: *bytes });
             }
@@ -136,6 +138,8 @@ impl Builder<'_> {
             }
         }
         report.deleted.sort_by(|a, b| a.path.cmp(&b.path));
+        report.updated.sort();
+        report.updated.dedup();
         report.errors = members.errors;
         merged.into_notes().collect()
     }

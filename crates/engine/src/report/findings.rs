@@ -44,6 +44,8 @@ pub struct Members {
     /// Each one that was opened or deleted.
     pub files: Vec<Findings>,
     pub deleted_links: Vec<PathBuf>,
+    /// The manifests that have changed with their files.
+    pub updated: Vec<PathBuf>,
     /// The notes on the others.
     pub notes: Vec<(PathBuf, Note)>,
     pub errors: Vec<Error>,
@@ -54,7 +56,8 @@ impl Findings {
     pub fn has_new_version(&self) -> bool {
         match &self.members {
             Some(members) => {
-                members.files.iter().any(|file| file.rejected.is_none() && file.has_new_version())
+                !members.updated.is_empty()
+                    || members.files.iter().any(|file| file.rejected.is_none() && file.has_new_version())
             }
             None => self.unchanged.is_empty(),
         }

@@ -69,6 +69,12 @@ pub enum Note {
     LooseFileChanged,
     NamedForKeptGpu,
     NoKnownTable,
+    CoversOtherFile,
+    /// The text file at this path in the input has the digest of a file that a flag has changed or deleted.
+    StaleList(PathBuf),
+    /// Images share this manifest, but not the files that it lists.
+    SharedManifest,
+    VariantChanged,
     HardLinks(u64),
     Lost(Loss),
     NotRegular,
@@ -100,6 +106,9 @@ impl Note {
             Self::LooseFileChanged => "loose-file-changed",
             Self::NamedForKeptGpu => "not-deleted-still-needed",
             Self::NoKnownTable => "not-deleted-unknown-file",
+            Self::CoversOtherFile => "not-deleted-other-layer",
+            Self::StaleList(_) | Self::SharedManifest => "list-not-updated",
+            Self::VariantChanged => "variant-changed",
             Self::HardLinks(_) => "hard-links-keep-old-content",
             Self::Lost(_) => "attribute-lost",
             Self::NotRegular => "not-copied",
@@ -175,6 +184,8 @@ enum Cause {
     /// The note, with an amount of zero.
     Note(Note),
     Pinned,
+    /// Each file may have a list of its own.
+    Listed,
 }
 
 impl Merged {
@@ -188,7 +199,11 @@ impl Merged {
         };
         let mut bare = line.note.clone();
         let amount = bare.amount().map_or(0, mem::take);
-        let cause = if let Note::Left(Reason::Pinned(_)) = bare { Cause::Pinned } else { Cause::Note(bare) };
+        let cause = match bare {
+            Note::Left(Reason::Pinned(_)) => Cause::Pinned,
+            Note::Left(Reason::Listed(_)) => Cause::Listed,
+            bare => Cause::Note(bare),
+        };
         let position = *self.positions.entry(cause).or_insert(self.lines.len());
         let Some(earlier) = self.lines.get_mut(position) else { return self.lines.push(line) };
         earlier.files += line.files;
@@ -305,6 +320,22 @@ impl fmt::Display for Note {
             }
             Self::NoKnownTable => {
                 write!(f, "not deleted, as it is named for another GPU but is no kernel or known table")
+            }
+            Self::CoversOtherFile => write!(
+                f,
+                "not deleted, as an older file of its name would come back, or another layer or image may need it"
+            ),
+            Self::StaleList(list) => {
+                write!(f, "its old digest is still in {}; make that list again", list.display())
+            }
+            Self::SharedManifest => {
+                write!(f, "several images share it but not its files, so it is true for only one of them")
+            }
+            Self::VariantChanged => {
+                write!(
+                    f,
+                    "it now offers the wheel for fewer GPUs or drivers; make the index of variants again"
+                )
             }
             Self::HardLinks(count) => {
                 write!(f, "{count} other hard link(s) to the replaced file keep its old content")

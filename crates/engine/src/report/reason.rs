@@ -7,6 +7,7 @@ use crate::device::runtime::Runtime;
 use crate::device::{hip, sycl};
 use crate::host::pins::Pin;
 use std::fmt;
+use std::path::PathBuf;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
@@ -50,6 +51,8 @@ pub enum Reason {
     PrefixInCode,
     /// Its removal has failed, and an error says why.
     NotDeleted,
+    /// The text file at this path in the input has its digest.
+    Listed(PathBuf),
     // The rest are of a whole package.
     NoFileIsCompressed,
     NoDeviceCode,
@@ -77,7 +80,8 @@ impl Reason {
             | Self::Signed
             | Self::AppendedBytes
             | Self::CannotKeep(_)
-            | Self::PrefixInCode => true,
+            | Self::PrefixInCode
+            | Self::Listed(_) => true,
             Self::OpenedByName
             | Self::NoContainers
             | Self::NotOpened
@@ -195,6 +199,13 @@ impl fmt::Display for Reason {
                 write!(f, "conda's placeholder for the prefix would no longer be replaced as it was")
             }
             Self::NotDeleted => write!(f, "it could not be deleted"),
+            Self::Listed(list) => {
+                write!(
+                    f,
+                    "its digest is in {}, which would no longer match; shrink before that is made",
+                    list.display()
+                )
+            }
             Self::NoDeviceCode => write!(f, "it has no device code"),
             Self::NoFileCouldShrink => write!(f, "none of its files could be shrunk"),
             Self::NoOpenedFileGains => write!(f, "none of the files that were opened can be made smaller"),

@@ -1,6 +1,6 @@
 //! The report as programs get it.
 
-use crate::base::error::{Error, lossy};
+use crate::base::error::{Error, lossy, lossy_list};
 use crate::device::runtime::Floor;
 use crate::device::verdict::Verdict;
 use crate::host::skipped::Skipped;
@@ -51,6 +51,9 @@ pub struct ShrinkReport {
     pub loose: bool,
     /// The files and links that were removed, or would be in a dry run.
     pub deleted: Vec<Deleted>,
+    /// The manifests among the files, such as pip's RECORD, that were updated, or would be in a dry run.
+    #[serde(serialize_with = "lossy_list")]
+    pub updated: Vec<PathBuf>,
     /// In a package or directory, each file that has device code or was removed, by its path in there.
     pub files: Vec<ShrinkReport>,
     /// In a directory, each file that could not be shrunk and was left as it is.

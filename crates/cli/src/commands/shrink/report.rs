@@ -28,6 +28,9 @@ pub fn lines(report: &ShrinkReport, verbose: bool) -> Vec<String> {
     }
     // After a failure, nothing else tells what has gone.
     lines.extend(deleted(report, verbose || !report.errors.is_empty()));
+    if verbose {
+        lines.extend(report.updated.iter().map(|manifest| format!("{}: updated", manifest.display())));
+    }
     lines.extend(report.notes.iter().map(|note| format!("note: {note}")));
     if report.dry_run {
         lines.push("dry run: nothing was written".into());

@@ -16,9 +16,9 @@ use crate::device::kind::identify;
 use crate::package::open::Node;
 use crate::package::scan::Leaf;
 use kernpress_loader::Kind;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// How much of an ID goes into a file's name, of the 255 bytes that file systems allow.
 const MAX_STEM: usize = 200;
@@ -37,7 +37,13 @@ pub fn extract(
     let node = Node::open(input, &options.work)?;
     let work = &options.work;
     let run = || {
-        let mut writer = Writer { directory, options, batch: Batch::new([input]), files: Vec::new() };
+        let mut writer = Writer {
+            directory,
+            options,
+            batch: Batch::new([input]),
+            files: Vec::new(),
+            names: BTreeMap::new(),
+        };
         let mut skipped = Vec::new();
         if let Some(archive) = read::open_node(&node)? {
             writer.files = archive::extract(&archive, directory, options, &mut writer.batch)?;
@@ -64,11 +70,18 @@ struct Writer<'a> {
     options: &'a ExtractOptions,
     batch: Batch,
     files: Vec<Extracted>,
+    /// How often each name has come up. A tar file may have one twice.
+    names: BTreeMap<PathBuf, usize>,
 }
 
 impl Writer<'_> {
     fn add_file(&mut self, &Leaf { name, host, .. }: &Leaf) -> Result<()> {
         let ExtractOptions { gpus, work, .. } = self.options;
+        let count = *self.names.entry(name.into()).and_modify(|count| *count += 1).or_insert(1);
+        let mut name = name.to_owned();
+        if count > 1 {
+            name.as_mut_os_string().push(format!("~{count}"));
+        }
         let is_wanted = |image: &Image| {
             let serves = |gpu: &Gpu| image.target.as_ref().is_some_and(|target| gpu.runs(target));
             image.len > 0 && (gpus.is_empty() || gpus.iter().any(serves))

@@ -18,8 +18,12 @@ use crate::base::output::Attributes;
 use crate::base::work::Work;
 use crate::device::container::Container;
 use crate::host::Host;
+use crate::host::file_kind::FileKind;
 use crate::host::skipped::Skipped;
 use crate::package::format::Bytes;
+use crate::package::hash::Algorithm;
+use crate::package::lists::index::Index;
+use crate::package::member::Member;
 use crate::package::open::{Node, Package};
 use crate::package::scan::{Event, Unseen};
 use crate::package::walk::Walk;
@@ -127,6 +131,15 @@ fn run(
     let flags = ShrinkOptions { dry_run: true, work: work.uncounted(), ..options.shrink.clone() };
     let streams = Streams::new(flags.level);
     let see_bytes = |package: &Package, bytes: &Bytes| streams.see(package, bytes);
+    // A forecast looks only for the commonest kind of digest, as each kind takes a pass over every library.
+    let lists = Index::new(&[Algorithm::Sha256], true);
+    let see_member = |member: &Member| match member.treatment.kind {
+        FileKind::Text => lists.read(member, work).map(drop),
+        FileKind::Host | FileKind::Package if !member.package.properties().has_layers => {
+            lists.old_file(member, work).map(drop)
+        }
+        _ => Ok(()),
+    };
     let mut walk = Walk { may_repeat: false, ..Walk::new(work) };
     let mut model = None;
     if options.savings {
@@ -134,12 +147,14 @@ fn run(
         model = Some(Model::new(node, is_signed, flags, options.max_size.is_some())?);
         // A shrink refuses a package that does not match its manifest.
         walk = Walk { exclude: &options.shrink.exclude, checks: true, see_bytes: Some(&see_bytes), ..walk };
+        walk = Walk { wants: lists.wants(false), see_member: Some(&see_member), ..walk };
     }
     let mut repeats = options.repeats.then(Repeats::default);
     let mut see_event = |event: Event| {
         let leaf = match &event {
             Event::File(leaf) => leaf,
             Event::Package(package) => {
+                lists.read_names(package.package, package.listing);
                 model.iter_mut().try_for_each(|model| model.add_package(package, &streams))?;
                 return see(&event);
             }
@@ -173,7 +188,8 @@ fn run(
     } else {
         add_totals(&mut whole);
     }
-    if let Some(model) = model {
+    if let Some(mut model) = model {
+        model.listed = lists.complete(work)?;
         let advice = savings::advise(&model, path, options.max_size)?;
         (whole.savings, whole.fit, whole.smallest) = (Some(advice.savings), advice.fit, advice.smallest);
     }

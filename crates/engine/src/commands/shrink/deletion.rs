@@ -3,8 +3,9 @@
 use crate::device::file_name::{self, Named};
 use crate::host::file_kind::Unread;
 use crate::host::skipped::Skipped;
-use crate::package::listing::{Entry, Listing};
-use crate::package::removal::{Removal, Rule};
+use crate::package::deletion::Deletion;
+use crate::package::listing::{Listing, Role};
+use crate::package::removal::Fate;
 use crate::package::unlink::NotRemoved;
 use crate::report::findings::{Findings, Members, Sizes};
 use crate::report::loose_savings::LooseSavings;
@@ -12,34 +13,37 @@ use crate::report::notes::Note;
 use crate::report::reason::Reason;
 use std::collections::BTreeSet;
 
-/// Adds what the `rule` has removed from the `listing`, and what it has had to leave.
-pub fn add_findings(rule: Rule, removal: &Removal, listing: &Listing, members: &mut Members) -> Vec<Skipped> {
-    let Removal { names, files, directories, excluded, shared, unknown, .. } = removal;
-    let deleted = listing.files().filter(|file| files.contains(&file.name));
-    members.files.extend(deleted.map(|file| deleted_file(file, rule)));
-    let links = names.iter().filter(|name| !files.contains(*name) && !directories.contains(*name));
-    members.deleted_links.extend(links.cloned());
-    members.notes.extend(shared.iter().map(|name| (name.clone(), Note::NamedForKeptGpu)));
-    members.notes.extend(unknown.iter().map(|name| (name.clone(), Note::NoKnownTable)));
-    // An excluded kernel is named as any other excluded member is.
-    let tables = excluded.iter().filter(|name| rule.survey.targets_of(&rule.outer.join(name)).is_none());
-    tables.map(|name| Skipped::new(name, Unread::Excluded)).collect()
-}
-
-fn deleted_file(file: &Entry, rule: Rule) -> Findings {
-    let targets = rule.survey.targets_of(&rule.outer.join(&file.name));
-    Findings {
-        name: file.name.clone(),
-        before: Sizes {
-            bytes: file.len,
-            installed: None,
-            device: if targets.is_some() { file.len } else { 0 },
-        },
-        is_loose: true,
-        is_deleted: true,
-        changes: rule.changes_of_deleted(file),
-        ..Findings::default()
+/// Adds what has been removed from the `listing`, and what has had to stay.
+pub fn add_findings(deletion: &Deletion, listing: &Listing, members: &mut Members) -> Vec<Skipped> {
+    let mut skipped = Vec::new();
+    for (index, fate) in &deletion.fates {
+        let entry = &listing.entries[*index];
+        let (name, is_kernel) = (entry.name.clone(), deletion.kernels.contains(index));
+        match (fate, deletion.files.get(index)) {
+            (Fate::Removed, Some(file)) => members.files.push(Findings {
+                name,
+                before: Sizes {
+                    bytes: file.len,
+                    installed: None,
+                    device: if is_kernel { file.len } else { 0 },
+                },
+                is_loose: true,
+                is_deleted: true,
+                changes: (*file.changes).clone(),
+                ..Findings::default()
+            }),
+            // A hard link to its own name is no second file.
+            (Fate::Removed, None)
+                if entry.role == Role::Other || entry.role == Role::HardLink(name.clone()) => {}
+            (Fate::Removed, None) => members.deleted_links.push(name),
+            (Fate::Shared, _) => members.notes.push((name, Note::NamedForKeptGpu)),
+            (Fate::Covering, _) => members.notes.push((name, Note::CoversOtherFile)),
+            (Fate::Unknown, _) => members.notes.push((name, Note::NoKnownTable)),
+            // An excluded kernel is named as any other excluded member is.
+            (Fate::Excluded, _) => skipped.extend((!is_kernel).then(|| Skipped::new(name, Unread::Excluded))),
+        }
     }
+    skipped
 }
 
 /// Corrects the `findings` on a directory from which some entries would not go.

@@ -6,15 +6,14 @@
 use crate::base::error::Result;
 use crate::base::work::lock;
 use crate::device::selection::Selection;
+use crate::package::deletion::Deletions;
 use crate::package::format::Storage;
 use crate::package::open::Node;
-use crate::package::removal::Rule;
 use crate::package::survey::Survey;
 use crate::plan::options::ShrinkOptions;
 use crate::plan::pruning::doubtful_names;
 use crate::plan::settings::Settings;
 use crate::report::findings::Findings;
-use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -109,22 +108,19 @@ impl<'a> Gpus<'a> {
         self.check_against(&lock(&self.survey))
     }
 
-    /// Calls `use_rule` with what decides on the entries of the package at `path`.
-    pub fn with_rule<T>(&self, path: &Path, selection: &Selection, use_rule: impl FnOnce(Rule) -> T) -> T {
-        use_rule(Rule { survey: &lock(&self.survey), selection, exclude: &self.options.exclude, outer: path })
+    /// What `--delete-files` takes, or would take.
+    pub fn deletions(&self) -> Result<Deletions> {
+        let survey = &*lock(&self.survey);
+        Deletions::new(survey, &self.selection_for(survey)?, &self.options.exclude)
     }
 
     /// Adds the warnings on doubtful names, and what `--delete-files` would save.
-    pub fn add_findings(&self, settings: &Settings, findings: &mut Findings) -> Result<()> {
-        let ShrinkOptions { keep, drop, exclude, .. } = self.options;
-        let survey = &*lock(&self.survey);
-        findings.notes.extend(doubtful_names(&survey.targets, keep, drop));
-        let selection = &self.selection_for(survey)?;
-        if settings.reports_loose_savings() && selection.names_gpus() && findings.members.is_some() {
-            let removals =
-                survey.listings.keys().map(|outer| Rule { survey, selection, exclude, outer }.apply());
-            findings.loose_savings.deleting = Some(removals.map(|removal| removal.bytes).sum());
+    pub fn add_findings(&self, settings: &Settings, findings: &mut Findings) {
+        let ShrinkOptions { keep, drop, .. } = self.options;
+        findings.notes.extend(doubtful_names(&lock(&self.survey).targets, keep, drop));
+        if settings.reports_loose_savings() && settings.selection.names_gpus() && findings.members.is_some() {
+            // This is only advice, and the input may be past a limit on deleting.
+            findings.loose_savings.deleting = self.deletions().ok().map(|all| all.bytes());
         }
-        Ok(())
     }
 }

@@ -1,45 +1,48 @@
 //! Shrinks a file, or each member of a package.
 
+use super::add_up::add_up;
 use super::gpus::Gpus;
+use super::handled::Handled;
 use super::shrunk::{DOWNLOAD_WOULD_GROW, Shrunk};
-use super::{deletion, sample};
+use super::{deletion, manifests, sample};
 use crate::base::error::{Faults, Result};
+use crate::base::work::lock;
 use crate::host::Host;
 use crate::host::file_kind::{FileKind, Unread};
-use crate::host::skipped::Skipped;
-use crate::package::format::{Destination, NewFile, Replacement, Storage, Writer};
+use crate::package::deletion::Deletions;
+use crate::package::format::{Destination, Item, NewFile, Replacement, Writer};
+use crate::package::limits::Tally;
+use crate::package::lists::index::{Index, OldFile};
+use crate::package::lists::update::Outcome;
 use crate::package::member::{Content, Member};
-use crate::package::open::{Node, Package};
-use crate::package::removal::Removal;
+use crate::package::open::{Address, Node, Package};
 use crate::package::scan::{Event, Scanned};
-use crate::package::walk::{Answer, Walk, Walked};
+use crate::package::walk::{Answer, Walk};
 use crate::plan::accept::{self, Download};
 use crate::plan::decide::Extent;
 use crate::plan::file::{self, is_change_required};
 use crate::plan::options::ShrinkOptions;
 use crate::plan::settings::Settings;
-use crate::report::findings::{Findings, Members, Sizes};
+use crate::report::notes::Note;
 use crate::report::reason::Reason;
-use std::path::{Path, PathBuf};
-
-/// What has become of a member that may hold device code.
-enum Handled {
-    Shrunk(Box<Shrunk>),
-    Skipped(Unread),
-    Other,
-}
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 pub struct Job<'a> {
     pub settings: Settings,
     pub gpus: &'a Gpus<'a>,
+    pub deletions: &'a Deletions,
+    pub lists: &'a Index,
+    /// The entries of the layers that wait for the rest of their images.
+    pub layers: &'a Mutex<BTreeMap<Address, Tally>>,
 }
 
 impl Job<'_> {
-    /// Shrinks the file or package that has this `path` in the input.
+    /// Shrinks the file or package at this `address`.
     pub fn node(
         &self,
         node: &Node,
-        path: &Path,
+        address: &Address,
         extent: Extent,
         destination: &Destination,
     ) -> Result<Shrunk> {
@@ -48,27 +51,35 @@ impl Job<'_> {
             Node::Package(package) => return self.package(package, destination),
         };
         let host = Host::from_map(bytes)?;
-        self.gpus.gather(|survey| survey.add_file(path, &host));
+        self.gpus.gather(|survey| survey.add_file(address, &host));
         let file::Shrunk { output, findings, is_required } =
             file::shrink(&host, extent, &self.settings, destination.start)?;
-        Ok(Shrunk { new: output.map(|file| NewFile { file, plain_hash: None }), findings, is_required })
+        let new = output.map(|file| NewFile { file, plain_hash: None });
+        Ok(Shrunk { new, findings, is_required, ..Shrunk::default() })
     }
 
     fn package(&self, package: &Package, destination: &Destination) -> Result<Shrunk> {
-        let Settings { options, selection, .. } = &self.settings;
+        let options = &self.settings.options;
         // The package counts its progress by whole members.
         let mut settings = self.settings.clone();
         settings.options.work = options.work.uncounted();
         settings.trials = sample::sample(package, &settings)?;
-        let mut removal = Removal::default();
-        if options.delete_files {
-            removal = self.gpus.with_rule(&package.path, selection, |rule| rule.apply());
-        }
-        let walk = Walk { exclude: &options.exclude, ..Walk::new(&options.work) };
-        let (walked, writer) = package.rewrite(walk, destination, &removal.names, |member, writer| {
-            let job = Job { settings: settings.for_member(member.item.entry.is_deflated), gpus: self.gpus };
-            job.member(member, writer, destination)
-        })?;
+        let deletion = self.deletions.of(&package.address());
+        let removed = deletion.removed();
+        let (mut walked, writer) = loop {
+            let wants = self.lists.wants(!removed.is_empty());
+            let walk = Walk { exclude: &options.exclude, wants, ..Walk::new(&options.work) };
+            let pass = package.rewrite(walk, destination, &removed, |member, writer| {
+                let job = Job { settings: settings.for_member(member.item.entry.is_deflated), ..*self };
+                job.member(member, writer, destination)
+            })?;
+            self.lists.read_names(package, &pass.0.listing);
+            // Only now is it known whether a list has one of the files that have been changed.
+            if !package.is_input() || self.lists.complete(&options.work)?.is_empty() {
+                break pass;
+            }
+            lock(self.layers).clear();
+        };
         let listing = walked.listing.clone();
         let has_faults = !walked.faults.is_empty();
         let scanned = Scanned { package, listing: &listing, is_read_only: walked.is_read_only, has_faults };
@@ -76,14 +87,29 @@ impl Job<'_> {
         if has_faults {
             self.gpus.note_gap();
         }
-        if package.path == Path::new("") {
+        if package.is_input() {
             self.gpus.check_gathered()?;
         }
-        let mut shrunk = self.add_up(package, walked, &removal);
+        let updated = manifests::update(package, &mut walked, deletion, &*writer, &options.work)?;
+        let mut shrunk = add_up(package, walked, deletion, &updated, &self.settings);
         let written = writer.finish(&listing, &mut |proposal| shrunk.accept(proposal, &self.settings))?;
         shrunk.findings.members.get_or_insert_default().notes.extend(written.notes);
         deletion::take_back(written.not_removed, &mut shrunk.findings);
-        Ok(Shrunk { new: written.new, ..shrunk })
+        self.count_layers(package, listing.tally)?;
+        Ok(Shrunk { new: written.new, layer: package.is_layer().then_some(updated.own), ..shrunk })
+    }
+
+    /// The listings of an image's layers stay in memory until its end, so the limits hold for them together.
+    fn count_layers(&self, package: &Package, own: Tally) -> Result<()> {
+        let mut layers = lock(self.layers);
+        if package.properties().has_layers {
+            layers.remove(&package.address());
+        } else if package.is_layer() {
+            let tally = layers.entry(package.address().outer()).or_default();
+            tally.add(own);
+            tally.check()?;
+        }
+        Ok(())
     }
 
     fn member<'w>(
@@ -92,11 +118,19 @@ impl Job<'_> {
         writer: &'w dyn Writer,
         outer: &Destination,
     ) -> Result<Answer<'w, Handled>> {
+        let work = &self.settings.options.work;
+        if member.is_removed {
+            let stale_lists = self.lists.lists_of(&*self.lists.old_file(member, work)?, work)?;
+            return Ok((Handled::Removed { stale_lists }, None));
+        }
+        if member.treatment.kind == FileKind::Text {
+            return self.text(member, writer);
+        }
         if member.treatment.is_excluded || member.treatment.is_read_only {
             self.gpus.note_gap();
             return self.leave(member).map(|why| (Handled::Skipped(why), None));
         }
-        member.open(&self.settings.options.work, |content| {
+        member.open(work, |content| {
             Ok(match content {
                 Content::Node(node) => {
                     let (shrunk, replacement) = self.best_version(member, node, writer, outer)?;
@@ -106,6 +140,49 @@ impl Job<'_> {
                 Content::Other => (Handled::Other, None),
             })
         })
+    }
+
+    /// A manifest is kept for now, and may be replaced after the walk.
+    fn text<'w>(&self, member: &Member, writer: &'w dyn Writer) -> Result<Answer<'w, Handled>> {
+        let work = &self.settings.options.work;
+        if !self.lists.read(member, work)? || member.treatment.is_read_only {
+            return Ok((Handled::Other, None));
+        }
+        let content = self.lists.set_aside(&member.bytes(work)?)?;
+        let item =
+            Item { entry: member.item.entry.clone(), names: member.item.names.clone(), ..Item::default() };
+        let apply = Box::new(move || {
+            writer.postpone(&item.entry);
+            writer.keep(&item, false)
+        });
+        let keep = Replacement { stored: None, obstacle: None, apply };
+        Ok((Handled::Manifest { content, is_signed: member.is_signed() }, Some(keep)))
+    }
+
+    /// Tells the lists of a member's new version, and gives that up if one of them could not follow.
+    fn check_lists(
+        &self,
+        member: &Member,
+        old: &mut Option<Arc<OldFile>>,
+        shrunk: &mut Shrunk,
+    ) -> Result<()> {
+        let work = &self.settings.options.work;
+        // What names a layer is the image's own documents.
+        let Some(new) = shrunk.new.as_ref().filter(|_| !member.package.properties().has_layers) else {
+            return Ok(());
+        };
+        let old = match old {
+            Some(old) => old,
+            None => old.insert(self.lists.old_file(member, work)?),
+        };
+        let lists = self.lists.lists_of(old, work)?;
+        if let Some(list) = lists.first().filter(|_| !shrunk.is_required) {
+            return shrunk.reject(Reason::Listed(list.clone()));
+        }
+        shrunk.findings.notes.extend(lists.into_iter().map(Note::StaleList));
+        let versions = Some([old.fingerprint.clone(), Arc::new(self.lists.new_file(new.file.map()?, work)?)]);
+        shrunk.outcome = Some(Outcome { versions, changes: Arc::new(shrunk.findings.changes.clone()) });
+        Ok(())
     }
 
     /// Why a member is not changed. Fails if a flag asks for a change that its package's manifest forbids.
@@ -144,13 +221,15 @@ impl Job<'_> {
         let options = &self.settings.options;
         let destination =
             Destination { start: &|| writer.start(&member.item.entry), work: &options.work, ..*outer };
-        let attempt = |extent: Extent| {
-            let mut shrunk = self.node(node, &member.path(), extent, &destination)?;
+        let mut old = None;
+        let mut attempt = |extent: Extent| {
+            let mut shrunk = self.node(node, &member.address(), extent, &destination)?;
             if let (Some(placeholder), Node::File(old), Some(new)) = (member.placeholder(), node, &shrunk.new)
                 && !placeholder.survives(old, &new.file.map()?)
             {
                 shrunk.reject(Reason::PrefixInCode)?;
             }
+            self.check_lists(member, &mut old, &mut shrunk)?;
             let is_signed = shrunk.new.is_some() && member.is_signed();
             let replacement = shrunk.offer(is_signed, options, |new| writer.prepare(&member.item, new))?;
             Result::Ok((shrunk, replacement))
@@ -169,64 +248,5 @@ impl Job<'_> {
             Download::TryLess | Download::Accept => {}
         }
         Ok((shrunk, all))
-    }
-
-    /// The findings on a package, but for its new size.
-    fn add_up(&self, package: &Package, walked: Walked<Handled>, removal: &Removal) -> Shrunk {
-        let Walked { listing, mut answers, mut notes, faults, .. } = walked;
-        let Settings { options, selection, .. } = &self.settings;
-        let properties = package.properties();
-        let mut members = Members { errors: faults, ..Members::default() };
-        let mut skipped = self.gpus.with_rule(&package.path, selection, |rule| {
-            deletion::add_findings(rule, removal, &listing, &mut members)
-        });
-        skipped.extend(package.unopened(&options.exclude));
-        let mut is_required = !removal.names.is_empty();
-        let (mut installed_before, mut installed_after) = (0, 0);
-        for entry in &listing.entries {
-            let notes = notes.remove(&entry.index).unwrap_or_default();
-            let (mut before, mut after) =
-                (entry.len, if removal.names.contains(&entry.name) { 0 } else { entry.len });
-            match answers.remove(&entry.index) {
-                Some(Handled::Shrunk(shrunk)) => {
-                    let mut findings = Findings { name: entry.name.clone(), ..shrunk.findings };
-                    after = findings.kept().bytes;
-                    // A layer is unpacked too, where any other package within a package stays a file.
-                    if properties.has_layers {
-                        before = findings.before.installed.unwrap_or_default();
-                        after = findings.kept().installed.unwrap_or_default();
-                    }
-                    is_required |= shrunk.is_required;
-                    findings.notes.extend(notes);
-                    members.files.push(findings);
-                }
-                handled => {
-                    members.notes.extend(notes.into_iter().map(|note| (entry.name.clone(), note)));
-                    if let Some(Handled::Skipped(what)) = handled {
-                        // An excluded member goes by the names that a pattern matches.
-                        let is_excluded = |name: &PathBuf| package.excludes(&options.exclude, name);
-                        let mut names = vec![entry.name.clone()];
-                        if what == Unread::Excluded {
-                            names = listing.names(entry).into_iter().filter(is_excluded).collect();
-                        }
-                        skipped.extend(names.into_iter().map(|name| Skipped::new(name, what)));
-                    }
-                }
-            }
-            installed_before += before;
-            installed_after += after;
-        }
-        let sizes = |installed: u64| match properties.storage {
-            Storage::SeparateFiles => Sizes { bytes: installed, installed: None, device: 0 },
-            Storage::File | Storage::Tree => {
-                Sizes { bytes: properties.len, installed: Some(installed), device: 0 }
-            }
-        };
-        let (before, after) = (sizes(installed_before), sizes(installed_after));
-        let mut findings = Findings { before, after, skipped, members: Some(members), ..Findings::default() };
-        if self.settings.reports_loose_savings() {
-            findings.loose_savings = deletion::table_sizes(&listing);
-        }
-        Shrunk { new: None, findings, is_required }
     }
 }

@@ -1,8 +1,11 @@
 //! `shrink` and `expand`: walk the input, and execute the plan for each file.
 
+mod add_up;
 mod deletion;
 mod gpus;
+mod handled;
 mod job;
+mod manifests;
 mod sample;
 mod shrunk;
 mod unopened;
@@ -12,9 +15,14 @@ pub use crate::report::shrink_report::{Deleted, ShrinkReport};
 
 use crate::base::error::{Context, Result};
 use crate::base::output::is_same_file;
+use crate::package::deletion::Deletions;
 use crate::package::format::{Destination, Storage};
-use crate::package::open::Node;
+use crate::package::hash::Algorithm;
+use crate::package::lists::index::Index;
+use crate::package::lists::look_ahead::look_ahead;
+use crate::package::open::{Address, Node};
 use crate::package::placement::Placement;
+use crate::package::walk::Walk;
 use crate::plan::decide::Extent;
 use crate::plan::settings::Settings;
 use crate::report::build::{Request, build};
@@ -22,7 +30,7 @@ use crate::report::findings::Findings;
 use gpus::Gpus;
 use job::Job;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use unopened::Demand;
 
 /// What the containers are stored anew for.
@@ -68,10 +76,19 @@ fn shrink_input(input: &Path, output: &Path, options: &ShrinkOptions, expands: b
         let selection = gpus.selection()?;
         let settings = Settings { options: options.clone(), expands, selection, ..Settings::default() };
         let destination = Destination { start: &|| placement.start(), path: output, dry_run, level, work };
-        let job = Job { settings, gpus: &gpus };
-        let mut shrunk = job.node(&node, Path::new(""), Extent::All, &destination)?;
+        let deletions = if options.delete_files { gpus.deletions()? } else { Deletions::default() };
+        let lists = Index::new(&Algorithm::ALL, options.drop_signature);
+        // Members that are stored apart can be read twice at little cost, and a directory's are replaced for good.
+        if let Node::Package(package) = &node
+            && package.properties().has_random_access
+        {
+            look_ahead(package, &lists, Walk { exclude: &options.exclude, ..Walk::new(work) })?;
+        }
+        let job =
+            Job { settings, gpus: &gpus, deletions: &deletions, lists: &lists, layers: &Mutex::default() };
+        let mut shrunk = job.node(&node, &Address::default(), Extent::All, &destination)?;
         demand.iter().try_for_each(|demand| demand.check(&shrunk.findings))?;
-        gpus.add_findings(&job.settings, &mut shrunk.findings)?;
+        gpus.add_findings(&job.settings, &mut shrunk.findings);
         Result::Ok(shrunk)
     };
     let shrunk = shrink();

@@ -18,7 +18,7 @@ const SAMPLED_MEMBERS: usize = 12;
 
 pub fn sample(package: &Package, settings: &Settings) -> Result<Trials> {
     let mut trials = Trials::default();
-    if settings.expands || !package.properties().can_be_sampled {
+    if settings.expands || !package.properties().has_random_access {
         return Ok(trials);
     }
     let work = &settings.options.work;

@@ -2,6 +2,8 @@
 
 use crate::base::error::Result;
 use crate::package::format::{NewFile, Proposal, Replacement};
+use crate::package::lists::layers::Layer;
+use crate::package::lists::update::Outcome;
 use crate::plan::accept::{self, Download};
 use crate::plan::options::ShrinkOptions;
 use crate::plan::settings::Settings;
@@ -10,19 +12,24 @@ use crate::report::notes::Note;
 use crate::report::reason::Reason;
 
 /// What has become of a file or a package.
+#[derive(Default)]
 pub struct Shrunk {
     /// The checked result, until it is offered to its place.
     pub new: Option<NewFile>,
     pub findings: Findings,
     /// Whether a flag has called for the result, whatever it saves.
     pub is_required: bool,
+    /// What the manifests around it need to know, if it has taken a member's place.
+    pub outcome: Option<Outcome>,
+    /// What the other layers need to know, if it is one of an image's.
+    pub layer: Option<Layer>,
 }
 
 impl Shrunk {
     /// Gives the result up. That is an error if a flag has called for it.
     pub fn reject(&mut self, reason: Reason) -> Result<()> {
         accept::give_up(&reason, self.is_required)?;
-        self.new = None;
+        (self.new, self.outcome) = (None, None);
         self.findings.rejected = Some(reason);
         Ok(())
     }

@@ -3,6 +3,7 @@
 mod file;
 mod options;
 mod packages;
+mod repeated;
 
 pub use options::{Verified, VerifyOptions};
 
@@ -10,6 +11,7 @@ use crate::base::error::{Context, Result};
 use crate::base::work::lock;
 use crate::device::gpu::check_kept;
 use crate::device::selection::Selection;
+use crate::package::deletion::Deletions;
 use crate::package::open::Node;
 use crate::package::survey::Survey;
 use packages::{Check, Original};
@@ -35,7 +37,11 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions) -> Result<Verifie
         }
     }
     let selection = Selection::new(&options.keep, &options.drop, options.ptx, &survey.removable)?;
-    let check = Check { options, selection, targets: Mutex::new(survey.targets.clone()), survey };
+    let mut deletions = Deletions::default();
+    if let Some(against) = against.filter(|_| options.delete_files) {
+        deletions = Deletions::new(&survey, &selection, &options.exclude).in_file(against)?;
+    }
+    let check = Check { options, selection, deletions, targets: Mutex::new(survey.targets) };
     let original = original.as_ref().zip(against).map(|(node, path)| Original { node, path });
     let verified = check.node(&node, original).in_file(path)?;
     if let Some(against) = against {

@@ -2,17 +2,17 @@
 
 use super::file::{self, open_archive};
 use super::options::{Verified, VerifyOptions};
+use super::repeated::{self, Pairs};
 use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
 use crate::base::work::lock;
 use crate::device::file_name;
 use crate::device::selection::Selection;
 use crate::host::file_kind::{FileKind, Unread, has_extension};
+use crate::package::deletion::{Deletion, Deletions};
 use crate::package::listing::{Entry, Listing, Role};
 use crate::package::lookup::Lookup;
 use crate::package::member::{Content, Member};
 use crate::package::open::{Node, Package};
-use crate::package::removal::Rule;
-use crate::package::survey::Survey;
 use crate::package::walk::Walk;
 use kernpress_format::target::Target;
 use std::collections::BTreeSet;
@@ -30,8 +30,8 @@ pub struct Original<'a> {
 pub struct Check<'a> {
     pub options: &'a VerifyOptions,
     pub selection: Selection,
-    /// That of the original, if the selection needs one.
-    pub survey: Survey,
+    /// What must have gone from the original.
+    pub deletions: Deletions,
     /// The GPU targets of the original.
     pub targets: Mutex<BTreeSet<Target>>,
 }
@@ -75,32 +75,41 @@ impl Check<'_> {
     }
 
     fn package(&self, package: &Package, original: Option<(&Package, &Path)>) -> Result<Verified> {
-        let mut removed = BTreeSet::new();
-        if self.options.delete_files {
-            let Self { survey, selection, options, .. } = self;
-            removed =
-                Rule { survey, selection, exclude: &options.exclude, outer: &package.path }.apply().names;
-        }
         let mut twins = None;
         if let Some((old, path)) = original {
-            twins = Some(Twins {
-                package: old,
-                path,
-                lookup: Mutex::new(Lookup::new(old, self.walk()).in_file(path)?),
-            });
+            let lookup = Mutex::new(Lookup::new(old, self.walk()).in_file(path)?);
+            twins = Some(Twins { package: old, path, lookup, removed: self.deletions.of(&old.address()) });
         }
+        let removed = twins.as_ref().map(Twins::removed_names).transpose()?.unwrap_or_default();
         let compared = Mutex::new(BTreeSet::new());
-        let walked = package.read(Walk { one_at_a_time: twins.is_some(), ..self.walk() }, |member| {
-            let name = &member.item.entry.name;
-            match &twins {
-                None => self.member(member, None),
-                Some(_) if removed.contains(name) => Ok(Verified::default()),
-                Some(twins) => {
-                    lock(&compared).insert(name.clone());
-                    self.pair(member, twins, name)
+        let read = |repeated: &Pairs| {
+            package.read(Walk { one_at_a_time: twins.is_some(), ..self.walk() }, |member| {
+                let Entry { name, index, .. } = &member.item.entry;
+                let Some(twins) = &twins else { return self.member(member, None) };
+                if removed.contains(name) {
+                    return Ok(Verified::default());
                 }
+                lock(&compared).insert(name.clone());
+                match repeated.get(index) {
+                    None => self.pair(member, twins, name),
+                    Some(None) => self.member(member, None),
+                    Some(&Some(old)) => {
+                        let twin = lock(&twins.lookup).get(old).in_file(twins.path)?;
+                        self.member(member, Some((&twin, &twins.path.join(name))))
+                    }
+                }
+            })
+        };
+        let mut walked = read(&Pairs::new())?;
+        // Only the end of a stream shows which file of a name is the last.
+        if let Some(twins) = &twins {
+            let old_listing = lock(&twins.lookup).listing().in_file(twins.path)?;
+            let repeated = repeated::pairs(&walked.listing, &old_listing, twins.removed);
+            if !repeated.is_empty() {
+                package.list(&self.options.work)?;
+                walked = read(&repeated)?;
             }
-        })?;
+        }
         let mut verified = Verified::default();
         for (index, member) in walked.answers {
             verified.add(&walked.listing.entries[index].name, member);
@@ -253,9 +262,21 @@ struct Twins<'a> {
     /// What errors call it.
     path: &'a Path,
     lookup: Mutex<Lookup<'a>>,
+    removed: &'a Deletion,
 }
 
 impl<'a> Twins<'a> {
+    /// The names that the original has, and that its deleted files take with them.
+    fn removed_names(&self) -> Result<BTreeSet<PathBuf>> {
+        let removed = self.removed.removed();
+        if removed.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let listing = lock(&self.lookup).listing().in_file(self.path)?;
+        let entries = removed.into_iter().map(|index| &listing.entries[index]);
+        Ok(entries.filter(|entry| listing.is_visible(entry)).map(|entry| entry.name.clone()).collect())
+    }
+
     fn find(&self, name: &Path) -> Result<Option<Member<'a>>> {
         lock(&self.lookup).find(name).in_file(self.path)
     }

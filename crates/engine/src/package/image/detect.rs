@@ -6,8 +6,8 @@ use crate::base::error::Result;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::host::file_kind::{FileKind, Unread};
+use crate::package::json;
 use crate::package::listing::Listing;
-use crate::package::manifest::json;
 use crate::package::tar::file::Tar;
 use std::ffi::OsStr;
 use std::path::Path;
@@ -41,7 +41,7 @@ pub fn may_be_in(tar: &Listing) -> bool {
 
 pub fn is_in(tar: &Tar, work: &Work) -> Result<bool> {
     let is_docker =
-        |(_, text): (usize, Mapped)| json(&text).is_ok_and(|images| images[0]["Layers"].is_array());
+        |(_, text): (usize, Mapped)| json::parse(&text).is_ok_and(|images| images[0]["Layers"].is_array());
     let listing = tar.list(work)?;
     if !may_be_in(&listing) {
         return Ok(false);

@@ -4,10 +4,12 @@
 //! every document above them anew. See <https://github.com/opencontainers/image-spec>, and for `manifest.json`
 //! <https://github.com/moby/docker-image-spec/blob/main/spec.md>.
 
+use super::annotations::{Renames, is_plain_size};
 use super::mark::DOCKER_MANIFEST;
 use crate::base::error::{Context, Result, fail};
+use crate::package::hash::Hasher;
+use crate::package::json;
 use crate::package::listing::member_name;
-use crate::package::manifest::{Hasher, json};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -19,7 +21,8 @@ const ALGORITHM: &str = "sha256:";
 pub const HASH_LEN: usize = 64;
 /// An image for every platform has a few dozen documents, three deep.
 const MAX_DOCUMENTS: usize = 4096;
-const MAX_NESTING: usize = 16;
+const MAX_NESTING: usize = 8;
+const MAX_DOCUMENTS_LEN: usize = 64 << 20;
 /// Parts of the names of the annotations that give offsets in a layer: those of eStargz and of zstd:chunked.
 const INDEX_ANNOTATIONS: [&str; 2] = ["stargz", "zstd-chunked"];
 
@@ -64,6 +67,9 @@ impl Change {
             // These are a copy of the old content, and places to get it.
             fields.remove("data");
             fields.remove("urls");
+            if let Some(Value::Object(annotations)) = fields.get_mut("annotations") {
+                annotations.retain(|key, _| !is_plain_size(key));
+            }
         }
     }
 }
@@ -84,6 +90,8 @@ pub struct Successor {
 #[derive(Debug, Default)]
 pub struct Findings {
     pub layers: Vec<Listed>,
+    /// The names of each image's layers, from the lowest. One that is not opened has none.
+    pub stacks: BTreeSet<Vec<Option<PathBuf>>>,
     /// By the document's old name. A configuration that two images share may come to differ between them.
     pub successors: BTreeMap<PathBuf, Vec<Successor>>,
     /// The blobs that are named by what is not followed, such as a build's cache.
@@ -130,6 +138,7 @@ struct Walk<'a> {
     stale: BTreeSet<String>,
     found: Findings,
     documents: usize,
+    documents_len: usize,
 }
 
 /// `changed` has the new layers by their old names.
@@ -149,7 +158,8 @@ fn walk_once(
     changed: &BTreeMap<PathBuf, NewLayer>,
     stale: BTreeSet<String>,
 ) -> Result<Findings> {
-    let mut walk = Walk { source, changed, stale, found: Findings::default(), documents: 0 };
+    let mut walk =
+        Walk { source, changed, stale, found: Findings::default(), documents: 0, documents_len: 0 };
     walk.edit(Path::new(INDEX), None, |walk, index| walk.manifests(index, 0))?;
     walk.edit(Path::new(DOCKER_MANIFEST), None, |walk, images| {
         list(images).try_for_each(|image| walk.docker_image(image))
@@ -214,11 +224,14 @@ impl Walk<'_> {
         if hash.is_some_and(|hash| hash != old_hash) {
             fail!(Damaged, "{} does not have its digest", name.display());
         }
-        let old = json(&text).at(name.display())?;
-        let mut new = old.clone();
-        change(self, &mut new)?;
-        if new != old {
-            text = new.to_string().into_bytes();
+        self.documents_len += text.len();
+        if self.documents_len > MAX_DOCUMENTS_LEN {
+            fail!(Limit, "its manifests take more than {} MiB", MAX_DOCUMENTS_LEN >> 20);
+        }
+        let mut document = json::parse(&text).at(name.display())?;
+        change(self, &mut document)?;
+        if !self.changed.is_empty() {
+            text = json::rewritten(&text, &document);
         }
         let change = Change { old_hash, hash: sha256(&text), len: text.len() as u64 };
         let successors = self.found.successors.entry(name.into()).or_default();
@@ -246,11 +259,13 @@ impl Walk<'_> {
             if descriptor["mediaType"].as_str().is_some_and(|kind| kind.contains(".tar")) {
                 self.note_other(descriptor);
             } else {
+                let mut renames = Renames::default();
                 let change = self.edit(&blob(&hash), Some(&hash), |walk, document| {
                     subject = subject.take().or_else(|| Subject::of(document));
                     walk.manifests(document, nesting + 1)?;
-                    walk.manifest(document)
+                    walk.manifest(document, &mut renames)
                 })?;
+                renames.apply(descriptor.get_mut("annotations"));
                 change.inspect(|change| change.describe(descriptor));
             }
             if let Some(Subject::Unnamed) = subject {
@@ -276,7 +291,7 @@ impl Walk<'_> {
     }
 
     /// Follows the manifest of an image. Other artifacts have another kind of configuration.
-    fn manifest(&mut self, manifest: &mut Value) -> Result<()> {
+    fn manifest(&mut self, manifest: &mut Value, renames: &mut Renames) -> Result<()> {
         let media_type = |descriptor: &Value| descriptor["mediaType"].as_str().unwrap_or_default().to_owned();
         if !["image.config.v1+json", "container.image.v1+json"]
             .iter()
@@ -309,7 +324,10 @@ impl Walk<'_> {
             }));
         }
         let hash = hash_in(&manifest["config"]["digest"])?;
-        self.configuration(&blob(&hash), Some(&hash), layers)?.describe(&mut manifest["config"]);
+        self.configuration(&blob(&hash), Some(&hash), layers, renames)?.describe(&mut manifest["config"]);
+        list_at(manifest, "/layers").for_each(|descriptor| renames.apply(descriptor.get_mut("annotations")));
+        renames.apply(manifest["config"].get_mut("annotations"));
+        renames.apply(manifest.get_mut("annotations"));
         Ok(())
     }
 
@@ -324,7 +342,8 @@ impl Walk<'_> {
             layers.push(Some(Listed { name, stored: None, plain_hash: String::new(), has_index: false }));
         }
         let first = self.found.layers.len();
-        let change = self.configuration(&path_in(&image["Config"]), None, layers)?;
+        let mut renames = Renames::default();
+        let change = self.configuration(&path_in(&image["Config"]), None, layers, &mut renames)?;
         if let Some(Value::String(path)) = image.get_mut("Config") {
             *path = path.replace(&change.old_hash, &change.hash);
         }
@@ -337,19 +356,23 @@ impl Walk<'_> {
                 && let Some(mut descriptor) = sources.remove(&format!("{ALGORITHM}{}", layer.plain_hash))
             {
                 new.change.describe(&mut descriptor);
+                renames.apply(descriptor.get_mut("annotations"));
                 sources.insert(format!("{ALGORITHM}{}", new.plain_hash), descriptor);
             }
         }
         Ok(())
     }
 
-    /// Pairs the `layers` with the diff IDs in a configuration. Those that are `None` are not opened.
+    /// Pairs the `layers` with the diff IDs in a configuration. Those that are `None` are not opened. The digests that
+    /// change are added to `renames`.
     fn configuration(
         &mut self,
         name: &Path,
         hash: Option<&str>,
         layers: Vec<Option<Listed>>,
+        renames: &mut Renames,
     ) -> Result<Change> {
+        self.found.stacks.insert(layers.iter().map(|layer| Some(layer.as_ref()?.name.clone())).collect());
         let change = self.edit(name, hash, |walk, configuration| {
             let ids = Vec::from_iter(list_at(configuration, "/rootfs/diff_ids"));
             if ids.len() != layers.len() && layers.iter().any(Option::is_some) {
@@ -360,12 +383,16 @@ impl Walk<'_> {
                 let plain_hash = hash_in(id)?;
                 if let Some(new) = walk.changed.get(&layer.name) {
                     *id = format!("{ALGORITHM}{}", new.plain_hash).into();
+                    renames.add(&plain_hash, &new.plain_hash);
+                    renames.add(&new.change.old_hash, &new.change.hash);
                 }
                 walk.found.layers.push(Listed { plain_hash, ..layer });
             }
+            renames.apply(configuration.pointer_mut("/config/Labels"));
             Ok(())
         })?;
         let Some(change) = change else { fail!(Damaged, "the configuration {} is missing", name.display()) };
+        renames.add(&change.old_hash, &change.hash);
         Ok(change)
     }
 }

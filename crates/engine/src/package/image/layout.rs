@@ -8,8 +8,9 @@ use crate::host::compare::FAILED_CHECK;
 use crate::host::file_kind::{FileKind, Unread};
 use crate::package::directory::Directory;
 use crate::package::format::Format;
+use crate::package::json;
 use crate::package::listing::{Entry, Listing, Seen};
-use crate::package::manifest::json;
+use crate::package::merged::Stack;
 use crate::package::tar::file::Tar;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -69,7 +70,7 @@ fn document(name: &Path, content: Option<Mapped>) -> Result<Option<Vec<u8>>> {
 pub fn tags(root: &Path) -> Result<BTreeSet<String>> {
     let name = Path::new(INDEX);
     let Some(text) = document(name, read(root, name)?)? else { return Ok(BTreeSet::new()) };
-    let index = json(&text).at(INDEX)?;
+    let index = json::parse(&text).at(INDEX)?;
     let manifests = index["manifests"].as_array().into_iter().flatten();
     let tags = manifests
         .filter_map(|manifest| manifest["annotations"]["org.opencontainers.image.ref.name"].as_str());
@@ -105,6 +106,8 @@ pub struct Image {
     /// Both have the layers, in the order in which they are stored.
     pub layers: Vec<Layer>,
     pub listing: Arc<Listing>,
+    /// Each image in it.
+    pub stacks: Vec<Stack>,
     /// The names of its documents.
     pub documents: BTreeSet<PathBuf>,
     pub has_signatures: bool,
@@ -142,6 +145,11 @@ impl Image {
             listing.push(entry);
             layers.push(layer);
         }
+        let indices =
+            BTreeMap::from_iter(layers.iter().enumerate().map(|(index, layer)| (&layer.name, index)));
+        let stack =
+            |names: &Vec<Option<PathBuf>>| names.iter().map(|name| Some(indices[name.as_ref()?])).collect();
+        let stacks = found.stacks.iter().map(stack).collect();
         let len = match &store {
             Store::Directory(directory) => directory.properties().len,
             Store::Tarball(tar, _) => tar.bytes.len() as u64,
@@ -152,6 +160,7 @@ impl Image {
             len,
             layers,
             listing: Arc::new(listing),
+            stacks,
             documents,
             has_signatures: found.has_signatures,
         })

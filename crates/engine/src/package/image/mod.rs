@@ -2,6 +2,7 @@
 //!
 //! Its members are its layers. A layer's own name changes with its content, so they are called `layer-1` and so on.
 
+mod annotations;
 pub mod detect;
 mod documents;
 mod layout;

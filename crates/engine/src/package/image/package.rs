@@ -8,8 +8,9 @@ use crate::base::work::Work;
 use crate::codec::Compression;
 use crate::package::directory::Directory;
 use crate::package::format::{Destination, Format, Properties, Storage, Writer};
+use crate::package::hash::Hasher;
 use crate::package::listing::{Entry, Listing};
-use crate::package::manifest::Hasher;
+use crate::package::merged::Stack;
 use crate::package::tar::file::Tar;
 use crate::package::tar::package::{Manifest, TarPackage};
 use crate::package::tar::reader::Options;
@@ -63,6 +64,10 @@ impl Format for Image {
             known: (tar.compression == Compression::None).then(|| hash.clone()),
         };
         Ok(Some(TarPackage::with(Arc::new(tar), manifest)))
+    }
+
+    fn stacks(&self) -> &[Stack] {
+        &self.stacks
     }
 
     fn writer<'a>(&'a self, destination: &'a Destination) -> Result<Box<dyn Writer + 'a>> {

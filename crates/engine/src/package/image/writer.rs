@@ -11,8 +11,8 @@ use crate::package::directory::Directory;
 use crate::package::format::{
     Accept, Destination, Format, Item, NewFile, Proposal, Replacement, Writer, Written,
 };
-use crate::package::listing::{Listing, Role};
-use crate::package::manifest::Hasher;
+use crate::package::hash::Hasher;
+use crate::package::listing::{Entry, Listing, Role};
 use crate::package::tar::file::Tar;
 use crate::package::tar::reader::Options;
 use crate::package::tar::writer::{Edits, NewEntry, TarWriter};
@@ -51,11 +51,11 @@ impl<'a> ImageWriter<'a> {
 fn check_layouts(image: &Image, directory: &Directory, destination: &Destination) -> Result<()> {
     let names = image.documents.iter().chain(image.layers.iter().map(|layer| &layer.name));
     let used = BTreeSet::from_iter(names.flat_map(|name| name.ancestors()));
-    if let Some((link, _)) = directory.listing.links().find(|(link, _)| used.contains(link.as_path())) {
+    if let Some((link, _)) = directory.listing.links().find(|(link, _)| used.contains(&*link.name)) {
         fail!(
             Unsupported,
             "{} is a symbolic link, so other layouts may share it; copy the image first",
-            link.display()
+            link.name.display()
         );
     }
     let output = destination.path;
@@ -83,6 +83,28 @@ impl Writer for ImageWriter<'_> {
 
     fn remove(&self, _item: &Item) -> Result<()> {
         fail!(Unsupported, "a layer cannot be removed")
+    }
+
+    fn amend(&self, entry: &Entry, files: BTreeMap<PathBuf, Mapped>) -> Result<()> {
+        let Destination { level, work, .. } = *self.destination;
+        let replaced =
+            lock(&self.layers).get(&self.image.layers[entry.index].name).map(|(_, new)| new.clone());
+        let tar = Tar::new(replaced.map_or_else(|| self.image.content(entry, work), Ok)?, true);
+        let listing = tar.reader(Options::default())?.drain(work)?;
+        let mut edits = Edits::new();
+        for (name, content) in files {
+            let Some(file) = listing.find_file(&name) else {
+                fail!(Mismatch, "{} is missing", name.display())
+            };
+            edits.insert(file.index, vec![content.into()]);
+        }
+        let hashes = Options { plain_hash: true, ..Options::default() };
+        let Some(new) = TarWriter::new(&tar, &Output::scratch, level, work).apply(&edits, hashes)? else {
+            return Ok(());
+        };
+        let item = Item { entry: entry.clone(), ..Item::default() };
+        (self.prepare(&item, NewFile { file: new.file, plain_hash: new.listing.plain_hash })?.apply)()
+            .map(drop)
     }
 
     fn finish(self: Box<Self>, _old: &Listing, accept: Accept) -> Result<Written> {

@@ -5,9 +5,9 @@ use super::integrity;
 use super::tags::{self, Tag};
 use crate::base::error::{Context, Result, fail};
 use crate::base::sys::os;
+use crate::package::hash::Algorithm;
 use crate::package::limits;
 use crate::package::listing::member_name;
-use crate::package::manifest::Algorithm;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 

@@ -9,7 +9,7 @@ use super::tags::{self, Tag, signature};
 use crate::base::error::{Result, fail};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::package::manifest::{Algorithm, Hasher, for_each_chunk, hex};
+use crate::package::hash::{Algorithm, Hasher, for_each_chunk, hex};
 
 /// The signature header's digests of the main header. Its MD5 covers the payload too.
 const HEADER_DIGESTS: [(Tag, Algorithm); 3] = [

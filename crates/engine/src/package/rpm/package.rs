@@ -66,7 +66,7 @@ fn list(sections: &Sections, files: &Files, payload: &Payload) -> Result<Listing
             let (offset, is_signed) = (record.content.start as u64, signed.contains(&index));
             entry.seen = Seen { offset, is_signed, ..Seen::default() };
         }
-        listing.push(entry);
+        listing.push_within_limits(entry)?;
     }
     Ok(listing)
 }
@@ -78,6 +78,7 @@ impl Format for Rpm {
             compression: Some(Compression::of(&self.sections.payload))
                 .filter(|own| *own != Compression::None),
             is_signed: signatures::is_package_signed(&self.sections),
+            is_checked_on_install: true,
             ..Properties::default()
         }
     }

@@ -3,12 +3,11 @@
 use super::headers::{self, BLOCK};
 use super::reader::{Options, Reader};
 use super::source::Source;
-use crate::base::error::{Result, fail};
+use crate::base::error::Result;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::codec::Compression;
 use crate::package::format::{Piece, Stream};
-use crate::package::limits::MAX_MANIFEST;
 use crate::package::listing::{Entry, Listing, Role};
 use crate::package::spool::Spool;
 use std::path::PathBuf;
@@ -113,9 +112,7 @@ impl Tar {
     /// The index and the content of a file that describes the package, if there is one of that name.
     pub fn manifest(&self, name: &str, work: &Work) -> Result<Option<(usize, Mapped)>> {
         let Some(entry) = self.unpacked(work)?.listing.find(name) else { return Ok(None) };
-        if entry.len > MAX_MANIFEST {
-            fail!(Limit, "its {name} is over the limit of 256 MiB");
-        }
+        let entry = self.unpacked(work)?.listing.link_target(entry.index);
         Ok(Some((entry.index, self.content(entry, work)?)))
     }
 }

@@ -3,7 +3,7 @@
 use super::file::Tar;
 use super::reader::Options;
 use super::writer::{Edits, NewTar, TarWriter};
-use crate::base::error::Result;
+use crate::base::error::{Error, ErrorKind, Faults, Result};
 use crate::base::output::{Finished, Output, Start};
 use crate::base::sys::map::Mapped;
 use crate::base::work::{Work, into_inner, lock};
@@ -12,7 +12,10 @@ use crate::package::format::{
     Accept, Bytes, Destination, Format, Item, NewFile, Placeholder, Properties, Reading, Replacement, Stream,
     Writer, Written,
 };
-use crate::package::listing::{Entry, Listing, member_name};
+use crate::package::hash::{Algorithm, Hasher, hex};
+use crate::package::limits::MOST_FAULTS;
+use crate::package::listing::{Entry, Listing, Role};
+use crate::package::lists::rows::{Edit, List, Parser, Row};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -41,11 +44,6 @@ pub trait Manifest: Send + Sync {
         false
     }
 
-    /// Updates the lists that lie in the tar file itself, which must then be no stream.
-    fn update_within(&self, _changes: &Changes, _work: &Work) -> Result<Edits> {
-        Ok(Edits::new())
-    }
-
     /// Makes the whole package from the `new` tar file, and checks that against the updated manifest.
     fn finish(&self, new: NewTar, _changes: &Changes, _destination: &Destination) -> Result<Finished> {
         Ok(new.file)
@@ -54,9 +52,9 @@ pub trait Manifest: Send + Sync {
 
 /// A file's new content, as a manifest lists it.
 #[derive(Debug, Clone)]
-pub struct NewContent {
-    pub digest: String,
-    pub len: u64,
+struct NewContent {
+    digest: Option<(Algorithm, Vec<u8>)>,
+    len: u64,
 }
 
 /// How the result differs from the input.
@@ -67,16 +65,43 @@ pub struct Changes<'a> {
 }
 
 impl Changes<'_> {
-    /// Whether the entry that a manifest calls `name` has been removed.
-    pub fn has_lost(&self, name: &[u8]) -> bool {
-        self.old
-            .find(member_name(name))
-            .is_some_and(|entry| matches!(self.entries.get(&entry.index), Some(None)))
+    /// The new content of a manifest that lies outside the tar file, and that the input has been checked against.
+    pub fn update(&self, content: &Mapped, parser: Parser) -> Result<Mapped> {
+        let edit = |row: &Row| {
+            let name = row.member_name()?;
+            if self.entries.get(&self.old.find(&name)?.index).is_some_and(Option::is_none) {
+                return Some(Edit::Remove);
+            }
+            // A symbolic link may be listed with its target's hash and size.
+            let new = self.entries.get(&self.old.resolve_file(&name)?.index)?.as_ref()?;
+            let (algorithm, digest) = new.digest.as_ref()?;
+            Some(Edit::with_digest(row, *algorithm, digest, new.len))
+        };
+        let edited = List::parse(content, parser)?.edited(|row| Ok(edit(row).unwrap_or(Edit::Keep)))?;
+        Ok(edited.map_or_else(|| content.clone(), Mapped::from))
     }
+}
 
-    pub fn new_content(&self, entry: &Entry) -> Option<&NewContent> {
-        self.entries.get(&entry.index)?.as_ref()
-    }
+/// Checks the files of a `listing` against these rows of the `manifest` of this name.
+pub fn check_rows<'a>(rows: impl Iterator<Item = &'a Row>, listing: &Listing, manifest: &str) -> Result<()> {
+    let fault = |row: &Row| {
+        let name = row.member_name()?;
+        let cause = match listing.find_file(&name) {
+            // Some tools list symbolic links too.
+            Some(entry) if entry.role != Role::File => return None,
+            Some(entry) => {
+                let has_digest =
+                    row.digests.first().is_none_or(|own| Some(hex(&own.digest)) == entry.seen.digest);
+                if has_digest && row.size.as_ref().is_none_or(|size| size.value == entry.len) {
+                    return None;
+                }
+                format!("does not match its entry in {manifest}")
+            }
+            None => format!("is in {manifest}, but not in the package"),
+        };
+        Some(Error::new(ErrorKind::Damaged, format_args!("{} {cause}", name.display())))
+    };
+    Faults::from_iter(rows.filter_map(fault).take(MOST_FAULTS)).into_result()
 }
 
 pub struct TarPackage {
@@ -151,8 +176,7 @@ impl Format for TarPackage {
     }
 }
 
-/// A stream is written as it is read. Any other tar file is written at the end, so that a list in it can be updated
-/// wherever it lies.
+/// A stream is written as it is read, up to its first manifest. The rest of it, and any other tar file, is written at the end.
 struct PackageWriter<'a> {
     package: &'a TarPackage,
     destination: &'a Destination<'a>,
@@ -171,7 +195,7 @@ impl PackageWriter<'_> {
         let entries = Vec::from_iter(content.map(Into::into));
         let mut state = lock(&self.state);
         state.changes.insert(index, listed);
-        if self.package.tar.is_stream() {
+        if !state.tar.is_paused() {
             return state.tar.edit(index, headers, &entries);
         }
         state.edits.insert(index, entries);
@@ -182,11 +206,17 @@ impl PackageWriter<'_> {
 impl Writer for PackageWriter<'_> {
     fn prepare(&self, item: &Item, new: NewFile) -> Result<Replacement<'_>> {
         let content = new.file.map()?;
-        let digest = self.package.hashes().digest.map(|hash| hash.of(&content, self.destination.work));
-        let listed =
-            NewContent { digest: digest.transpose()?.unwrap_or_default(), len: content.len() as u64 };
+        let digest = |hasher: Hasher| {
+            Result::Ok((hasher.algorithm(), hasher.digest_of(&content, self.destination.work)?))
+        };
+        let digest = self.package.hashes().digest.map(digest).transpose()?;
+        let listed = NewContent { digest, len: content.len() as u64 };
         let (index, headers) = (item.entry.index, item.headers.clone());
         Ok(Replacement::new(move || self.edit(index, headers, Some((content, listed)))))
+    }
+
+    fn postpone(&self, entry: &Entry) {
+        lock(&self.state).tar.pause(entry.index);
     }
 
     fn remove(&self, item: &Item) -> Result<()> {
@@ -199,13 +229,10 @@ impl Writer for PackageWriter<'_> {
 
     fn finish(self: Box<Self>, old: &Listing, accept: Accept) -> Result<Written> {
         let Self { package, destination, state } = *self;
-        let State { tar, mut edits, changes } = into_inner(state);
+        let State { tar, edits, changes } = into_inner(state);
         let changes = Changes { old, entries: changes };
-        if let Some(manifest) = package.manifest.as_ref().filter(|_| !edits.is_empty()) {
-            edits.extend(manifest.update_within(&changes, destination.work)?);
-        }
         let hashes = package.hashes();
-        let new = if package.tar.is_stream() { tar.finish(old, hashes) } else { tar.apply(&edits, hashes) };
+        let new = if tar.is_paused() { tar.apply(&edits, hashes) } else { tar.finish(old, hashes) };
         let Some(new) = new? else { return Ok(Written::default()) };
         let plain_hash = new.listing.plain_hash.clone();
         let file = match &package.manifest {

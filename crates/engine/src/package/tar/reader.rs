@@ -7,8 +7,8 @@ use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::host::file_kind::{FileKind, HEAD_LEN, STUB_HEAD_LEN, Unread, may_have_stub};
 use crate::package::format::{Bytes, Item, Piece, Stream};
+use crate::package::hash::Hasher;
 use crate::package::listing::{Entry, Listing, Role, Seen, member_name};
-use crate::package::manifest::Hasher;
 use crate::package::spool::Spool;
 use crate::package::{kind, limits};
 use std::collections::VecDeque;
@@ -99,6 +99,7 @@ impl Reader {
         };
         let index = self.listing.entries.len();
         let (name, len) = (member_name(&headers.name()), headers.content_len()?);
+        limits::check_name(&name)?;
         limits::check_totals(index + 1, u128::from(self.source.position) + u128::from(len))?;
         self.queue(Some(index), raw.clone().into());
         let seen = Seen { offset: self.source.position, is_signed: headers.is_signed(), ..Seen::default() };
@@ -115,11 +116,7 @@ impl Reader {
         let wanted = wanted.at(entry.name.display())?;
         entry.stored = self.stored_position - content.stored_start;
 
-        let is_opened = |entry: &Entry| matches!(entry.seen.kind, Some(FileKind::Host | FileKind::Package));
-        if self.listing.find(&entry.name).is_some_and(|earlier| is_opened(earlier) || is_opened(&entry)) {
-            fail!(Unsupported, "it has more than one member named {}", entry.name.display());
-        }
-        let entry = self.listing.push(entry).clone();
+        let entry = self.listing.push_within_limits(entry)?.clone();
         let item = Item { names: vec![entry.name.clone()], entry, headers: raw, content: wanted };
         self.ready.push_front(Piece::Entry(Box::new(item)));
         Ok(State::InContent(Box::new(content)))

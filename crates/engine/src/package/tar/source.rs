@@ -4,8 +4,8 @@ use crate::base::error::{Result, fail};
 use crate::base::sys::map::{CHUNK, Mapped};
 use crate::base::work::Work;
 use crate::codec::{Compression, Decoder};
+use crate::package::hash::{Hasher, for_each_chunk};
 use crate::package::listing::Checkpoint;
-use crate::package::manifest::{Hasher, for_each_chunk};
 use crate::package::spool::Spool;
 use std::ops::Range;
 

@@ -11,8 +11,8 @@ use crate::base::work::Work;
 use crate::codec::{Encoder, Level};
 use crate::host::compare::FAILED_CHECK;
 use crate::package::format::{Bytes, Piece, Stream};
+use crate::package::hash::for_each_chunk;
 use crate::package::listing::{Listing, member_name};
-use crate::package::manifest::for_each_chunk;
 use crate::package::spool::{MOST_KEPT, Spool};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -79,6 +79,8 @@ pub struct TarWriter<'a> {
     /// How much of the input came before that, and a copy of it. A long start is decompressed again instead.
     waiting_len: u64,
     waiting: Option<Spool>,
+    /// The first entry that is left for `apply`. A tar file that is no stream is left as a whole.
+    paused_at: Option<usize>,
     /// For each old entry that has not stayed, the names and quick hashes of what took its place.
     edited: BTreeMap<usize, Vec<(PathBuf, u64)>>,
 }
@@ -86,18 +88,47 @@ pub struct TarWriter<'a> {
 impl<'a> TarWriter<'a> {
     pub fn new(old: &'a Tar, start: Start<'a>, level: Level, work: &'a Work) -> Self {
         let waiting = if old.is_stream() { Spool::in_file().ok() } else { None };
-        Self { old, start, level, work, sink: None, waiting_len: 0, waiting, edited: BTreeMap::new() }
+        let paused_at = (!old.is_stream()).then_some(0);
+        Self {
+            old,
+            start,
+            level,
+            work,
+            sink: None,
+            waiting_len: 0,
+            waiting,
+            paused_at,
+            edited: BTreeMap::new(),
+        }
     }
 
-    /// Writes a tar file that is no stream with the `edits`. `hashes` are taken of the result.
-    pub fn apply(mut self, edits: &Edits, hashes: Options) -> Result<Option<NewTar>> {
-        if edits.is_empty() {
-            return Ok(None);
+    /// Writes nothing more as the stream goes by, from the entry at `index` on. That comes next.
+    pub fn pause(&mut self, index: usize) {
+        if self.paused_at.is_none() {
+            self.paused_at = Some(if self.sink.is_some() { index } else { 0 });
+            (self.waiting, self.waiting_len) = (None, 0);
         }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.paused_at.is_some()
+    }
+
+    /// Reads the input, and writes what has not been written yet with the `edits`. `hashes` are taken of the result.
+    pub fn apply(mut self, edits: &Edits, hashes: Options) -> Result<Option<NewTar>> {
+        if self.sink.is_none() {
+            if edits.is_empty() {
+                return Ok(None);
+            }
+            self.waiting = None;
+            self.sink = Some(self.begin()?);
+        }
+        let first = self.paused_at.take().unwrap_or(0);
         let mut reader = self.old.reader(Options { quick_hashes: true, ..Options::default() })?;
         while let Some(piece) = reader.next(self.work)? {
             match piece {
-                Piece::Bytes(bytes) => self.copy(&bytes)?,
+                Piece::Bytes(bytes) if bytes.entry.is_none_or(|index| index >= first) => self.copy(&bytes)?,
+                Piece::Bytes(_) => {}
                 Piece::Entry(item) => {
                     if let Some(new) = edits.get(&item.entry.index) {
                         self.edit(item.entry.index, item.headers, new)?;
@@ -110,7 +141,7 @@ impl<'a> TarWriter<'a> {
 
     /// Takes the next bytes of the input, and writes them unless their entry has been edited.
     pub fn copy(&mut self, bytes: &Bytes) -> Result<()> {
-        if bytes.entry.is_some_and(|index| self.edited.contains_key(&index)) {
+        if self.is_paused() || bytes.entry.is_some_and(|index| self.edited.contains_key(&index)) {
             return Ok(());
         }
         let work = self.work;

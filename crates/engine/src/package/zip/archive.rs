@@ -3,19 +3,20 @@
 use super::ending::Ending;
 use super::members::{self, ZipMember};
 use super::reader::{self, PART, damaged};
-use super::record::{Fields, Record};
+use super::record::Record;
 use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
 use crate::base::sys::map::Mapped;
-use crate::base::text::decode_text;
 use crate::base::work::Work;
 use crate::host::file_kind::{FileKind, HEAD_LEN, STUB_HEAD_LEN, has_extension, may_have_stub};
+use crate::package::hash::{Hasher, for_each_chunk};
 use crate::package::kind;
-use crate::package::limits::MAX_MANIFEST;
-use crate::package::manifest::for_each_chunk;
+use crate::package::limits::MOST_FAULTS;
+use crate::package::listing::member_name;
+use crate::package::lists::rows;
 use crate::package::spool::Spool;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 /// The signature of a NuGet package, and the extensions of a JAR file's.
@@ -23,6 +24,13 @@ const NUGET_SIGNATURE: &str = ".signature.p7s";
 const JAR_SIGNATURES: &str = "sf rsa dsa ec";
 /// The signatures of a wheel's RECORD, which lie beside it.
 const WHEEL_SIGNATURES: [&str; 2] = ["RECORD.jws", "RECORD.p7s"];
+
+impl ZipMember {
+    /// A RECORD is UTF-8, whatever the zip file's names are.
+    fn name_in_record(&self) -> PathBuf {
+        member_name(self.name.replace('\\', "/").as_bytes())
+    }
+}
 
 #[derive(Debug)]
 pub struct Zip {
@@ -93,21 +101,20 @@ impl Zip {
     /// Checks a member against its checksum and the RECORD. `content` is what `open` gave, if that was called.
     pub fn check_member(&self, index: usize, content: Option<&Mapped>, work: &Work) -> Result<()> {
         // A RECORD that cannot be read is reported once, and not for each member.
-        let expected = self.record(work).ok().and_then(|record| record.expected(&self.members[index].name));
-        let expected = expected.filter(|_| !self.members[index].is_replaced);
-        let mut fields = Fields::default();
+        let member = &self.members[index];
+        let expected = self.record(work).ok().and_then(|record| record.expected(&member.name_in_record()));
+        let expected = expected.filter(|_| !member.is_replaced);
+        let mut hasher = expected.map(|field| Hasher::new(field.algorithm));
         let add = |part: &[u8]| {
-            if expected.is_some() {
-                fields.add(part);
-            }
+            hasher.iter_mut().for_each(|hasher| hasher.add(part));
             Ok(())
         };
         match content {
             Some(content) => for_each_chunk(content, work, add)?,
             None => self.read(index, work, add)?,
         }
-        if expected.is_some_and(|expected| expected != fields.finish().as_bytes()) {
-            fail!(Damaged, "it does not have the hash and size in the RECORD");
+        if expected.zip(hasher).is_some_and(|(expected, hasher)| expected.digest != hasher.into_bytes()) {
+            fail!(Damaged, "it does not have the hash in the RECORD");
         }
         Ok(())
     }
@@ -147,11 +154,11 @@ impl Zip {
                 && member.name.strip_suffix(".dist-info/RECORD").is_some_and(|stem| !stem.contains('/'))
         };
         let Some(index) = self.members.iter().position(is_record) else { return Ok(Record::default()) };
-        if self.members[index].len > MAX_MANIFEST {
-            fail!(Limit, "its RECORD is over the limit of 256 MiB");
-        }
-        let text = self.open(index, work).at(&self.members[index].name)?;
-        let record = Record::parse(index, &decode_text(&text));
+        let read = || {
+            rows::check_len(self.members[index].len)?;
+            Record::parse(&self.open(index, work)?)
+        };
+        let record = read().at(&self.members[index].name)?;
         // pip marks what it has installed. A zip file of that is no wheel, and its RECORDs need not fit it.
         let installer = self.members[index].name.replace("/RECORD", "/INSTALLER");
         let is_installed = self.members.iter().any(|member| member.name == installer);
@@ -164,10 +171,10 @@ impl Zip {
 
     /// Checks that every file with a hash in the RECORD is there.
     pub(super) fn check_complete(&self, record: &Record) -> Result<()> {
-        let names: BTreeSet<&[u8]> = self.members.iter().map(|member| member.name.as_bytes()).collect();
+        let names: HashSet<_> = self.members.iter().map(ZipMember::name_in_record).collect();
         let mut faults = Faults::default();
-        for name in record.hashed_paths().filter(|name| !names.contains(name)) {
-            let cause = format_args!("{} is in the RECORD, but not in the wheel", name.escape_ascii());
+        for name in record.hashed_paths().filter(|name| !names.contains(*name)).take(MOST_FAULTS) {
+            let cause = format_args!("{} is in the RECORD, but not in the wheel", name.display());
             faults.add(Error::new(ErrorKind::Damaged, cause));
         }
         faults.into_result()

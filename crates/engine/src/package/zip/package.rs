@@ -26,7 +26,7 @@ pub struct ZipPackage {
 }
 
 impl ZipPackage {
-    pub fn new(zip: Zip, work: &Work) -> Self {
+    pub fn new(zip: Zip, work: &Work) -> Result<Self> {
         let mut listing = Listing::default();
         for (index, member) in zip.members.iter().enumerate() {
             let role = match member.member_type {
@@ -37,16 +37,16 @@ impl ZipPackage {
                     .map_or(Role::Other, |text| Role::SymbolicLink(os::name_from(&text).into())),
                 MemberType::SymbolicLink | MemberType::Directory => Role::Other,
             };
-            listing.push(Entry {
+            listing.push_within_limits(Entry {
                 name: member.path.clone(),
                 role,
                 len: member.len,
                 stored: member.stored,
                 is_deflated: member.is_deflated(),
                 ..Entry::default()
-            });
+            })?;
         }
-        Self { zip, listing: Arc::new(listing) }
+        Ok(Self { zip, listing: Arc::new(listing) })
     }
 }
 
@@ -56,7 +56,7 @@ impl Format for ZipPackage {
             len: self.zip.bytes.len() as u64,
             is_signed: !self.zip.signatures().is_empty(),
             is_generic: true,
-            can_be_sampled: true,
+            has_random_access: true,
             ..Properties::default()
         }
     }
@@ -83,6 +83,10 @@ impl Format for ZipPackage {
 
     fn check(&self, _listing: &Listing, work: &Work) -> Result<()> {
         self.zip.check_complete(self.zip.record(work)?)
+    }
+
+    fn signatures(&self) -> BTreeSet<usize> {
+        self.zip.signatures()
     }
 
     fn writer<'a>(&'a self, destination: &'a Destination) -> Result<Box<dyn Writer + 'a>> {

@@ -2,7 +2,6 @@
 
 use super::archive::Zip;
 use super::headers::Content;
-use super::record::Fields;
 use crate::base::error::Result;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
@@ -16,8 +15,6 @@ pub struct Packed {
     pub(super) bytes: Mapped,
     plain_len: u64,
     crc: u32,
-    /// Its hash and size, for the RECORD.
-    pub(super) fields: String,
 }
 
 impl Packed {
@@ -37,11 +34,9 @@ impl Packed {
         let deflate = |at: usize| if is_deflated { deflate_part(parts[at], level) } else { Ok(Vec::new()) };
         // It waits until the whole zip file is written.
         let mut deflated = Spool::in_file()?;
-        let mut fields = Fields::default();
         let mut crc = Crc::new();
         work.in_order(&vec![MEMORY_FOR_PART; parts.len()], deflate, |at, blocks| {
             deflated.push(&blocks)?;
-            fields.add(parts[at]);
             crc.update(parts[at]);
             content.release(parts[at]);
             Ok(())
@@ -49,6 +44,6 @@ impl Packed {
         deflated.push(&DEFLATE_END)?;
         let plain_len = content.len() as u64;
         let bytes = if is_deflated { deflated.finish()? } else { content };
-        Ok(Self { bytes, plain_len, crc: crc.sum(), fields: fields.finish() })
+        Ok(Self { bytes, plain_len, crc: crc.sum() })
     }
 }

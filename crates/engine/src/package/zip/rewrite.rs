@@ -9,29 +9,20 @@ use crate::base::error::{Context, Result};
 use crate::base::output::{Finished, Output};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::codec::Level;
 use crate::host::compare::FAILED_CHECK;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-/// Writes the file with the `changed` members, by index, and without the `removed` and its signatures. A wheel
-/// gets a RECORD to match. The result is read back.
+/// Writes the file with the `changed` members, by index, and without the `removed` and its signatures. The result is read back.
 pub fn rewrite(
     zip: &Zip,
-    mut changed: BTreeMap<usize, Packed>,
+    changed: BTreeMap<usize, Packed>,
     removed: &BTreeSet<usize>,
     output: Output,
     work: &Work,
 ) -> Result<Finished> {
     zip.check_movable(work)?;
     let dropped = &zip.signatures() | removed;
-    let record = zip.record(work)?;
-    if let Some(index) = record.member {
-        let name = |index: &usize| zip.members[*index].name.as_bytes();
-        let rows = changed.iter().map(|(index, new)| (name(index), new.fields.clone()));
-        let text = record.updated(rows.collect(), &dropped.iter().map(name).collect())?;
-        changed.insert(index, Packed::new(zip, index, text.into(), Level::BEST, work)?);
-    }
     write(zip, &changed, &dropped, &output, work)?;
     let output = output.finish();
     let bytes = output.map()?;

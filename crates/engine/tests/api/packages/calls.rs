@@ -61,6 +61,7 @@ pub fn shrink_and_verify(dir: &Dir, input: &str, output: &str, options: &ShrinkO
     let mut check = VerifyOptions::default();
     check.against = Some(dir.path(input));
     check.keep.clone_from(&options.keep);
+    check.drop.clone_from(&options.drop);
     check.exclude.clone_from(&options.exclude);
     check.delete_files = options.delete_files;
     engine::verify(dir.path(output), &check).unwrap();

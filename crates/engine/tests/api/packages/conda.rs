@@ -44,7 +44,7 @@ fn micromamba_installs_the_result_and_replaces_its_prefix() {
         assert_eq!(listed.matches(&sha256(&cached(&dir, "lib/liba.so.1"))).count(), 2, "{listed}");
     }
     dir.run("echo >>tree/lib/kernels; tar cjf bad -C tree info lib");
-    assert_fails(&dir, "lib/kernels does not have the hash", || {
+    assert_fails(&dir, "lib/kernels does not match its entry in paths.json", || {
         try_shrink(&dir, "bad", "new", &compressing())
     });
 }

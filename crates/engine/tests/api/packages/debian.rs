@@ -41,7 +41,7 @@ fn dpkg_installs_and_verifies_the_result() {
 fn a_wrong_sum_is_an_error() {
     let dir = debian_tree();
     dir.run("echo >>tree/usr/text; dpkg-deb -b tree bad.deb");
-    let cause = "usr/text does not have the sum in md5sums";
+    let cause = "usr/text does not match its entry in md5sums";
     assert_fails(&dir, cause, || try_shrink(&dir, "bad.deb", "bad.deb", &Default::default()));
     assert_fails(&dir, cause, || try_verify(&dir, "bad.deb"));
 }

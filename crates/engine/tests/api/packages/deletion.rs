@@ -146,7 +146,7 @@ fn a_wheel_keeps_a_true_record_and_a_signed_package_its_files() {
     assert_eq!(deleted(&report), ["in.whl/p/a.co", "in.whl/p/t_gfx942.dat"]);
     let wheel = &report.files[0];
     let saved = wheel.installed_bytes_before.unwrap() - wheel.installed_bytes_after.unwrap();
-    assert_eq!(saved, gone.len() as u64 + 5);
+    assert_eq!(saved, (gone.len() + 5 + record(&[files[0], files[2]]).len()) as u64);
     dir.run("python3 -m zipfile -e out/in.whl ours; python3 -m zipfile -e expected.whl theirs; diff -r ours theirs");
 
     dir.write("in.nupkg", zip(&[files[0], files[1], files[2], (".signature.p7s", b"signed")]));

@@ -60,10 +60,10 @@ fn a_member_that_compressing_would_grow_is_still_pruned() {
 
 #[test]
 fn a_wheel_does_not_grow_by_its_own_headers() {
-    // The member gains eight bytes, and its size gets no shorter. The RECORD had no hash for it, and gets one.
+    // The member gains eight bytes, and its size gets no shorter. The RECORD had a short hash of an unknown kind, and gets a SHA-256.
     let content = [noise(1, 960), vec![0; 32]].concat();
     let member = fatbin(&[entry_of(CUBIN, 80, 0, &content, 0)]);
-    let dir = Dir::with(&zip(&[("p/a", &member), (RECORD, b"p/a,,\n")]));
+    let dir = Dir::with(&zip(&[("p/a", &member), (RECORD, b"p/a,crc=1,\n")]));
     let report = shrink_to_a_copy(&dir, "in", &for_cuda_12());
     assert_has(why_unchanged(&report.files[0]), "the download would not get smaller");
 }

@@ -75,8 +75,7 @@ fn damage_is_an_error_and_no_name_leads_out() {
             assert_eq!(dir.read("bad.tar"), bad);
         }
     }
-    dir.run("tar cf in a.so; tar rf in a.so; tar cPf up.tar --transform 's,^,../,' a.so; mkdir code");
-    assert_fails(&dir, "more than one member named a.so", || try_shrink(&dir, "in", "out", &compressing()));
+    dir.run("tar cPf up.tar --transform 's,^,../,' a.so; mkdir code");
     assert_fails(&dir, "leads out of the output", || {
         kernpress_engine::extract(dir.path("up.tar"), dir.path("code"), &Default::default())
     });

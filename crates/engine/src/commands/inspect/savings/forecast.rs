@@ -5,8 +5,9 @@ use super::model::{Content, File, Model, Package, Part};
 use crate::base::error::{ErrorKind, Result, fail};
 use crate::codec::Level;
 use crate::device::verdict::{Change, Changes, Verdict};
+use crate::package::deletion::Deletions;
 use crate::package::format::Storage;
-use crate::package::removal::Rule;
+use crate::package::open::Address;
 use crate::plan::accept::{self, Download};
 use crate::plan::decide::{Extent, Limits, decide, draft};
 use crate::plan::estimate::{Amount, Price};
@@ -47,6 +48,7 @@ struct Around {
 struct Forecaster<'a> {
     model: &'a Model,
     settings: Settings,
+    deletions: Deletions,
 }
 
 /// Fails as `shrink` would. `path` is that of the input.
@@ -54,9 +56,14 @@ pub fn forecast(model: &Model, options: &ShrinkOptions, path: &Path) -> Result<F
     let [input] = &model.parts[..] else { fail!(Unsupported, "it could not be read") };
     let selection = model.survey.checked_selection(options)?;
     let is_member = matches!(input.content, Content::Package(_));
+    let mut deletions = Deletions::default();
+    if options.delete_files {
+        deletions = Deletions::new(&model.survey, &selection, &options.exclude)?;
+    }
     let settings = Settings { options: options.clone(), selection, is_member, ..Settings::default() };
     let around = Around { download: model.len as f64, is_signed: model.is_signed, is_read_only: false };
-    let version = Forecaster { model, settings }.part(input, around)?.unwrap_or_else(|| left(input));
+    let version =
+        Forecaster { model, settings, deletions }.part(input, around)?.unwrap_or_else(|| left(input));
     let mut changes = Changes::default();
     for (name, own) in version.changes {
         changes.add(if is_member { &name } else { path }, own);
@@ -71,7 +78,7 @@ pub fn forecast(model: &Model, options: &ShrinkOptions, path: &Path) -> Result<F
 /// What stands for a part that is opened and left as it is.
 fn left(part: &Part) -> Version {
     let changes = match &part.content {
-        Content::File(file) => vec![(part.path.clone(), file.unchanged.clone())],
+        Content::File(file) => vec![(part.address.path.clone(), file.unchanged.clone())],
         Content::Package(package) if package.is_read_only => Vec::new(),
         Content::Package(package) => package.parts.iter().flat_map(|own| left(own).changes).collect(),
     };
@@ -82,16 +89,16 @@ impl Forecaster<'_> {
     /// It is `None` if the part would be left as it is.
     fn part(&self, part: &Part, around: Around) -> Result<Option<Version>> {
         let (version, is_signed) = match &part.content {
-            Content::File(file) => (self.file(file, &part.path, around)?, file.is_signed),
+            Content::File(file) => (self.file(file, &part.address.path, around)?, file.is_signed),
             Content::Package(package) => {
-                (self.package(package, &part.path, around)?, package.properties.is_signed)
+                (self.package(package, &part.address, around)?, package.properties.is_signed)
             }
         };
         let Some(version) = version else { return Ok(None) };
         if accept::keeps_signature(is_signed || around.is_signed, &self.settings.options) {
             return accept::give_up(&Reason::Signed, version.is_required).map(|()| None);
         }
-        Ok(Some(version))
+        Ok((version.is_required || !self.model.listed.contains(&part.address.path)).then_some(version))
     }
 
     fn file(&self, file: &File, path: &Path, around: Around) -> Result<Option<Version>> {
@@ -133,9 +140,9 @@ impl Forecaster<'_> {
         }))
     }
 
-    fn package(&self, package: &Package, path: &Path, around: Around) -> Result<Option<Version>> {
+    fn package(&self, package: &Package, address: &Address, around: Around) -> Result<Option<Version>> {
         let Package { properties, listing, ratios, .. } = package;
-        let Settings { options, selection, .. } = &self.settings;
+        let options = &self.settings.options;
         // A bad file makes a shrink refuse a package, though not a directory.
         let is_directory = properties.storage == Storage::SeparateFiles;
         if package.has_faults && !is_directory {
@@ -146,18 +153,19 @@ impl Forecaster<'_> {
         let mut all = Version::default();
         let mut has_changed = false;
 
-        let rule = Rule { survey: &self.model.survey, selection, exclude: &options.exclude, outer: path };
-        let deleted =
-            if options.delete_files && !is_read_only { rule.apply().files } else { BTreeSet::new() };
-        for entry in deleted.iter().filter_map(|name| listing.find(name)) {
+        let deletion = self.deletions.of(address);
+        for (&index, file) in deletion.files.iter().filter(|_| !is_read_only) {
+            let entry = &listing.entries[index];
             all.growth += Amount { installed: -(entry.len as f64), download: -(entry.stored as f64) * scale };
             all.unpacked_growth -= entry.len as f64;
-            all.changes.push((path.join(&entry.name), rule.changes_of_deleted(entry)));
+            all.changes.push((address.path.join(&entry.name), (*file.changes).clone()));
             (all.is_required, has_changed) = (true, true);
         }
         for part in &package.parts {
-            let entry = part.path.strip_prefix(path).ok().and_then(|name| listing.find(name));
-            let Some(entry) = entry.filter(|entry| !deleted.contains(&entry.name)) else { continue };
+            let entry = part.address.index_in(address).map(|index| &listing.entries[index]);
+            let Some(entry) = entry.filter(|entry| is_read_only || !deletion.removes(entry.index)) else {
+                continue;
+            };
             let is_signed = around.is_signed || properties.is_signed;
             let own = match self
                 .part(part, Around { download: entry.stored as f64 * scale, is_signed, is_read_only })

@@ -11,7 +11,7 @@ use crate::device::verdict::Change;
 use crate::host::Host;
 use crate::package::format::{Properties, Storage};
 use crate::package::listing::Listing;
-use crate::package::open::Node;
+use crate::package::open::{Address, Node};
 use crate::package::scan::{Leaf, Scanned};
 use crate::package::survey::Survey;
 use crate::plan::decide::{Limits, draft};
@@ -41,8 +41,7 @@ const SAMPLED_CHOICES: [&[Choice]; 3] = [
 
 /// A file or a package that `shrink` would open.
 pub struct Part {
-    /// Its path in the input.
-    pub path: PathBuf,
+    pub address: Address,
     pub content: Content,
 }
 
@@ -83,6 +82,8 @@ pub struct Model {
     /// Whether an attribute of the input signs it.
     pub is_signed: bool,
     pub survey: Survey,
+    /// The paths of the members whose digests are in a list that cannot be updated.
+    pub listed: BTreeSet<PathBuf>,
     pub estimator: Estimator,
     /// The parts whose package has not ended yet. In the end, that is the input alone.
     pub parts: Vec<Part>,
@@ -104,6 +105,7 @@ impl Model {
             len: input.len(),
             is_signed,
             survey: Survey::default(),
+            listed: BTreeSet::new(),
             estimator: Estimator::new(installed, combines),
             parts: Vec::new(),
             plain_len: 0,
@@ -141,7 +143,7 @@ impl Model {
     pub fn add_file(&mut self, leaf: &Leaf, prices: &Prices) -> Result<()> {
         let Leaf { host, around, .. } = *leaf;
         let work = &self.options.work;
-        self.survey.add_file(leaf.name, host);
+        self.survey.add_file(leaf.address, host);
         if around.is_excluded {
             return Ok(());
         }
@@ -174,7 +176,7 @@ impl Model {
             }),
             device_ranges: device_ranges(host),
         };
-        self.parts.push(Part { path: leaf.name.into(), content: Content::File(Box::new(file)) });
+        self.parts.push(Part { address: leaf.address.clone(), content: Content::File(Box::new(file)) });
         Ok(())
     }
 
@@ -183,16 +185,16 @@ impl Model {
         let &Scanned { package, listing, is_read_only, has_faults } = scanned;
         let properties = package.properties().clone();
         self.survey.add_package(scanned);
-        let is_input = package.path == Path::new("");
+        let (is_input, address) = (package.is_input(), package.address());
         if is_input && self.options.delete_files {
             self.survey.add_tables(&self.options.keep);
         }
-        let first = self.parts.iter().rposition(|part| !part.path.starts_with(&package.path));
+        let first = self.parts.iter().rposition(|part| !part.address.lies_in(&address));
         let mut installed: u64 = listing.entries.iter().map(|entry| entry.len).sum();
         let mut parts = Vec::new();
         for mut part in self.parts.split_off(first.map_or(0, |index| index + 1)) {
             // The files of an inner package that could not be read to its end have no entry here.
-            let Some(entry) = part.path.strip_prefix(&package.path).ok().and_then(|name| listing.find(name))
+            let Some(entry) = part.address.index_in(&address).and_then(|index| listing.entries.get(index))
             else {
                 continue;
             };
@@ -226,7 +228,7 @@ impl Model {
                 parts,
                 installed,
             };
-            self.parts.push(Part { path: package.path.clone(), content: Content::Package(Box::new(own)) });
+            self.parts.push(Part { address, content: Content::Package(Box::new(own)) });
         }
         Ok(())
     }
@@ -236,7 +238,7 @@ impl Part {
     /// The files that it is or holds, at any depth, with their paths.
     pub fn files(&self) -> Vec<(&Path, &File)> {
         match &self.content {
-            Content::File(file) => vec![(&self.path, file)],
+            Content::File(file) => vec![(&self.address.path, file)],
             Content::Package(package) => package.parts.iter().flat_map(Self::files).collect(),
         }
     }

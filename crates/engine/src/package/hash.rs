@@ -1,8 +1,7 @@
-//! What the manifests of several formats have in common: hashes and JSON.
+//! The hashes that manifests use.
 
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::Result;
 use crate::base::sys::map::{CHUNK, Mapped};
-use crate::base::text::decode_text;
 use crate::base::work::Work;
 use md5::Md5;
 use sha1::Sha1;
@@ -93,12 +92,28 @@ impl Hasher {
         hex(&self.into_bytes())
     }
 
-    pub fn of(mut self, bytes: &Mapped, work: &Work) -> Result<String> {
+    pub fn algorithm(&self) -> Algorithm {
+        match self {
+            Self::Md5(_) => Algorithm::Md5,
+            Self::Sha1(_) => Algorithm::Sha1,
+            Self::Sha256(_) => Algorithm::Sha256,
+            Self::Sha384(_) => Algorithm::Sha384,
+            Self::Sha512(_) => Algorithm::Sha512,
+            Self::Sha3_256(_) => Algorithm::Sha3_256,
+        }
+    }
+
+    pub fn digest_of(mut self, bytes: &Mapped, work: &Work) -> Result<Vec<u8>> {
         for_each_chunk(bytes, work, |chunk| {
             self.add(chunk);
             Ok(())
         })?;
-        Ok(self.finish())
+        Ok(self.into_bytes())
+    }
+
+    /// The same in hexadecimal.
+    pub fn of(self, bytes: &Mapped, work: &Work) -> Result<String> {
+        Ok(hex(&self.digest_of(bytes, work)?))
     }
 }
 
@@ -118,8 +133,4 @@ pub fn for_each_chunk(bytes: &Mapped, work: &Work, mut see: impl FnMut(&[u8]) ->
         }
     }
     Ok(())
-}
-
-pub fn json(text: &[u8]) -> Result<serde_json::Value> {
-    serde_json::from_slice(&decode_text(text)).map_err(|error| Error::new(ErrorKind::Damaged, error))
 }
