@@ -105,6 +105,7 @@ pub enum Unread {
     PartOfImage,
     IndexedLayer,
     SharedLayer,
+    OtherBlob,
     SparseFile,
     UnderOtherManifest,
     /// The user has said to leave it alone.
@@ -124,6 +125,7 @@ impl Unread {
             Self::TooDeep => "a package within too many others",
             Self::PartOfImage => "a part of a container image",
             Self::IndexedLayer => "a layer with an index of its own, for lazy pulling",
+            Self::OtherBlob => "a foreign or encrypted layer, an artifact, or another file beside an image",
             Self::SharedLayer => "a layer that a cache or another artifact has too",
             Self::UnderOtherManifest => {
                 "a part of a gem, an MSIX file, or a package for Alpine, Android, Arch or BSD"

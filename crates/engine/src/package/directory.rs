@@ -3,6 +3,7 @@
 use super::format::{
     Accept, Destination, Format, Item, NewFile, Properties, Replacement, Storage, Writer, Written,
 };
+use super::limits::MAX_DIRECTORIES;
 use super::listing::{Entry, Listing, Role};
 use super::placement::Placement;
 use super::{kind, links_out, unlink};
@@ -20,9 +21,6 @@ use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use walkdir::WalkDir;
-
-/// How deep directories may nest.
-const MAX_DEPTH: usize = 256;
 
 pub struct Directory {
     pub root: PathBuf,
@@ -46,8 +44,8 @@ impl Directory {
             })?;
             let path = found.path();
             let metadata = fs::symlink_metadata(path).in_file(path)?;
-            if metadata.is_dir() && found.depth() > MAX_DEPTH {
-                fail!(Limit, "directories nest more than {MAX_DEPTH} deep");
+            if metadata.is_dir() && found.depth() > MAX_DIRECTORIES {
+                fail!(Limit, "directories nest more than {MAX_DIRECTORIES} deep");
             }
             let name = PathBuf::from(path.strip_prefix(root).unwrap_or(path));
             let mut entry = Entry { name: name.clone(), role: Role::Other, ..Entry::default() };

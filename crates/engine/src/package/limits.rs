@@ -9,10 +9,10 @@ const MAX_UNPACKED: u128 = 512 << 30;
 /// How many packages may lie around one that is still opened. A layer lies within its image.
 pub const MAX_DEPTH: usize = 4;
 /// A name or a link's text, as in Linux, and how deep a name may lie.
-const MAX_NAME_LEN: usize = 4096;
+pub const MAX_NAME_LEN: usize = 4096;
 pub const MAX_DIRECTORIES: usize = 256;
 /// All names and links together.
-const MAX_NAMES_LEN: usize = 128 << 20;
+pub const MAX_NAMES_LEN: usize = 128 << 20;
 /// A list of a package's files, such as a RECORD. That of 20,000 files takes 3 MB.
 pub const MAX_MANIFEST: u64 = 64 << 20;
 pub const MAX_ROWS: usize = 1_000_000;

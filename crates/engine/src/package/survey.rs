@@ -114,6 +114,8 @@ impl Survey {
     pub fn checked_selection(&self, options: &ShrinkOptions) -> Result<Selection> {
         // The code that a flag names may be in the file that could not be read.
         self.selection(options).map_err(|error| match &self.fault {
+            Some(fault) if options.exclude.is_empty() => fault.clone(),
+            // If that file is excluded, its fault alone would hide a wrong name for good.
             Some(fault) => fault.clone().followed_by(error),
             None => error,
         })

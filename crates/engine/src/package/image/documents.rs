@@ -96,6 +96,8 @@ pub struct Findings {
     pub successors: BTreeMap<PathBuf, Vec<Successor>>,
     /// The blobs that are named by what is not followed, such as a build's cache.
     pub other_blobs: BTreeSet<PathBuf>,
+    /// Those of them that may hold device code.
+    pub unopened: BTreeSet<PathBuf>,
     /// Whether there is any signature or attestation.
     pub has_signatures: bool,
     /// Whether a signature or an attestation was for a manifest that has changed, and so has left its index.
@@ -242,9 +244,13 @@ impl Walk<'_> {
     }
 
     fn note_other(&mut self, descriptor: &Value) {
-        self.found
-            .other_blobs
-            .extend(hash_in(&descriptor["digest"]).map(|hash| self.source.resolve(&blob(&hash))));
+        let Ok(hash) = hash_in(&descriptor["digest"]) else { return };
+        let name = self.source.resolve(&blob(&hash));
+        let kind = descriptor["mediaType"].as_str().unwrap_or_default();
+        if !kind.ends_with("json") && !SIGNATURE_TYPES.iter().any(|part| kind.contains(part)) {
+            self.found.unopened.insert(name.clone());
+        }
+        self.found.other_blobs.insert(name);
     }
 
     /// Follows an index. It may list the manifests of platforms that were not saved.

@@ -35,6 +35,25 @@ impl Store {
         })
     }
 
+    /// The libraries and packages outside `blobs`. Docker's layers are among those.
+    fn files_beside(&self) -> Result<BTreeSet<PathBuf>> {
+        let listing = match self {
+            Self::Directory(directory) => &directory.listing,
+            Self::Tarball(_, listing) => listing,
+        };
+        let mut names = BTreeSet::new();
+        for file in listing.files().filter(|file| !file.name.starts_with("blobs")) {
+            let kind = match self {
+                Self::Directory(directory) => Some(directory.kind(file)?),
+                Self::Tarball(..) => file.seen.kind,
+            };
+            if matches!(kind, Some(FileKind::Host | FileKind::Package)) {
+                names.insert(file.name.clone());
+            }
+        }
+        Ok(names)
+    }
+
     pub fn content(&self, name: &Path) -> Result<Option<Mapped>> {
         match self {
             Self::Directory(directory) => read(&directory.root, name),
@@ -106,6 +125,8 @@ pub struct Image {
     /// Both have the layers, in the order in which they are stored.
     pub layers: Vec<Layer>,
     pub listing: Arc<Listing>,
+    /// The files that are no layer of an image, and may hold device code.
+    pub unopened: BTreeSet<PathBuf>,
     /// Each image in it.
     pub stacks: Vec<Stack>,
     /// The names of its documents.
@@ -150,6 +171,8 @@ impl Image {
         let stack =
             |names: &Vec<Option<PathBuf>>| names.iter().map(|name| Some(indices[name.as_ref()?])).collect();
         let stacks = found.stacks.iter().map(stack).collect();
+        let mut unopened = &found.unopened | &store.files_beside()?;
+        unopened.retain(|name| !indices.contains_key(name));
         let len = match &store {
             Store::Directory(directory) => directory.properties().len,
             Store::Tarball(tar, _) => tar.bytes.len() as u64,
@@ -160,6 +183,7 @@ impl Image {
             len,
             layers,
             listing: Arc::new(listing),
+            unopened,
             stacks,
             documents,
             has_signatures: found.has_signatures,

@@ -6,6 +6,8 @@ use crate::base::error::{Result, fail};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::codec::Compression;
+use crate::host::file_kind::Unread;
+use crate::host::skipped::Skipped;
 use crate::package::directory::Directory;
 use crate::package::format::{Destination, Format, Properties, Storage, Writer};
 use crate::package::hash::Hasher;
@@ -64,6 +66,10 @@ impl Format for Image {
             known: (tar.compression == Compression::None).then(|| hash.clone()),
         };
         Ok(Some(TarPackage::with(Arc::new(tar), manifest)))
+    }
+
+    fn unopened(&self) -> Vec<Skipped> {
+        self.unopened.iter().map(|name| Skipped::new(name, Unread::OtherBlob)).collect()
     }
 
     fn stacks(&self) -> &[Stack] {

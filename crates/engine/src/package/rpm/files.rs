@@ -7,14 +7,10 @@ use crate::base::error::{Context, Result, fail};
 use crate::base::sys::os;
 use crate::package::hash::Algorithm;
 use crate::package::limits;
+use crate::package::limits::{MAX_NAME_LEN, MAX_NAMES_LEN};
 use crate::package::listing::member_name;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-
-/// The longest name that rpm reads from a payload.
-pub const MAX_NAME_LEN: usize = 4096;
-/// A directory's name is stored once for all of its files, so the names can be far longer than the header.
-const MAX_NAMES_LEN: usize = 256 << 20;
 
 /// The bits of a mode that give the file's type, and two of their values.
 const TYPE_MASK: u64 = 0o170_000;
@@ -83,7 +79,11 @@ fn sizes_tag(header: &Header) -> Tag {
 
 fn check_names(len: usize, total_len: usize) -> Result<()> {
     if len > MAX_NAME_LEN || total_len > MAX_NAMES_LEN {
-        fail!(Limit, "its names are over the limit of {MAX_NAME_LEN} bytes each, or 256 MiB together");
+        fail!(
+            Limit,
+            "its names are over the limit of {MAX_NAME_LEN} bytes each, or {} MiB together",
+            MAX_NAMES_LEN >> 20
+        );
     }
     Ok(())
 }

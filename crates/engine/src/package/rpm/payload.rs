@@ -3,12 +3,13 @@
 //! A record is a header, the content, and padding. The header is either cpio's "new ASCII" one, with the file's name, or
 //! rpm's own short one, with only the file's index. RPM v6 always has the latter, and v4 if a file has 4 GiB or more.
 
-use super::files::{Files, Kind, MAX_NAME_LEN};
+use super::files::{Files, Kind};
 use crate::base::error::{Context, Result, fail};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::package::hash::{Hasher, for_each_chunk};
 use crate::package::limits;
+use crate::package::limits::MAX_NAME_LEN;
 use crate::package::listing::{Checkpoint, member_name};
 use crate::package::spool::Spool;
 use crate::package::tar::source::Source;

@@ -151,3 +151,25 @@ fn an_image_in_another_form_is_left_and_named() {
     assert_lacks(&warnings(&shrink_and_verify(&dir, "in.tar", "out.tar", &options)), "matches no member");
     dir.run("cmp in.tar out.tar");
 }
+
+#[test]
+fn what_is_no_layer_is_named_as_not_opened() {
+    let (dir, plain) = (Dir::new(), tar(&[("text", b"text")]));
+    let mut layout = OciLayout::new(&[&plain], Compression::None);
+    layout.write(&dir, "plain");
+    assert!(inspect(&dir, "plain").skipped.is_empty());
+
+    let library = layout.add_blob("application/octet-stream", &sample());
+    let config = layout.add_blob("application/vnd.oci.empty.v1+json", b"{}");
+    let artifact = serde_json::json!({"schemaVersion": 2, "config": config, "layers": [library]});
+    let artifact = layout.add_document(OCI_MANIFEST, &artifact);
+    layout.add_to_index(artifact);
+    layout.files.insert("beside.so".into(), sample());
+    layout.write(&dir, "image");
+    dir.write("image.tar", layout.tarball());
+    for input in ["image", "image.tar"] {
+        let skipped = Vec::from_iter(inspect(&dir, input).skipped.into_iter().map(|file| file.path));
+        assert_eq!(skipped, ["beside.so", &blob_path(&library)].map(std::path::PathBuf::from));
+        assert_fails(&dir, "nothing to work on", || try_shrink(&dir, input, input, &keeping("gfx942")));
+    }
+}
