@@ -69,7 +69,7 @@ pub fn is_in(tar: &Tar, work: &Work) -> Result<bool> {
 
 pub fn from_zip(zip: Zip, parts: Parts, work: &Work) -> Result<Box<dyn Format>> {
     let open = |index: usize| zip.open(index, work).at(&zip.members[index].name);
-    let [files, info] = [open(parts.files)?, open(parts.info)?].map(|bytes| Arc::new(Tar::new(bytes, false)));
+    let [files, info] = [open(parts.files)?, open(parts.info)?].map(|bytes| Arc::new(Tar::new(bytes)));
     info.list(work).at(&zip.members[parts.info].name)?;
     Ok(TarPackage::with(files, Conda::new(info, Some((zip, parts)), work)?))
 }
@@ -124,6 +124,10 @@ impl Manifest for Conda {
 
     fn placeholder(&self, name: &Path) -> Option<&Placeholder> {
         self.placeholders.get(name)
+    }
+
+    fn other_texts(&self, work: &Work) -> Result<Vec<(PathBuf, Mapped)>> {
+        if self.zip.is_some() { self.info.texts("", PATHS, work) } else { Ok(Vec::new()) }
     }
 
     fn outer_file(&self) -> Option<&Mapped> {

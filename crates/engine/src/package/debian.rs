@@ -7,7 +7,7 @@ use super::format::{Destination, Format};
 use super::hash::Hasher;
 use super::listing::Listing;
 use super::lists::dpkg;
-use super::lists::rows::{self, List};
+use super::lists::rows::{self, List, Row};
 use super::tar::file::Tar;
 use super::tar::package::{Changes, Manifest, TarPackage, check_rows};
 use super::tar::reader::Options;
@@ -18,9 +18,12 @@ use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::host::compare::FAILED_CHECK;
 use kernpress_binary::ar::{self, RawMember};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 const CONTROL_MEMBER: &str = "control.tar";
+/// Where its files lie while the package is built.
+const CONTROL_DIRECTORY: &str = "DEBIAN";
 const DATA_MEMBER: &str = "data.tar";
 /// How the members begin that debsigs and dpkg-sig add.
 const SIGNATURE_MEMBER: &str = "_gpg";
@@ -42,7 +45,7 @@ struct Debian {
 
 pub fn open(bytes: Mapped, work: &Work) -> Result<Box<dyn Format>> {
     let package = Debian::read(bytes, work)?;
-    Ok(TarPackage::with(Arc::new(Tar::new(package.data.clone(), false)), package))
+    Ok(TarPackage::with(Arc::new(Tar::new(package.data.clone())), package))
 }
 
 fn is(member: &RawMember, name: &str) -> bool {
@@ -74,7 +77,7 @@ impl Debian {
             }
             Ok(bytes.part(member.content.clone()))
         };
-        let (control, data) = (Tar::new(find(CONTROL_MEMBER)?, false), find(DATA_MEMBER)?);
+        let (control, data) = (Tar::new(find(CONTROL_MEMBER)?), find(DATA_MEMBER)?);
         let sums = control.manifest(SUMS, work).at(CONTROL_MEMBER)?;
         let sums =
             sums.map(|(_, sums)| List::parse(&sums, dpkg::parse)).transpose().at(SUMS)?.unwrap_or_default();
@@ -108,7 +111,14 @@ impl Manifest for Debian {
 
     /// Checks each file that md5sums lists.
     fn check(&self, listing: &Listing) -> Result<()> {
-        check_rows(self.sums.rows(), listing, SUMS)
+        // `find -exec md5sum` lists the control files too.
+        let is_installed =
+            |row: &&Row| row.member_name().is_none_or(|name| !name.starts_with(CONTROL_DIRECTORY));
+        check_rows(self.sums.rows().filter(is_installed), listing, SUMS)
+    }
+
+    fn other_texts(&self, work: &Work) -> Result<Vec<(PathBuf, Mapped)>> {
+        self.control.texts(CONTROL_DIRECTORY, SUMS, work)
     }
 
     fn outer_file(&self) -> Option<&Mapped> {

@@ -1,7 +1,7 @@
 //! What `--delete-files` takes from each package of an input. The layers of an image are judged together.
 
 use super::listing::{Listing, Role};
-use super::merged::{Merged, Origin, Stack};
+use super::merged::{self, Merged, Origin, Stack};
 use super::open::Address;
 use super::removal::{Fate, Fates, Rule};
 use super::survey::Survey;
@@ -121,6 +121,9 @@ impl Judge<'_> {
     /// An entry goes only if it can go from every image that has its layer. What one of them keeps is held in the next
     /// round, and may hold more back.
     fn image(&self, stacks: &[Stack], layers: &[Address]) -> Result<BTreeMap<Origin, Fate>> {
+        merged::check_size(stacks, |layer| {
+            self.survey.listings.get(&layers[layer]).map_or(0, |own| own.entries.len())
+        })?;
         let mut held = BTreeSet::new();
         for _ in 0..MAX_ROUNDS {
             let mut fates = BTreeMap::new();

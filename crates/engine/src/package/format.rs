@@ -75,6 +75,11 @@ pub trait Format: Send + Sync {
         None
     }
 
+    /// The texts that are no members and may have a member's digest, such as an install script, with their names.
+    fn other_texts(&self, _work: &Work) -> Result<Vec<(PathBuf, Mapped)>> {
+        Ok(Vec::new())
+    }
+
     /// The indices of the members that sign it, and that a changed package lacks.
     fn signatures(&self) -> BTreeSet<usize> {
         BTreeSet::new()

@@ -2,12 +2,11 @@
 
 use super::image::mark::is_mark;
 use super::limits::{MAX_COMPRESSED_TEXT, MAX_TEXT};
+use super::lists::known::{Kind, Known};
+use super::lists::search::begins_text;
 use crate::codec::Compression;
-use crate::host::file_kind::{FileKind, HEAD_LEN, Unread, has_extension};
+use crate::host::file_kind::{FileKind, HEAD_LEN, Unread};
 use std::path::Path;
-
-/// UTF-16, as PowerShell writes it, has zeros and is text all the same.
-const UTF16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
 
 /// `start` has at least the first `HEAD_LEN` of its `len` bytes.
 pub fn of_member(start: &[u8], name: &Path, len: u64) -> FileKind {
@@ -24,12 +23,7 @@ pub fn of_member(start: &[u8], name: &Path, len: u64) -> FileKind {
     if kind == FileKind::Other && is_text { FileKind::Text } else { kind }
 }
 
-pub fn begins_text(head: &[u8]) -> bool {
-    memchr::memchr(0, head).is_none() || UTF16_MARKS.iter().any(|mark| head.starts_with(mark))
-}
-
 /// Whether this is pip's or conda's list of a package's files. It begins with a name, which may look like any magic number.
 fn is_list_of_names(name: &Path) -> bool {
-    let is_in_dist_info = name.parent().is_some_and(|parent| has_extension(parent, "dist-info"));
-    (is_in_dist_info && name.ends_with("RECORD")) || name.ends_with("info/files")
+    Known::by_name(name).is_some_and(|known| matches!(known.kind, Kind::Record | Kind::CondaFiles))
 }

@@ -16,6 +16,11 @@ pub const MAX_NAMES_LEN: usize = 128 << 20;
 /// A list of a package's files, such as a RECORD. That of 20,000 files takes 3 MB.
 pub const MAX_MANIFEST: u64 = 64 << 20;
 pub const MAX_ROWS: usize = 1_000_000;
+/// All manifests of an input together. A large conda environment has 150 MB, and 1,000,000 rows.
+pub const MAX_ALL_MANIFESTS: u64 = 512 << 20;
+pub const MAX_ALL_ROWS: usize = 10_000_000;
+/// The entries of all images in one layout, where a layer counts for each image that has it.
+pub const MAX_MERGED: usize = 5_000_000;
 /// How many of its rows are named if they are wrong.
 pub const MOST_FAULTS: usize = 1000;
 /// The values of a small JSON document, such as an image's manifest.

@@ -11,8 +11,8 @@ use std::path::{Component, Path, PathBuf};
 
 /// How many symbolic links Linux follows in one path.
 pub const MAX_LINKS: usize = 40;
-/// How many parts of names are followed in one path, with those of its links.
-const MAX_STEPS: usize = 4 * limits::MAX_DIRECTORIES;
+/// How many parts the links in one path may have together.
+const MAX_STEPS: usize = 128;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Role {
@@ -68,6 +68,8 @@ pub struct Listing {
     pub checkpoints: Vec<Checkpoint>,
     /// The SHA-256 of a whole uncompressed tar file, if that was asked for.
     pub plain_hash: Option<String>,
+    /// Whether more than zeros follows the end of a tar file.
+    pub has_trailer: bool,
     pub tally: Tally,
     /// The last entry of each name, which is the one that unpacking leaves.
     by_name: BTreeMap<Key, usize>,
@@ -212,7 +214,7 @@ impl Listing {
         };
         let mut pending = Vec::from_iter(name.components().rev());
         let mut followed = 0;
-        for _ in 0..MAX_STEPS {
+        for _ in 0..=pending.len() + MAX_STEPS {
             match pending.pop() {
                 None => return Some(member_name(&reached)),
                 Some(Component::Normal(part)) => push_part(&mut reached, part),

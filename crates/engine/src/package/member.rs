@@ -1,7 +1,7 @@
 //! A regular file of a package, as a command meets it.
 
 use super::format::{Item, Placeholder};
-use super::listing::{Entry, Role};
+use super::listing::{Entry, Listing, Role};
 use super::open::{Address, Node, Package};
 use super::rules::Treatment;
 use crate::base::error::{Context, Result};
@@ -53,12 +53,18 @@ impl Package {
     }
 
     /// What may hold device code and is met by no walk, by its path in this package.
-    pub fn unopened(&self, exclude: &[Glob]) -> Vec<Skipped> {
+    pub fn unopened(&self, listing: &Listing, exclude: &[Glob]) -> Vec<Skipped> {
         let mut all = self.format().unopened();
+        all.extend(listing.has_trailer.then(|| Skipped::new("", Unread::AfterTar)));
         for skipped in all.iter_mut().filter(|skipped| self.excludes(exclude, &skipped.path)) {
             skipped.what = Unread::Excluded.describe();
         }
         all
+    }
+
+    /// The texts that are no members, with their names.
+    pub(super) fn other_texts(&self, work: &Work) -> Result<Vec<(PathBuf, Mapped)>> {
+        self.format().other_texts(work)
     }
 
     /// All uncompressed bytes of a stream that has been unpacked, and so does not go by in a walk.

@@ -2,8 +2,9 @@
 //!
 //! See <https://github.com/opencontainers/image-spec/blob/main/layer.md>.
 
+use super::limits::MAX_MERGED;
 use super::listing::{Entry, Listing, Role};
-use crate::base::error::Result;
+use crate::base::error::{Result, fail};
 use crate::base::sys::os;
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -30,6 +31,17 @@ pub struct Merged {
     pub origins: Vec<Origin>,
     /// The entries that take the place of a directory with something in it.
     pub covering: BTreeSet<usize>,
+}
+
+/// Refuses to merge these `stacks`, if that would take too long. `len` gives the number of a layer's entries.
+pub fn check_size<'a>(
+    stacks: impl IntoIterator<Item = &'a Stack>,
+    len: impl Fn(usize) -> usize,
+) -> Result<()> {
+    if stacks.into_iter().flatten().flatten().map(|&layer| len(layer)).sum::<usize>() > MAX_MERGED {
+        fail!(Limit, "its images have more than {MAX_MERGED} files together; shrink fewer at a time");
+    }
+    Ok(())
 }
 
 impl Merged {

@@ -143,7 +143,7 @@ impl Outer {
         } else if bytes.starts_with(RPM_MAGIC) {
             return rpm::package::open(bytes, work).map(Self::Other);
         }
-        let tar = Tar::new(bytes, false);
+        let tar = Tar::new(bytes);
         // The manifests of these are needed before the files that come before them.
         let needs_listing = |name: PathBuf| name.starts_with(conda::INFO) || detect::may_begin(&name);
         if !tar.is_stream() || tar.first_file(work)?.is_some_and(needs_listing) {
@@ -230,6 +230,11 @@ impl Package {
 
     pub fn is_layer(&self) -> bool {
         self.is_layer
+    }
+
+    /// Whether it is no directory and no layer, and so may have a manifest of its own.
+    pub(super) fn is_one_package(&self) -> bool {
+        !self.is_layer && self.properties().storage != Storage::SeparateFiles
     }
 
     pub fn is_input(&self) -> bool {

@@ -160,7 +160,9 @@ impl Rule<'_> {
             }
         };
         if !is_needless {
-            return (targets.is_none() && self.is_named_for_others(&file.name)).then_some(Fate::Unknown);
+            // A table is needed only for the sake of another name that it has.
+            let fate = if file_name::is_table(&file.name) { Fate::Shared } else { Fate::Unknown };
+            return (targets.is_none() && self.is_named_for_others(&file.name)).then_some(fate);
         }
         // A kernel that is named for its own processor may still be for another variant of it.
         let is_for_others = |name: &Path| {

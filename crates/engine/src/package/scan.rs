@@ -151,7 +151,9 @@ impl Scan<'_> {
             has_faults,
         }))?;
         let mut skipped = Vec::from_iter(walked.answers.into_values().flatten());
-        skipped.extend(package.unopened(&[]).iter().map(|skipped| skipped.under(&package.path)));
+        skipped.extend(
+            package.unopened(&walked.listing, &[]).iter().map(|skipped| skipped.under(&package.path)),
+        );
         Ok(Unseen { skipped, errors: walked.faults })
     }
 }

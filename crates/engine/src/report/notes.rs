@@ -72,7 +72,7 @@ pub enum Note {
     CoversOtherFile,
     /// The text file at this path in the input has the digest of a file that a flag has changed or deleted.
     StaleList(PathBuf),
-    /// Images share this manifest, but not the files that it lists.
+    /// One row of this manifest stands for several files, of which only some have changed.
     SharedManifest,
     VariantChanged,
     HardLinks(u64),
@@ -326,10 +326,13 @@ impl fmt::Display for Note {
                 "not deleted, as an older file of its name would come back, or another layer or image may need it"
             ),
             Self::StaleList(list) => {
-                write!(f, "its old digest is still in {}; make that list again", list.display())
+                write!(f, "its old hash is still in {}; make that list again", list.display())
             }
             Self::SharedManifest => {
-                write!(f, "several images share it but not its files, so it is true for only one of them")
+                write!(
+                    f,
+                    "it stands for several copies of a file, of which only some have changed; make it again"
+                )
             }
             Self::VariantChanged => {
                 write!(

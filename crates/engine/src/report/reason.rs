@@ -202,7 +202,7 @@ impl fmt::Display for Reason {
             Self::Listed(list) => {
                 write!(
                     f,
-                    "its digest is in {}, which would no longer match; shrink before that is made",
+                    "its hash is in {}, which would no longer match; shrink before that is made",
                     list.display()
                 )
             }

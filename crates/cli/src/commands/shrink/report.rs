@@ -30,6 +30,16 @@ pub fn lines(report: &ShrinkReport, verbose: bool) -> Vec<String> {
     lines.extend(deleted(report, verbose || !report.errors.is_empty()));
     if verbose {
         lines.extend(report.updated.iter().map(|manifest| format!("{}: updated", manifest.display())));
+    } else if let [first, others @ ..] = &report.updated[..]
+        // That a wheel's RECORD follows goes without saying.
+        && (!others.is_empty() || report.installed_bytes_before.is_none())
+    {
+        let more = if others.is_empty() {
+            String::new()
+        } else {
+            format!(" and {}", counted(others.len(), "more manifest"))
+        };
+        lines.push(format!("updated {}{more}", first.display()));
     }
     lines.extend(report.notes.iter().map(|note| format!("note: {note}")));
     if report.dry_run {

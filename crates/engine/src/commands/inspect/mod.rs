@@ -132,7 +132,7 @@ fn run(
     let streams = Streams::new(flags.level);
     let see_bytes = |package: &Package, bytes: &Bytes| streams.see(package, bytes);
     // A forecast looks only for the commonest kind of digest, as each kind takes a pass over every library.
-    let lists = Index::new(&[Algorithm::Sha256], true);
+    let lists = Index::new(&[Algorithm::Sha256], &options.shrink);
     let see_member = |member: &Member| match member.treatment.kind {
         FileKind::Text => lists.read(member, work).map(drop),
         FileKind::Host | FileKind::Package if !member.package.properties().has_layers => {
@@ -154,7 +154,9 @@ fn run(
         let leaf = match &event {
             Event::File(leaf) => leaf,
             Event::Package(package) => {
-                lists.read_names(package.package, package.listing);
+                if options.savings {
+                    lists.end_package(package.package, package.listing, work)?;
+                }
                 model.iter_mut().try_for_each(|model| model.add_package(package, &streams))?;
                 return see(&event);
             }

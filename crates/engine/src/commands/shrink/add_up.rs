@@ -28,7 +28,7 @@ pub fn add_up(
     let properties = package.properties();
     let mut members = Members { errors: faults, ..Members::default() };
     let mut skipped = deletion::add_findings(deleted, &listing, &mut members);
-    skipped.extend(package.unopened(&options.exclude));
+    skipped.extend(package.unopened(&listing, &options.exclude));
     members.notes.extend(updated.notes.iter().cloned());
     let mut is_required = !deleted.removed().is_empty();
     let (mut installed_before, mut installed_after) = (0, 0);

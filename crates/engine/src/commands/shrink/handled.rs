@@ -1,7 +1,6 @@
 //! What has become of a member of a package.
 
 use super::shrunk::Shrunk;
-use crate::base::sys::map::Mapped;
 use crate::host::file_kind::Unread;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -9,11 +8,6 @@ use std::path::PathBuf;
 pub enum Handled {
     Shrunk(Box<Shrunk>),
     Skipped(Unread),
-    /// It is updated once all members have been handled.
-    Manifest {
-        content: Mapped,
-        is_signed: bool,
-    },
     /// The lists that still have its digest go with it.
     Removed {
         stale_lists: BTreeSet<PathBuf>,

@@ -3,8 +3,9 @@
 use super::add_up::add_up;
 use super::gpus::Gpus;
 use super::handled::Handled;
+use super::manifests::ManifestWriter;
 use super::shrunk::{DOWNLOAD_WOULD_GROW, Shrunk};
-use super::{deletion, manifests, sample};
+use super::{deletion, sample};
 use crate::base::error::{Faults, Result};
 use crate::base::work::lock;
 use crate::host::Host;
@@ -66,17 +67,17 @@ impl Job<'_> {
         settings.trials = sample::sample(package, &settings)?;
         let deletion = self.deletions.of(&package.address());
         let removed = deletion.removed();
-        let (mut walked, writer) = loop {
+        let ((mut walked, writer), manifests) = loop {
             let wants = self.lists.wants(!removed.is_empty());
             let walk = Walk { exclude: &options.exclude, wants, ..Walk::new(&options.work) };
             let pass = package.rewrite(walk, destination, &removed, |member, writer| {
                 let job = Job { settings: settings.for_member(member.item.entry.is_deflated), ..*self };
                 job.member(member, writer, destination)
             })?;
-            self.lists.read_names(package, &pass.0.listing);
+            let manifests = self.lists.end_package(package, &pass.0.listing, &options.work)?;
             // Only now is it known whether a list has one of the files that have been changed.
             if !package.is_input() || self.lists.complete(&options.work)?.is_empty() {
-                break pass;
+                break (pass, manifests);
             }
             lock(self.layers).clear();
         };
@@ -90,7 +91,8 @@ impl Job<'_> {
         if package.is_input() {
             self.gpus.check_gathered()?;
         }
-        let updated = manifests::update(package, &mut walked, deletion, &*writer, &options.work)?;
+        let updated = ManifestWriter { package, writer: &*writer, lists: self.lists, work: &options.work }
+            .update(&mut walked, manifests, deletion)?;
         let mut shrunk = add_up(package, walked, deletion, &updated, &self.settings);
         let written = writer.finish(&listing, &mut |proposal| shrunk.accept(proposal, &self.settings))?;
         shrunk.findings.members.get_or_insert_default().notes.extend(written.notes);
@@ -145,10 +147,9 @@ impl Job<'_> {
     /// A manifest is kept for now, and may be replaced after the walk.
     fn text<'w>(&self, member: &Member, writer: &'w dyn Writer) -> Result<Answer<'w, Handled>> {
         let work = &self.settings.options.work;
-        if !self.lists.read(member, work)? || member.treatment.is_read_only {
+        if !self.lists.read(member, work)? {
             return Ok((Handled::Other, None));
         }
-        let content = self.lists.set_aside(&member.bytes(work)?)?;
         let item =
             Item { entry: member.item.entry.clone(), names: member.item.names.clone(), ..Item::default() };
         let apply = Box::new(move || {
@@ -156,7 +157,7 @@ impl Job<'_> {
             writer.keep(&item, false)
         });
         let keep = Replacement { stored: None, obstacle: None, apply };
-        Ok((Handled::Manifest { content, is_signed: member.is_signed() }, Some(keep)))
+        Ok((Handled::Other, Some(keep)))
     }
 
     /// Tells the lists of a member's new version, and gives that up if one of them could not follow.
@@ -181,7 +182,11 @@ impl Job<'_> {
         }
         shrunk.findings.notes.extend(lists.into_iter().map(Note::StaleList));
         let versions = Some([old.fingerprint.clone(), Arc::new(self.lists.new_file(new.file.map()?, work)?)]);
-        shrunk.outcome = Some(Outcome { versions, changes: Arc::new(shrunk.findings.changes.clone()) });
+        shrunk.outcome = Some(Outcome {
+            versions,
+            changes: Arc::new(shrunk.findings.changes.clone()),
+            ..Outcome::default()
+        });
         Ok(())
     }
 

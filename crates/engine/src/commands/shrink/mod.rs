@@ -77,7 +77,7 @@ fn shrink_input(input: &Path, output: &Path, options: &ShrinkOptions, expands: b
         let settings = Settings { options: options.clone(), expands, selection, ..Settings::default() };
         let destination = Destination { start: &|| placement.start(), path: output, dry_run, level, work };
         let deletions = if options.delete_files { gpus.deletions()? } else { Deletions::default() };
-        let lists = Index::new(&Algorithm::ALL, options.drop_signature);
+        let lists = Index::new(&Algorithm::ALL, options);
         // Members that are stored apart can be read twice at little cost, and a directory's are replaced for good.
         if let Node::Package(package) = &node
             && package.properties().has_random_access

@@ -114,7 +114,7 @@ impl Check<'_> {
         for (index, member) in walked.answers {
             verified.add(&walked.listing.entries[index].name, member);
         }
-        verified.skipped.extend(package.unopened(&self.options.exclude));
+        verified.skipped.extend(package.unopened(&walked.listing, &self.options.exclude));
         let mut faults = Faults::from_iter(walked.faults);
         if let Some(twins) = &twins {
             let rest =

@@ -98,6 +98,8 @@ pub struct Findings {
     pub other_blobs: BTreeSet<PathBuf>,
     /// Those of them that may hold device code.
     pub unopened: BTreeSet<PathBuf>,
+    /// The environment, command and labels in each configuration, by its name.
+    pub settings: BTreeMap<PathBuf, String>,
     /// Whether there is any signature or attestation.
     pub has_signatures: bool,
     /// Whether a signature or an attestation was for a manifest that has changed, and so has left its index.
@@ -394,6 +396,7 @@ impl Walk<'_> {
                 }
                 walk.found.layers.push(Listed { plain_hash, ..layer });
             }
+            walk.found.settings.insert(name.into(), configuration["config"].to_string());
             renames.apply(configuration.pointer_mut("/config/Labels"));
             Ok(())
         })?;

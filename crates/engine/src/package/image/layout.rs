@@ -127,6 +127,8 @@ pub struct Image {
     pub listing: Arc<Listing>,
     /// The files that are no layer of an image, and may hold device code.
     pub unopened: BTreeSet<PathBuf>,
+    /// The environment, command and labels in each configuration.
+    pub settings: BTreeMap<PathBuf, String>,
     /// Each image in it.
     pub stacks: Vec<Stack>,
     /// The names of its documents.
@@ -184,6 +186,7 @@ impl Image {
             layers,
             listing: Arc::new(listing),
             unopened,
+            settings: found.settings,
             stacks,
             documents,
             has_signatures: found.has_signatures,

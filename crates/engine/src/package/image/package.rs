@@ -58,8 +58,7 @@ impl Format for Image {
             fail!(Damaged, "{} does not have the digest and size in its manifest", layer.name.display());
         }
         let hash = layer.hash.get_or_init(|| stored.0);
-        // Its hash shows whether it is whole.
-        let tar = Tar::new(content.clone(), true);
+        let tar = Tar::new(content.clone());
         let manifest = DiffIds {
             name: layer.name.clone(),
             listed: layer.listed.iter().map(|listed| listed.plain_hash.clone()).collect(),
@@ -70,6 +69,14 @@ impl Format for Image {
 
     fn unopened(&self) -> Vec<Skipped> {
         self.unopened.iter().map(|name| Skipped::new(name, Unread::OtherBlob)).collect()
+    }
+
+    fn other_texts(&self, _work: &Work) -> Result<Vec<(PathBuf, Mapped)>> {
+        Ok(self
+            .settings
+            .iter()
+            .map(|(name, text)| (name.clone(), text.clone().into_bytes().into()))
+            .collect())
     }
 
     fn stacks(&self) -> &[Stack] {

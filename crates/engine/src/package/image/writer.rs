@@ -89,7 +89,7 @@ impl Writer for ImageWriter<'_> {
         let Destination { level, work, .. } = *self.destination;
         let replaced =
             lock(&self.layers).get(&self.image.layers[entry.index].name).map(|(_, new)| new.clone());
-        let tar = Tar::new(replaced.map_or_else(|| self.image.content(entry, work), Ok)?, true);
+        let tar = Tar::new(replaced.map_or_else(|| self.image.content(entry, work), Ok)?);
         let listing = tar.reader(Options::default())?.drain(work)?;
         let mut edits = Edits::new();
         for (name, content) in files {

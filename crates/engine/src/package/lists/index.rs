@@ -3,73 +3,59 @@
 //! Where that is cheap, the text files are read before anything is changed. Otherwise they are read as the shrink meets
 //! them, and the index remembers the files that have changed. If a list has one of those, the shrink begins again.
 
-use super::digest::Field;
 use super::fingerprint::Fingerprint;
-use super::known::{Kind, Known};
+use super::known::Known;
+use super::listed::{Found, Key, Listed, key};
 use super::search;
-use crate::base::error::{Error, ErrorKind, Result};
+use super::shelf::Shelf;
+use crate::base::error::{Result, fail};
+use crate::base::glob::Glob;
 use crate::base::sys::map::Mapped;
 use crate::base::work::{Work, lock};
 use crate::device::file_name;
 use crate::host::file_kind::{FileKind, has_extension};
 use crate::package::hash::Algorithm;
-use crate::package::limits::MAX_DIGESTS;
+use crate::package::limits::{MAX_ALL_MANIFESTS, MAX_ALL_ROWS};
 use crate::package::listing::Listing;
 use crate::package::member::Member;
-use crate::package::open::Package;
-use crate::package::spool::{MOST_IN_MEMORY, MOST_KEPT, Spool};
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use crate::package::open::{Address, Package};
+use crate::package::spool::{MOST_IN_MEMORY, MOST_KEPT};
+use crate::plan::options::ShrinkOptions;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-/// Manifests beyond this wait in temporary files.
-const MOST_MANIFESTS_IN_MEMORY: usize = 64 << 20;
-
 const DETACHED_SIGNATURES: &str = "asc sig minisig sigstore p7s";
-
-/// A digest's first bytes, which are enough to tell it from all others.
-type Key = u64;
-
-fn key(digest: &[u8]) -> Key {
-    digest.first_chunk().map_or(0, |&start| Key::from_le_bytes(start))
-}
 
 pub struct Index {
     /// The algorithms that are looked for.
     algorithms: &'static [Algorithm],
-    /// Whether a manifest that an attribute signs may be updated.
+    exclude: Vec<Glob>,
     drops_signatures: bool,
+    pub shelf: Shelf,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
     is_complete: bool,
-    /// The paths of the lists in the input.
-    lists: Vec<PathBuf>,
-    /// Each digest that cannot be updated, with its list. They are sorted once the index is complete.
-    fixed: Vec<(Key, usize)>,
-    /// The digests of SBOMs, each with the list and the installed tree within which it is updated.
-    by_value: BTreeMap<Key, Vec<(usize, Arc<Path>)>>,
-    manifests: Vec<Summary>,
-    /// The files that have a signature beside them, each with that.
-    signed: BTreeMap<PathBuf, PathBuf>,
-    /// How many digests all of those hold.
-    count: usize,
-    /// The algorithms of all digests, and of those in manifests.
-    old_algorithms: BTreeSet<Algorithm>,
-    new_algorithms: BTreeSet<Algorithm>,
-    /// The files that were taken to be in no list.
+    listed: Listed,
+    /// The manifests of the packages that are being walked, by their indices in those.
+    manifests: BTreeMap<Address, BTreeMap<usize, Manifest>>,
+    /// The bytes and the rows of all manifests.
+    manifests_len: u64,
+    rows: usize,
+    /// The files that were taken to be in no list, and how many of their bytes wait in temporary files to be hashed.
     waiting: Vec<Arc<OldFile>>,
-    /// The bytes that wait in temporary files to be hashed, and those of the manifests in memory.
     kept_len: u64,
-    manifests_len: usize,
 }
 
-/// The digests of a manifest itself, and those that it has.
-struct Summary {
-    own: Vec<Key>,
-    listed: Vec<Key>,
+pub struct Manifest {
+    name: PathBuf,
+    pub content: Mapped,
+    pub is_signed: bool,
+    /// Whether it must stay as it is, and so holds its files back.
+    is_fixed: bool,
 }
 
 /// A file that is to be replaced or removed.
@@ -82,29 +68,10 @@ pub struct OldFile {
     pub fingerprint: Arc<Fingerprint>,
 }
 
-fn too_many() -> Error {
-    Error::new(ErrorKind::Limit, format_args!("its text files have more than {MAX_DIGESTS} digests"))
-}
-
-/// The digests of one file.
-#[derive(Default)]
-struct Found {
-    keys: HashSet<Key>,
-    algorithms: BTreeSet<Algorithm>,
-}
-
-impl Found {
-    /// Whether it has room for more.
-    fn add(&mut self, field: &Field) -> bool {
-        self.keys.insert(key(&field.digest));
-        self.algorithms.insert(field.algorithm);
-        self.keys.len() <= MAX_DIGESTS
-    }
-}
-
 impl Index {
-    pub fn new(algorithms: &'static [Algorithm], drops_signatures: bool) -> Self {
-        Self { algorithms, drops_signatures, state: Mutex::default() }
+    pub fn new(algorithms: &'static [Algorithm], options: &ShrinkOptions) -> Self {
+        let (exclude, drops_signatures) = (options.exclude.clone(), options.drop_signature);
+        Self { algorithms, exclude, drops_signatures, shelf: Shelf::default(), state: Mutex::default() }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -126,74 +93,107 @@ impl Index {
         }
     }
 
-    /// Takes in a text file. Returns whether it is a manifest that can be updated.
+    /// Takes in a text file. Returns whether it is a manifest.
     pub fn read(&self, member: &Member, work: &Work) -> Result<bool> {
-        let content = member.bytes(work)?;
-        let known = Known::by_name(&member.item.entry.name);
-        let known = known.filter(|_| self.drops_signatures || !member.is_signed());
-        let manifest = known.and_then(|known| Some((known.kind, known.parse(&content)?)));
-        if self.is_complete() {
-            return Ok(manifest.is_some());
-        }
-        let (mut fixed, mut listed) = (Found::default(), Found::default());
-        for field in manifest.iter().flat_map(|(_, list)| list.rows()).flat_map(|row| &row.digests) {
-            listed.add(field);
-        }
-        // A manifest may have other digests too, as conda's has that of the package which it came from.
-        let searched = search::in_file(&content, work, |field| {
-            if listed.keys.contains(&key(&field.digest)) || fixed.add(&field) {
-                Ok(())
-            } else {
-                Err(too_many())
+        let (content, entry) = (member.bytes(work)?, &member.item.entry);
+        let known = Known::by_name(&entry.name);
+        lock(&self.state).check_size()?;
+        let list = known.and_then(|known| known.parse(&content));
+        if !self.is_complete() {
+            let mut listed = Found::default();
+            list.iter()
+                .flat_map(|list| list.rows())
+                .flat_map(|row| &row.digests)
+                .try_for_each(|field| listed.add(field))?;
+            // A manifest may have other digests too, as conda's has that of the package which it came from.
+            self.search(&member.path(), &content, &listed, work)?;
+            if let Some(list) = &list {
+                let own = keys(&Fingerprint::keeping(content.clone()), self.algorithms, work)?;
+                let state = &mut *lock(&self.state);
+                state.manifests_len += entry.len;
+                state.rows += list.rows().count();
+                state.listed.add_manifest(member.path(), own, listed)?;
             }
+        }
+        let Some((known, _)) = known.zip(list) else { return Ok(false) };
+        // A package's own manifest must follow, or the package would be damaged.
+        let is_own = known.base == "" && member.package.is_one_package();
+        let is_excluded = !is_own && member.package.excludes(&self.exclude, &entry.name);
+        let is_signed = member.is_signed();
+        let is_fixed = is_excluded || (is_signed && !self.drops_signatures);
+        let manifest =
+            Manifest { name: entry.name.clone(), content: self.shelf.keep(&content)?, is_signed, is_fixed };
+        lock(&self.state)
+            .manifests
+            .entry(member.package.address())
+            .or_default()
+            .insert(entry.index, manifest);
+        Ok(true)
+    }
+
+    /// Takes in the digests of the text at `path`, but for those that are `known`.
+    fn search(&self, path: &Path, content: &Mapped, known: &Found, work: &Work) -> Result<()> {
+        let mut found = Found::default();
+        let searched = search::in_file(content, work, |field| {
+            if known.keys.contains(&key(&field.digest)) { Ok(()) } else { found.add(&field) }
         });
-        let mut own = Vec::new();
-        if !listed.keys.is_empty() {
-            own = keys(&Fingerprint::keeping(content), self.algorithms, work)?;
-        }
+        lock(&self.state).listed.add_fixed(&path.into(), &found).and(searched)
+    }
 
-        let state = &mut *lock(&self.state);
-        state.count += fixed.keys.len() + listed.keys.len();
-        searched?;
-        state.check_count()?;
-        if fixed.keys.is_empty() && listed.keys.is_empty() {
-            return Ok(manifest.is_some());
+    /// Called after a package's members have been read. Returns the manifests among them that may be updated.
+    pub fn end_package(
+        &self,
+        package: &Package,
+        listing: &Listing,
+        work: &Work,
+    ) -> Result<BTreeMap<usize, Manifest>> {
+        let mut manifests = lock(&self.state).manifests.remove(&package.address()).unwrap_or_default();
+        // A stream may have been taken for a plain tar file at first.
+        manifests
+            .retain(|&index, own| listing.entries.get(index).is_some_and(|entry| entry.name == own.name));
+        if !self.is_complete() {
+            lock(&self.state).check_size()?;
+            for (name, text) in package.other_texts(work)? {
+                self.search(&package.path.join(name), &text, &Found::default(), work)?;
+            }
+            // A signature beside a file holds a digest that cannot be read.
+            let own = package.signatures();
+            for file in listing
+                .files()
+                .filter(|file| has_extension(&file.name, DETACHED_SIGNATURES) && !own.contains(&file.index))
+            {
+                let path = package.path.join(&file.name);
+                lock(&self.state).listed.add_path(&path.as_path().into(), path.with_extension(""));
+            }
+            manifests.values().try_for_each(|manifest| self.follow_rows(package, listing, manifest))?;
         }
-        let list = state.lists.len();
-        state.lists.push(member.path());
-        state.fixed.extend(fixed.keys.iter().map(|&key| (key, list)));
-        if let Some((Kind::Sbom, _)) = manifest {
-            let tree = Arc::<Path>::from(member.package.installed_tree());
-            for &key in &listed.keys {
-                state.by_value.entry(key).or_default().push((list, tree.clone()));
+        manifests.retain(|_, own| !own.is_fixed);
+        Ok(manifests)
+    }
+
+    /// A row whose path leads to no file may be about one in another package, which its manifest would not follow.
+    fn follow_rows(&self, package: &Package, listing: &Listing, manifest: &Manifest) -> Result<()> {
+        let Some(known) = Known::by_name(&manifest.name) else { return Ok(()) };
+        let path = Arc::from(package.path.join(&manifest.name));
+        let (list, mut pathless) = (known.parse(&manifest.content).unwrap_or_default(), Found::default());
+        manifest.content.release(&manifest.content);
+        for row in list.rows().filter(|row| !row.digests.is_empty()) {
+            let Some(named) = known.locate(row, listing) else {
+                row.digests.iter().try_for_each(|field| pathless.add(field))?;
+                continue;
+            };
+            if manifest.is_fixed
+                && let Some(file) = listing.resolve_file(&named.name)
+            {
+                lock(&self.state).listed.add_path(&path, package.path.join(&file.name));
             }
         }
-        let is_wanted = |own: &&Algorithm| self.algorithms.contains(own);
-        state.old_algorithms.extend(fixed.algorithms.union(&listed.algorithms).filter(is_wanted));
-        state.new_algorithms.extend(listed.algorithms);
-        state.manifests.push(Summary { own, listed: listed.keys.into_iter().collect() });
-        Ok(manifest.is_some())
-    }
-
-    /// Takes in the signatures that lie beside their files, such as `lib.so.asc`. Each holds a digest that cannot be read.
-    pub fn read_names(&self, package: &Package, listing: &Listing) {
-        for signature in listing.files().filter(|file| has_extension(&file.name, DETACHED_SIGNATURES)) {
-            let path = package.path.join(&signature.name);
-            lock(&self.state).signed.insert(path.with_extension(""), path);
+        let listed = &mut lock(&self.state).listed;
+        if manifest.is_fixed {
+            return listed.add_fixed(&path, &pathless);
         }
-    }
-
-    /// A copy of a manifest, to be updated once its package has been walked.
-    pub fn set_aside(&self, content: &[u8]) -> Result<Mapped> {
-        let mut state = lock(&self.state);
-        if state.manifests_len + content.len() <= MOST_MANIFESTS_IN_MEMORY {
-            state.manifests_len += content.len();
-            return Ok(content.to_vec().into());
-        }
-        drop(state);
-        let mut spool = Spool::in_file()?;
-        spool.push(content)?;
-        spool.finish()
+        listed.add_pathless(&path, &package.installed_tree().into(), &pathless);
+        Ok(())
     }
 
     /// Until the index is complete, any algorithm may yet be needed. So a large file is kept while there is room, as
@@ -223,13 +223,17 @@ impl Index {
 
     /// What a manifest needs to know of a file's new content.
     pub fn new_file(&self, content: Mapped, work: &Work) -> Result<Fingerprint> {
-        self.fingerprint(content, true, |state| &state.new_algorithms, work)
+        self.fingerprint(content, true, |state| &state.listed.manifest_algorithms, work)
     }
 
     /// Takes in a member that is to be replaced or removed.
     pub fn old_file(&self, member: &Member, work: &Work) -> Result<Arc<OldFile>> {
-        let fingerprint =
-            self.fingerprint(member.bytes(work)?, !member.is_on_disk(), |state| &state.old_algorithms, work)?;
+        let fingerprint = self.fingerprint(
+            member.bytes(work)?,
+            !member.is_on_disk(),
+            |state| &state.listed.algorithms,
+            work,
+        )?;
         let tree = member.package.installed_tree().into();
         let old = Arc::new(OldFile {
             path: member.path(),
@@ -249,25 +253,15 @@ impl Index {
         if !self.is_complete() {
             return Ok(BTreeSet::new());
         }
-        let algorithms = Vec::from_iter(lock(&self.state).old_algorithms.iter().copied());
+        let mut algorithms = self.algorithms.to_vec();
+        algorithms.retain(|own| lock(&self.state).listed.algorithms.contains(own));
         let keys = keys(&old.fingerprint, &algorithms, work)?;
-        let state = lock(&self.state);
-        let mut lists = BTreeSet::new();
-        for key in keys {
-            lists.extend(state.lists_with(key));
-            let sboms = state.by_value.get(&key).map_or(&[][..], Vec::as_slice);
-            // Where its own tree has an SBOM, those of other trees are about their own copies of it.
-            let is_own = |(_, tree): &(usize, Arc<Path>)| **tree == old.tree;
-            if old.is_removed || !sboms.iter().any(is_own) {
-                lists.extend(sboms.iter().map(|&(list, _)| list));
-            }
-        }
-        Ok(lists
-            .into_iter()
-            .map(|list| &state.lists[list])
-            .chain(state.signed.get(&old.path))
-            .cloned()
-            .collect())
+        Ok(lock(&self.state).listed.lists(&old.path, &keys, (!old.is_removed).then_some(&old.tree)))
+    }
+
+    /// The same for the manifest at `path`.
+    pub fn lists_of_manifest(&self, path: &Path) -> BTreeSet<PathBuf> {
+        lock(&self.state).listed.lists(path, &[], None)
     }
 
     /// Called once all text files have been read. Returns the files that were wrongly taken to be in no list.
@@ -276,8 +270,8 @@ impl Index {
         if state.is_complete {
             return Ok(BTreeSet::new());
         }
-        state.check_count()?;
-        state.fix_listed_manifests();
+        state.check_size()?;
+        state.listed.complete()?;
         state.is_complete = true;
         let waiting = std::mem::take(&mut state.waiting);
         drop(state);
@@ -298,30 +292,14 @@ fn keys(fingerprint: &Fingerprint, algorithms: &[Algorithm], work: &Work) -> Res
 }
 
 impl State {
-    fn check_count(&self) -> Result<()> {
-        if self.count > MAX_DIGESTS { Err(too_many()) } else { Ok(()) }
-    }
-
-    fn lists_with(&self, key: Key) -> impl Iterator<Item = usize> {
-        let from = self.fixed.partition_point(|&(own, _)| own < key);
-        self.fixed[from..].iter().take_while(move |&&(own, _)| own == key).map(|&(_, list)| list)
-    }
-
-    /// A manifest that is in a list must not change either, and so that list holds the manifest's files too.
-    fn fix_listed_manifests(&mut self) {
-        self.fixed.sort_unstable();
-        let manifests = std::mem::take(&mut self.manifests);
-        let mut by_digest = BTreeMap::<Key, Vec<&Summary>>::new();
-        for manifest in &manifests {
-            manifest.own.iter().for_each(|&key| by_digest.entry(key).or_default().push(manifest));
+    fn check_size(&self) -> Result<()> {
+        if self.manifests_len > MAX_ALL_MANIFESTS || self.rows > MAX_ALL_ROWS {
+            fail!(
+                Limit,
+                "its manifests have more than {} MiB or {MAX_ALL_ROWS} rows together",
+                MAX_ALL_MANIFESTS >> 20
+            );
         }
-        let first_list = |key: Key| self.lists_with(key).min_by_key(|&list| &self.lists[list]);
-        let mut added = Vec::from_iter(by_digest.keys().filter_map(|&key| Some((key, first_list(key)?))));
-        while let Some((key, list)) = added.pop() {
-            self.fixed.push((key, list));
-            let listed = by_digest.remove(&key).into_iter().flatten().flat_map(|manifest| &manifest.listed);
-            added.extend(listed.map(|&key| (key, list)));
-        }
-        self.fixed.sort_unstable();
+        Ok(())
     }
 }

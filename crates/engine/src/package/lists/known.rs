@@ -1,9 +1,10 @@
 //! The manifests that are known. A name says which one a file may be, and its content must agree.
 
-use super::rows::{self, List, Parser};
-use super::{conda, dpkg, record, sbom, variant};
+use super::rows::{self, List, Parser, Row};
+use super::{conda, dpkg, jar, record, sbom, variant};
 use crate::base::error::Result;
 use crate::host::file_kind::has_extension;
+use crate::package::listing::{Entry, Listing};
 use std::cmp::Reverse;
 use std::path::Path;
 
@@ -12,7 +13,8 @@ use std::path::Path;
 pub enum Kind {
     Variant,
     Sbom,
-    Names,
+    CondaFiles,
+    DpkgList,
     Record,
     JarManifest,
     CondaPaths,
@@ -43,13 +45,13 @@ impl<'a> Known<'a> {
         } else if name.ends_with("info/paths.json") {
             (Kind::CondaPaths, above(1))
         } else if name.ends_with("info/files") {
-            (Kind::Names, above(1))
+            (Kind::CondaFiles, above(1))
         } else if directory.ends_with("conda-meta") && has_extension(name, "json") {
             (Kind::CondaMeta, above(1))
         } else if is_dpkg && has_extension(name, "md5sums") {
             (Kind::Md5sums, above(4))
         } else if is_dpkg && has_extension(name, "list") {
-            (Kind::Names, above(4))
+            (Kind::DpkgList, above(4))
         } else if name.ends_with("DEBIAN/md5sums") {
             (Kind::Md5sums, above(1))
         } else if name.ends_with("META-INF/MANIFEST.MF") {
@@ -66,14 +68,26 @@ impl<'a> Known<'a> {
         (Reverse(self.base.iter().count()), self.kind)
     }
 
+    /// The entry that a row names. dpkg's paths begin with a slash and count from the base all the same. pip's may be
+    /// absolute too, and then count from the top.
+    pub fn locate<'l>(&self, row: &Row, listing: &'l Listing) -> Option<&'l Entry> {
+        let path = row.path.as_deref()?;
+        let find = |name: &Path| listing.find(listing.resolve_directory_of(name)?);
+        match path.strip_prefix("/") {
+            Ok(relative) if self.base == "" => find(relative),
+            Ok(relative) => find(&self.base.join(relative)).or_else(|| find(path)),
+            Err(_) => find(&self.base.join(path)),
+        }
+    }
+
     /// It is `None` if the content is something else, or too large to be updated.
     pub fn parse(&self, content: &[u8]) -> Option<List> {
         let parser: Parser = match self.kind {
             Kind::Variant => without_rows,
             Kind::Sbom => sbom::parse,
-            Kind::Names => rows::names,
+            Kind::CondaFiles | Kind::DpkgList => rows::names,
             Kind::Record => record::parse,
-            Kind::JarManifest => sbom::parse_jar_manifest,
+            Kind::JarManifest => jar::parse,
             Kind::CondaPaths => conda::parse_paths,
             Kind::CondaMeta => conda::parse_installed,
             Kind::Md5sums => dpkg::parse,

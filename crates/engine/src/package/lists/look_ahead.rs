@@ -12,6 +12,7 @@ use crate::package::walk::Walk;
 pub fn look_ahead(input: &Package, index: &Index, walk: Walk) -> Result<()> {
     let walk = Walk { wants: |_, kind| matches!(kind, FileKind::Text | FileKind::Package), ..walk };
     read(input, index, walk)?;
+    index.shelf.clear();
     index.complete(walk.work).map(drop)
 }
 
@@ -26,7 +27,7 @@ fn read(package: &Package, index: &Index, walk: Walk) -> Result<()> {
         }
         _ => Ok(()),
     })?;
-    index.read_names(package, &walked.listing);
+    index.end_package(package, &walked.listing, walk.work)?;
     // A list that the system could not give may have any file in it. In a directory, the shrink fails on that file too.
     let is_directory = package.properties().storage == Storage::SeparateFiles;
     walked.faults.into_iter().find(|fault| fault.kind() == ErrorKind::Io && !is_directory).map_or(Ok(()), Err)

@@ -95,7 +95,10 @@ impl List {
                 items.push((row.range.clone(), matches!(edit, Edit::Remove)));
                 let Edit::Update { digests, size } = edit else { continue };
                 for (old, new) in row.digests.iter().zip(digests) {
-                    splices.extend(new.map(|new| Splice { range: old.range.clone(), text: old.spell(&new) }));
+                    splices.extend(new.map(|new| Splice {
+                        range: old.range.clone(),
+                        text: wrapped_like(&self.text[old.range.clone()], old.spell(&new)),
+                    }));
                 }
                 if let (Some(old), Some(new)) = (&row.size, size) {
                     splices.push(Splice { range: old.range.clone(), text: new.to_string() });
@@ -106,6 +109,16 @@ impl List {
         let text = splice::apply(&self.text, splices);
         Ok((text != self.text).then(|| [&self.mark[..], &text].concat()))
     }
+}
+
+/// A digest may go on over several lines, and a new one breaks at the same places.
+fn wrapped_like(old: &[u8], mut new: String) -> String {
+    if old.contains(&b'\n') {
+        for (at, &space) in old.iter().enumerate().filter(|(_, byte)| byte.is_ascii_whitespace()) {
+            new.insert(at.min(new.len()), space.into());
+        }
+    }
+    new
 }
 
 pub fn check_len(len: u64) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Manifests whose digests are found by their values alone: a wheel's bill of materials, and a JAR file's manifest.
+//! A wheel's software bill of materials. Its digests are found by their values alone.
 //!
 //! An SBOM may be CycloneDX or SPDX, in JSON, XML or tags, and need not name a file by its path.
 //! See <https://peps.python.org/pep-0770/>.
@@ -23,8 +23,4 @@ pub fn parse(text: &[u8]) -> Result<Vec<Table>> {
     let lower = text.to_ascii_lowercase();
     let has = |word: &&str| memchr::memmem::find(&lower, word.as_bytes()).is_some();
     Ok(if FORMATS.iter().any(has) && !SEALS.iter().any(has) { digests(text) } else { Vec::new() })
-}
-
-pub fn parse_jar_manifest(text: &[u8]) -> Result<Vec<Table>> {
-    Ok(if text.starts_with(b"Manifest-Version:") { digests(text) } else { Vec::new() })
 }

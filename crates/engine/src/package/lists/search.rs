@@ -8,17 +8,40 @@ use crate::base::work::Work;
 use crate::codec::{Compression, Decoder};
 use crate::host::file_kind::HEAD_LEN;
 use crate::package::hash::Algorithm;
-use crate::package::kind::begins_text;
 use crate::package::limits::MAX_TEXT;
 use std::io::{self, Cursor, Read};
 use std::ops::Range;
 
 /// The shortest digest, which is an MD5 in base64.
 const SHORTEST: usize = 22;
+const ALPINE_LEN: usize = 29;
+/// How JSON and URLs spell the signs in and before a digest.
+const ESCAPES: [(&[u8], u8); 8] = [
+    (b"\\/", b'/'),
+    (b"\\u002b", b'+'),
+    (b"\\u002f", b'/'),
+    (b"\\u003d", b'='),
+    (b"%2b", b'+'),
+    (b"%2f", b'/'),
+    (b"%3a", b':'),
+    (b"%3d", b'='),
+];
+/// Digests do not compress, so a file that unpacks to more than this many times its size, and one part, is no list.
+const MAX_RATIO: u64 = 200;
 /// How much text is searched at a time.
 const PART: u64 = 1 << 20;
 /// The names that stand before a digest, as in `sha512-...` and `sha256=...`.
 const LABELS: [&[u8]; 5] = [b"md5", b"sha1", b"sha256", b"sha384", b"sha512"];
+
+/// UTF-16, as PowerShell writes it, has zeros and is text all the same.
+const UTF16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
+
+pub fn begins_text(head: &[u8]) -> bool {
+    // `sha256sum -z` ends its lines with zeros.
+    let is_sums =
+        head.iter().take_while(|byte| byte.is_ascii_hexdigit()).count() >= 2 * Algorithm::Md5.digest_len();
+    memchr::memchr(0, head).is_none() || is_sums || UTF16_MARKS.iter().any(|mark| head.starts_with(mark))
+}
 
 /// Whether a byte is a digit in one of the alphabets of base64. That takes in those of hexadecimal.
 fn is_digit(byte: u8) -> bool {
@@ -60,6 +83,10 @@ fn base64_field(text: &[u8], mut run: Range<usize>) -> Option<Field> {
     if let Some(label) = LABELS.iter().find(|label| has_label(run.start + label.len() + 1)) {
         run.start += label.len() + 1;
     }
+    // Alpine's database has `Q1` before a SHA-1.
+    if run.len() == ALPINE_LEN && text[run.start..].starts_with(b"Q1") {
+        run.start += 2;
+    }
     let digits = &text[run.clone()];
     if !digits.iter().any(u8::is_ascii_uppercase) || !digits.iter().any(u8::is_ascii_lowercase) {
         return None;
@@ -75,6 +102,23 @@ pub fn fields(text: &[u8]) -> impl Iterator<Item = Field> {
     long_runs(text).flat_map(|run| hex_fields(text, run.clone()).chain(base64_field(text, run)))
 }
 
+fn unescaped(text: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::with_capacity(text.len());
+    let mut copied = 0;
+    for at in memchr::memchr2_iter(b'\\', b'%', text) {
+        let is_here = |(escape, _): &&(&[u8], u8)| {
+            text[at..].get(..escape.len()).is_some_and(|own| own.eq_ignore_ascii_case(escape))
+        };
+        if let Some((escape, sign)) = ESCAPES.iter().find(is_here) {
+            plain.extend(&text[copied..at]);
+            plain.push(*sign);
+            copied = at + escape.len();
+        }
+    }
+    plain.extend(&text[copied..]);
+    plain
+}
+
 /// Shows `see` the digests in a file, which may be compressed. A damaged one is searched as far as it can be read.
 pub fn in_file(content: &Mapped, work: &Work, mut see: impl FnMut(Field) -> Result<()>) -> Result<()> {
     let mut plain: Box<dyn Read> = Box::new(&content[..]);
@@ -85,7 +129,9 @@ pub fn in_file(content: &Mapped, work: &Work, mut see: impl FnMut(Field) -> Resu
         if decoded.by_ref().take(HEAD_LEN as u64).read_to_end(&mut head).is_err() || !begins_text(&head) {
             return work.progress.check();
         }
-        plain = Box::new(Cursor::new(head).chain(decoded).take(MAX_TEXT));
+        plain = Box::new(
+            Cursor::new(head).chain(decoded).take(MAX_TEXT.min(PART + MAX_RATIO * content.len() as u64)),
+        );
     }
     let mut reader = text_reader(plain);
     let mut part = Vec::new();
@@ -95,7 +141,7 @@ pub fn in_file(content: &Mapped, work: &Work, mut see: impl FnMut(Field) -> Resu
         // The last word may go on in the next part.
         let gap = part.iter().rposition(|byte| byte.is_ascii_whitespace() || b"\",<".contains(byte));
         let end = gap.filter(|&gap| !is_last && gap > 0).unwrap_or(part.len());
-        fields(&part[..end]).try_for_each(&mut see)?;
+        fields(&unescaped(&part[..end])).try_for_each(&mut see)?;
         if is_last {
             return Ok(());
         }

@@ -5,18 +5,23 @@
 use super::fingerprint::Fingerprint;
 use super::known::{Kind, Known};
 use super::rows::{Edit, Row};
+use super::shelf::Shelf;
 use super::variant;
-use crate::base::error::{Context, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::device::verdict::Change;
 use crate::package::hash::Algorithm;
-use crate::package::listing::{Entry, Listing};
+use crate::package::listing::Listing;
 use std::collections::btree_map::Entry::Vacant;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
+
+/// Manifests nearly always come in an order in which one round is enough. Two cannot have each other's digests.
+const MAX_ROUNDS: usize = 4;
+/// Under how many names a manifest with hard links is looked at.
+const MOST_NAMES: usize = 16;
 
 /// What has become of an entry that is not as it was.
 #[derive(Debug, Clone, Default)]
@@ -25,6 +30,8 @@ pub struct Outcome {
     pub versions: Option<[Arc<Fingerprint>; 2]>,
     /// What that means for the GPUs.
     pub changes: Arc<BTreeSet<Change>>,
+    /// Whether another file still has its old content, so that a digest alone does not tell which is meant.
+    pub has_unchanged_copy: bool,
 }
 
 /// The files of one package, or of an image's layers together. Entries go by their indices.
@@ -36,100 +43,165 @@ pub struct Files {
     pub outcomes: BTreeMap<usize, Outcome>,
 }
 
-impl Files {
+#[derive(Debug, Default)]
+pub struct Update {
     /// The new content of each manifest that changes.
-    pub fn updated_manifests(&self, work: &Work) -> Result<BTreeMap<usize, Mapped>> {
-        let mut updated = BTreeMap::new();
-        if self.outcomes.is_empty() {
-            return Ok(updated);
-        }
-        let known = |&index: &usize| Some((index, Known::by_name(&self.listing.entries[index].name)?));
-        let mut manifests = Vec::from_iter(self.manifests.keys().filter_map(known));
-        manifests.sort_by_cached_key(|(_, known)| known.order());
-        let mut updater =
-            Updater { files: self, outcomes: self.outcomes.clone(), by_digest: BTreeMap::new(), work };
-        for (index, known) in manifests {
-            work.progress.check()?;
-            let (name, old) = (&self.listing.entries[index].name, &self.manifests[&index]);
-            let Some(new) = updater.updated(name, known, old).at(name.display())? else { continue };
-            let new = Mapped::from(new);
-            let versions = [old, &new].map(|content| Arc::new(Fingerprint::keeping(content.clone())));
-            updater.outcomes.insert(index, Outcome { versions: Some(versions), ..Outcome::default() });
-            updated.insert(index, new);
-        }
-        Ok(updated)
-    }
+    pub manifests: BTreeMap<usize, Mapped>,
+    /// The manifests that stand for several files in one row, of which only some have changed.
+    pub ambiguous: BTreeSet<usize>,
+    /// Why a manifest cannot follow.
+    pub faults: BTreeMap<usize, Error>,
 }
 
-pub fn is_variant(name: &Path) -> bool {
-    Known::by_name(name).is_some_and(|known| known.kind == Kind::Variant)
+impl Files {
+    /// The names under which unpacking leaves a manifest.
+    pub fn names_of(&self, manifest: usize) -> impl Iterator<Item = (&Path, Known<'_>)> {
+        let entries = self.listing.with_links(&self.listing.entries[manifest]);
+        let visible = entries.filter(|entry| self.listing.is_visible(entry));
+        visible.filter_map(|entry| Some((&*entry.name, Known::by_name(&entry.name)?))).take(MOST_NAMES)
+    }
+
+    pub fn update(&self, shelf: &Shelf, work: &Work) -> Result<Update> {
+        if self.outcomes.is_empty() {
+            return Ok(Update::default());
+        }
+        let order = |&index: &usize| Some((self.names_of(index).next()?.1.order(), index));
+        let order = BTreeSet::from_iter(self.manifests.keys().filter_map(order));
+        let mut updater = Updater {
+            files: self,
+            outcomes: self.outcomes.clone(),
+            all_changes: self.outcomes.values().flat_map(|own| own.changes.iter().cloned()).collect(),
+            by_digest: BTreeMap::new(),
+            consulted: BTreeSet::new(),
+            is_ambiguous: false,
+            work,
+        };
+        let mut update = Update::default();
+        for _ in 0..MAX_ROUNDS {
+            let mut is_settled = true;
+            updater.consulted.clear();
+            for &(_, index) in &order {
+                work.progress.check()?;
+                let new = match updater.under_all_names(index) {
+                    Err(error) if error.kind() == ErrorKind::Request => {
+                        update.faults.insert(index, error);
+                        continue;
+                    }
+                    result => result?,
+                };
+                update.ambiguous.extend(updater.is_ambiguous.then_some(index));
+                let Some(new) =
+                    new.filter(|new| update.manifests.get(&index).is_none_or(|own| **own != **new))
+                else {
+                    continue;
+                };
+                let new = shelf.keep(&new)?;
+                let versions =
+                    [&self.manifests[&index], &new].map(|own| Arc::new(Fingerprint::keeping(own.clone())));
+                updater.outcomes.insert(index, Outcome { versions: Some(versions), ..Outcome::default() });
+                update.manifests.insert(index, new);
+                is_settled &= !updater.consulted.contains(&index);
+            }
+            if is_settled {
+                break;
+            }
+        }
+        Ok(update)
+    }
 }
 
 struct Updater<'a> {
     files: &'a Files,
     /// Those of the manifests so far too.
     outcomes: BTreeMap<usize, Outcome>,
+    all_changes: BTreeSet<Change>,
     /// The replaced entries by their old digests, for each algorithm that has been asked for.
-    by_digest: BTreeMap<Algorithm, HashMap<Vec<u8>, Vec<usize>>>,
+    by_digest: BTreeMap<Algorithm, HashMap<Vec<u8>, usize>>,
+    /// The manifests whose digests another one has been found to have.
+    consulted: BTreeSet<usize>,
+    /// Whether the manifest in hand cannot be true for all that it stands for.
+    is_ambiguous: bool,
     work: &'a Work,
 }
 
-impl<'a> Updater<'a> {
+impl Updater<'_> {
+    fn under_all_names(&mut self, index: usize) -> Result<Option<Vec<u8>>> {
+        let (files, mut first) = (self.files, None);
+        let old = &files.manifests[&index];
+        self.is_ambiguous = false;
+        for (name, known) in files.names_of(index) {
+            let new = self.updated(name, known, old)?;
+            self.is_ambiguous |= *first.get_or_insert_with(|| new.clone()) != new;
+        }
+        old.release(old);
+        Ok(first.flatten())
+    }
+
     fn updated(&mut self, name: &Path, known: Known, old: &[u8]) -> Result<Option<Vec<u8>>> {
         if known.kind == Kind::Variant {
-            let new = variant::updated(old, &self.changes_of_wheel(name))?;
+            let own = self.changes_of_installed(name);
+            let new = variant::updated(old, own.as_ref().unwrap_or(&self.all_changes))?;
             return Ok((new != old).then_some(new));
         }
+        // Any text is a list of names, so only the files beside it can show that it is conda's.
+        let is_beside = |other: &&str| self.files.listing.find(name.with_file_name(other)).is_some();
+        if known.kind == Kind::CondaFiles && !["index.json", "paths.json"].iter().any(is_beside) {
+            return Ok(None);
+        }
         match known.parse(old) {
-            Some(list) => list.edited(|row| self.edit(known.base, row)),
+            Some(list) => list.edited(|row| self.edit(known, row)),
             None => Ok(None),
         }
     }
 
-    /// What has become of the code that is installed with the `variant.json` of this name.
-    fn changes_of_wheel(&self, name: &Path) -> BTreeSet<Change> {
-        let name = name.with_file_name("RECORD");
-        let own_files = || {
-            let known = Known::by_name(&name)?;
-            let record = known.parse(self.files.manifests.get(&self.files.listing.find(&name)?.index)?)?;
-            let file =
-                |row: &Row| self.files.listing.resolve_file(&self.locate(known.base, row.path.as_ref()?)?);
-            Some(Vec::from_iter(record.rows().filter_map(file).map(|file| file.index)))
-        };
-        // A wheel may have files that its RECORD does not list, but its manifests are at its top.
-        let is_wheel =
-            name.iter().count() == 2 && self.files.listing.find(name.with_file_name("INSTALLER")).is_none();
-        let files =
-            own_files().filter(|_| !is_wheel).unwrap_or_else(|| self.outcomes.keys().copied().collect());
-        let outcomes = files.iter().filter_map(|index| self.outcomes.get(index));
-        outcomes.flat_map(|outcome| outcome.changes.iter().cloned()).collect()
-    }
-
-    /// The name of the entry that a manifest means by `path`, unless that leads outside. dpkg's paths begin with a slash
-    /// and count from the base all the same. pip's may be absolute too, and then count from the top.
-    fn locate(&self, base: &Path, path: &Path) -> Option<PathBuf> {
-        let listing = &self.files.listing;
-        let from_top = path.has_root().then(|| listing.resolve_directory_of(path)).flatten();
-        let from_base = listing.resolve_directory_of(&base.join(path.strip_prefix("/").unwrap_or(path)));
-        from_base.clone().filter(|name| listing.find(name).is_some()).or(from_top).or(from_base)
-    }
-
-    fn edit(&mut self, base: &Path, row: &Row) -> Result<Edit> {
-        let listing = &*self.files.listing;
-        let mut named: Option<&Entry> = None;
-        if let Some(path) = &row.path {
-            let Some(name) = self.locate(base, path) else { return Ok(Edit::Keep) };
-            named = listing.find(name);
+    /// What has become of the code that was installed with the `variant.json` of this name. In a wheel, that is all code.
+    fn changes_of_installed(&self, name: &Path) -> Option<BTreeSet<Change>> {
+        let (listing, name) = (&self.files.listing, name.with_file_name("RECORD"));
+        let known = Known::by_name(&name)?;
+        if known.base == "" {
+            listing.find(name.with_file_name("INSTALLER"))?;
         }
-        let file = match named {
-            Some(named) if self.outcomes.get(&named.index).is_some_and(|own| own.versions.is_none()) => {
-                return Ok(Edit::Remove);
+        let record = known.parse(self.files.manifests.get(&listing.find_file(&name)?.index)?)?;
+        let outcome =
+            |row: &Row| self.outcomes.get(&listing.resolve_file(&known.locate(row, listing)?.name)?.index);
+        Some(record.rows().filter_map(outcome).flat_map(|own| own.changes.iter().cloned()).collect())
+    }
+
+    fn edit(&mut self, known: Known, row: &Row) -> Result<Edit> {
+        let listing = &*self.files.listing;
+        let named = known.locate(row, listing);
+        if named
+            .is_some_and(|named| self.outcomes.get(&named.index).is_some_and(|own| own.versions.is_none()))
+        {
+            return Ok(Edit::Remove);
+        }
+        let file = named.and_then(|named| listing.resolve_file(&named.name));
+        if let Some(file) = file {
+            if !row.digests.is_empty() && self.files.manifests.contains_key(&file.index) {
+                self.consulted.insert(file.index);
             }
-            Some(named) => listing.resolve_file(&named.name).map(|file| file.index),
-            None => self.find_by_digest(row)?,
-        };
-        let Some([old, new]) = file.and_then(|index| self.outcomes.get(&index)?.versions.as_ref()) else {
+            if let Some(edit) = self.edit_for(row, file.index)? {
+                return Ok(edit);
+            }
+        } else if named.is_some() {
             return Ok(Edit::Keep);
+        }
+        // An SBOM gives no path, and a file may have been moved since its manifest was made, as by `dpkg-divert`.
+        let Some(index) = self.find_by_digest(row)? else { return Ok(Edit::Keep) };
+        if file.is_some_and(|file| file.len == listing.entries[index].len) {
+            return Ok(Edit::Keep);
+        }
+        if self.outcomes[&index].has_unchanged_copy {
+            self.is_ambiguous = true;
+            return Ok(Edit::Keep);
+        }
+        Ok(self.edit_for(row, index)?.unwrap_or(Edit::Keep))
+    }
+
+    /// It is `None` unless the entry at `index` has been replaced, and the row is true of its old content.
+    fn edit_for(&self, row: &Row, index: usize) -> Result<Option<Edit>> {
+        let Some([old, new]) = self.outcomes.get(&index).and_then(|own| own.versions.as_ref()) else {
+            return Ok(None);
         };
         let mut digests = Vec::new();
         for field in &row.digests {
@@ -139,29 +211,20 @@ impl<'a> Updater<'a> {
         }
         let has_old_size = row.size.as_ref().is_some_and(|size| size.value == old.len);
         let was_true = if digests.is_empty() { has_old_size } else { digests.iter().any(Option::is_some) };
-        Ok(Edit::Update { digests, size: was_true.then_some(new.len) })
+        Ok(was_true.then_some(Edit::Update { digests, size: Some(new.len) }))
     }
 
-    /// An SBOM gives no path. Another manifest's may count from a prefix or lead through a link that is not in the input,
-    /// so there the file's own name must agree.
     fn find_by_digest(&mut self, row: &Row) -> Result<Option<usize>> {
         let Some(field) = row.digests.first() else { return Ok(None) };
         if let Vacant(slot) = self.by_digest.entry(field.algorithm) {
-            let mut entries = HashMap::<_, Vec<usize>>::new();
+            let mut entries = HashMap::new();
             for (&index, outcome) in &self.files.outcomes {
-                if let Some([old, _]) = &outcome.versions
-                    && let Some(digest) = old.digest(field.algorithm, self.work)?
-                {
-                    entries.entry(digest).or_default().push(index);
+                if let Some([old, _]) = &outcome.versions {
+                    entries.extend(old.digest(field.algorithm, self.work)?.map(|digest| (digest, index)));
                 }
             }
             slot.insert(entries);
         }
-        let has_name = |index: &&usize| {
-            // A manifest is UTF-8, and spells a name in another encoding differently.
-            let name = self.files.listing.entries[**index].name.file_name().and_then(OsStr::to_str);
-            row.path.as_ref().zip(name).is_none_or(|(path, name)| path.ends_with(name))
-        };
-        Ok(self.by_digest[&field.algorithm].get(&field.digest).into_iter().flatten().find(has_name).copied())
+        Ok(self.by_digest[&field.algorithm].get(&field.digest).copied())
     }
 }

@@ -50,7 +50,7 @@ pub fn updated(text: &[u8], changes: &BTreeSet<Change>) -> Result<Vec<u8>> {
             {
                 gpus.retain(|gpu| !is_lost(gpu));
                 if gpus.is_empty() {
-                    fail!(Request, "it offers the wheel only for GPUs that would lose their code");
+                    fail!(Request, "it offers the wheel only for GPUs that lose their code");
                 }
             }
         }

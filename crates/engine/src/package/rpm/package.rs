@@ -13,6 +13,7 @@ use crate::host::file_kind::FileKind;
 use crate::package::format::{Destination, Format, Properties, Writer};
 use crate::package::listing::{Entry, Listing, Role, Seen};
 use crate::package::{kind, limits};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// The values of the tag for the payload's compressor that can be read and written.
@@ -109,6 +110,13 @@ impl Format for Rpm {
 
     fn check(&self, _listing: &Listing, work: &Work) -> Result<()> {
         integrity::check(&self.sections, &self.payload.plain, work)
+    }
+
+    fn other_texts(&self, _work: &Work) -> Result<Vec<(PathBuf, Mapped)>> {
+        let script = |&(tag, name): &(_, &str)| {
+            Ok((name.into(), self.sections.main.strings(tag)?.join(&b'\n').into()))
+        };
+        tags::SCRIPTS.iter().map(script).collect()
     }
 
     fn writer<'a>(&'a self, destination: &'a Destination) -> Result<Box<dyn Writer + 'a>> {

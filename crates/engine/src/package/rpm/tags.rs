@@ -122,3 +122,19 @@ pub const PER_FILE: [Tag; 26] = [
     5010, // FILECAPS
     5115, // FILEMIMEINDEX
 ];
+
+/// The scripts, by their names in a spec file.
+pub const SCRIPTS: [(Tag, &str); 12] = [
+    (1023, "%pre"),
+    (1024, "%post"),
+    (1025, "%preun"),
+    (1026, "%postun"),
+    (1065, "%trigger"),
+    (1079, "%verifyscript"),
+    (1151, "%pretrans"),
+    (1152, "%posttrans"),
+    (5066, "%filetrigger"),
+    (5076, "%transfiletrigger"),
+    (5103, "%preuntrans"),
+    (5104, "%postuntrans"),
+];

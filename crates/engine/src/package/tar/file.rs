@@ -7,17 +7,16 @@ use crate::base::error::Result;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::codec::Compression;
+use crate::host::file_kind::FileKind;
 use crate::package::format::{Piece, Stream};
 use crate::package::listing::{Entry, Listing, Role};
 use crate::package::spool::Spool;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub struct Tar {
     pub bytes: Mapped,
     pub compression: Compression,
-    /// Whether a hash elsewhere shows that the file is whole.
-    pub may_lack_end: bool,
     unpacked: OnceLock<Unpacked>,
 }
 
@@ -27,8 +26,8 @@ struct Unpacked {
 }
 
 impl Tar {
-    pub fn new(bytes: Mapped, may_lack_end: bool) -> Self {
-        Self { compression: Compression::of(&bytes), bytes, may_lack_end, unpacked: OnceLock::new() }
+    pub fn new(bytes: Mapped) -> Self {
+        Self { compression: Compression::of(&bytes), bytes, unpacked: OnceLock::new() }
     }
 
     /// Whether `bytes` begin as a tar file does, once they are decompressed.
@@ -55,10 +54,8 @@ impl Tar {
     }
 
     pub fn reader(&self, options: Options) -> Result<Reader> {
-        // Whether it has its end was judged when it was unpacked.
-        let may_lack_end = self.may_lack_end || self.unpacked.get().is_some();
         let is_deflated = matches!(self.compression, Compression::Gzip { .. });
-        Ok(Reader::new(self.source()?, Options { may_lack_end, is_deflated, ..options }))
+        Ok(Reader::new(self.source()?, Options { is_deflated, ..options }))
     }
 
     /// The name of the first regular file.
@@ -107,6 +104,15 @@ impl Tar {
     pub fn content(&self, entry: &Entry, work: &Work) -> Result<Mapped> {
         let start = entry.seen.offset as usize;
         Ok(self.unpacked(work)?.plain.part(start..start + entry.len as usize))
+    }
+
+    /// Its text files, but for the `known` manifest, under the name of a `directory`.
+    pub fn texts(&self, directory: &str, known: &str, work: &Work) -> Result<Vec<(PathBuf, Mapped)>> {
+        let listing = self.list(work)?;
+        let texts = listing
+            .files()
+            .filter(|file| file.seen.kind == Some(FileKind::Text) && file.name != Path::new(known));
+        texts.map(|file| Ok((Path::new(directory).join(&file.name), self.content(file, work)?))).collect()
     }
 
     /// The index and the content of a file that describes the package, if there is one of that name.

@@ -17,7 +17,7 @@ use crate::package::limits::MOST_FAULTS;
 use crate::package::listing::{Entry, Listing, Role};
 use crate::package::lists::rows::{Edit, List, Parser, Row};
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub trait Manifest: Send + Sync {
@@ -33,6 +33,11 @@ pub trait Manifest: Send + Sync {
 
     fn placeholder(&self, _name: &Path) -> Option<&Placeholder> {
         None
+    }
+
+    /// The texts that are no members and may have a member's digest, such as an install script, with their names.
+    fn other_texts(&self, _work: &Work) -> Result<Vec<(PathBuf, Mapped)>> {
+        Ok(Vec::new())
     }
 
     /// The whole package, if the tar file is only a part of it.
@@ -166,6 +171,10 @@ impl Format for TarPackage {
 
     fn placeholder(&self, name: &Path) -> Option<&Placeholder> {
         self.manifest.as_ref()?.placeholder(name)
+    }
+
+    fn other_texts(&self, work: &Work) -> Result<Vec<(PathBuf, Mapped)>> {
+        self.manifest.as_ref().map_or(Ok(Vec::new()), |manifest| manifest.other_texts(work))
     }
 
     fn writer<'a>(&'a self, destination: &'a Destination) -> Result<Box<dyn Writer + 'a>> {

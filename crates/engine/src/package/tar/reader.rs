@@ -2,7 +2,7 @@
 
 use super::headers::{BLOCK, Headers};
 use super::source::Source;
-use crate::base::error::{Context, Result, fail};
+use crate::base::error::{Context, Result};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::host::file_kind::{FileKind, HEAD_LEN, STUB_HEAD_LEN, Unread, may_have_stub};
@@ -24,8 +24,6 @@ pub struct Options {
     pub plain_hash: bool,
     /// Whether a result that is read back stays unpacked, as its files are needed afterward.
     pub unpacks: bool,
-    /// Whether a hash elsewhere shows that the file is whole, so that it needs no zeros at its end.
-    pub may_lack_end: bool,
     pub is_deflated: bool,
 }
 
@@ -90,10 +88,6 @@ impl Reader {
     fn read_headers(&mut self, work: &Work) -> Result<State> {
         let mut raw = Vec::new();
         let Some(headers) = Headers::read(&mut self.source, &mut raw, work)? else {
-            // A compressed stream has an end of its own.
-            if raw.is_empty() && !self.source.is_compressed() && !self.options.may_lack_end {
-                fail!(Damaged, "cut short: it lacks the zeros that end a tar file");
-            }
             self.queue(None, raw.into());
             return Ok(State::AfterEntries);
         };
@@ -186,9 +180,7 @@ impl Reader {
             self.listing.plain_hash = self.source.hash.take().map(Hasher::finish);
             return Ok(State::Ended);
         }
-        if part.iter().any(|&byte| byte != 0) {
-            fail!(Unsupported, "more data follows the zeros that end it");
-        }
+        self.listing.has_trailer |= part.iter().any(|&byte| byte != 0);
         limits::check_totals(0, self.source.position.into())?;
         self.queue(None, part);
         Ok(State::AfterEntries)

@@ -212,7 +212,7 @@ impl<'a> TarWriter<'a> {
         let Some(Sink { encoder, output, len }) = sink else { return Ok(None) };
         output.write_at(len, &encoder.finish(work)?)?;
         let file = output.finish();
-        let tar = Tar::new(file.map()?, self.old.may_lack_end);
+        let tar = Tar::new(file.map()?);
         let check = || {
             if hashes.unpacks {
                 tar.list(work)?;

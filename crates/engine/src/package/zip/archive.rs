@@ -172,8 +172,10 @@ impl Zip {
     /// Checks that every file with a hash in the RECORD is there.
     pub(super) fn check_complete(&self, record: &Record) -> Result<()> {
         let names: HashSet<_> = self.members.iter().map(ZipMember::name_in_record).collect();
+        // Some tools strip the bytecode from a wheel, and pip makes that again.
+        let is_missing = |name: &&Path| !names.contains(*name) && !has_extension(name, "pyc");
         let mut faults = Faults::default();
-        for name in record.hashed_paths().filter(|name| !names.contains(*name)).take(MOST_FAULTS) {
+        for name in record.hashed_paths().filter(is_missing).take(MOST_FAULTS) {
             let cause = format_args!("{} is in the RECORD, but not in the wheel", name.display());
             faults.add(Error::new(ErrorKind::Damaged, cause));
         }

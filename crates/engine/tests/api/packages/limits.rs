@@ -48,5 +48,5 @@ fn an_installed_manifest_past_the_limit_counts_as_any_other_list() {
     let library = sample();
     let rows = record(&[("a.so", &library)]) + &"a,,\n".repeat(1_000_000);
     let dir = Dir::with(&tar(&[("a.so", &library), (RECORD, rows.as_bytes())]));
-    assert_has(&shrink_to_a_copy(&dir, "in", &compressing()).notes.join("\n"), "its digest is in");
+    assert_has(&shrink_to_a_copy(&dir, "in", &compressing()).notes.join("\n"), "its hash is in");
 }

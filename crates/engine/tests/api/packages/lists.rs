@@ -21,10 +21,14 @@ for name, content in {
     "headers": f"Content-MD5: {b64('md5')}\n".encode(),
     "other.csv": b"a.so," + base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"="),
     "powershell.txt": f"SHA256  {hexed('sha256').upper()}\r\n".encode("utf-16"),
+    "installed": f"Z:Q1{b64('sha1')}\n".encode(),
+    "escaped.json": b64("sha512").replace("/", "\\/").replace("+", "\\u002B").replace("=", "\\u003D").encode(),
+    "url": f"blobs?digest=sha256%3A{hexed('sha256')}".encode(),
+    "zeros": sums.replace("\n", "\0").encode(),
     "latin1.txt": b"gr\xf6\xdfe " + sums.encode(),
     "across-two-parts": (" " * (2**20 - 20) + sums).encode(),
     "Packages.gz": gzip.compress(sums.encode()),
-    "primary.xml.xz": lzma.compress(b"<x/>" * 600_000 + sums.encode()),
+    "primary.xml.xz": lzma.compress(os.urandom(600_000).hex(" ").encode() + b" " + sums.encode()),
 }.items():
     open("lists/" + name, "wb").write(content)
 "#;
@@ -45,7 +49,7 @@ fn a_digest_is_found_in_each_spelling() {
         for package in [zip(&files), Compression::Zstd.compress(&tar(&files))] {
             dir.write("in", package);
             let report = shrink_to_a_copy(&dir, "in", &installed(compressing()));
-            assert_has(&notes(&report), &format!("a.so: its digest is in {name}"));
+            assert_has(&notes(&report), &format!("a.so: its hash is in {name}"));
         }
     }
 }
@@ -96,7 +100,7 @@ fn a_deleted_file_and_a_signature_beside_a_file_are_named() {
     ) {
         dir.run("rm -rf out");
         let warnings = warnings(&shrink(&dir, input, "out", &deleting_all_but("gfx1100")));
-        assert_has(&warnings, "t_gfx942.dat: its old digest is still in ");
+        assert_has(&warnings, "t_gfx942.dat: its old hash is still in ");
         assert_has(&warnings, "a.so.sig; make that list again");
         shrink_to_a_copy(&dir, input, &installed(compressing()));
     }
@@ -115,7 +119,7 @@ fn a_manifest_that_cannot_follow_holds_its_files() {
         &[("s/p-1.dist-info/sboms/p.spdx", sealed.as_bytes())],
     ] {
         for input in inputs(&dir, &[&[("s/a.so", &library[..])], others].concat()) {
-            assert_has(&notes(&shrink_to_a_copy(&dir, input, &installed(compressing()))), "its digest is in");
+            assert_has(&notes(&shrink_to_a_copy(&dir, input, &installed(compressing()))), "its hash is in");
         }
     }
 }
@@ -155,4 +159,70 @@ fn a_forecast_promises_nothing_for_a_listed_file() {
     assert!(saves(rows()));
     dir.write("tree/SUMS", sha256(&large));
     assert!(!saves(rows()));
+}
+
+#[test]
+fn an_install_script_is_a_list_too() {
+    let (dir, library) = (Dir::new(), sample());
+    let (files, script) =
+        ([("a.so", &library[..])], format!("echo '{}  /a.so' | sha256sum -c", sha256(&library)));
+    let control = tar(&[("control", CONTROL.as_bytes()), ("postinst", script.as_bytes())]);
+    let mut rpm = RpmParts::new(&[("a.so", RpmFile::Regular(&library))], Cpio::NewAscii);
+    rpm.main.insert(1024, RpmValue::String(script.clone()));
+    for (package, list) in [
+        (deb_of(&control, &tar(&files), Compression::Gzip), "DEBIAN/postinst"),
+        (conda_of(&tar(&[("info/test/run.sh", script.as_bytes())]), &tar(&files)), "info/test/run.sh"),
+        (rpm.build(), "%post"),
+    ] {
+        dir.write("in", package);
+        assert_has(&notes(&shrink_to_a_copy(&dir, "in", &installed(compressing()))), list);
+    }
+}
+
+#[test]
+fn a_manifest_that_is_out_of_reach_excluded_or_signed_holds_only_its_own_files() {
+    let (dir, library) = (Dir::new(), sample());
+    let rows = record(&[("a.so", &library)]);
+    dir.write("apart/files.tar", tar(&[("a.so", &library)]));
+    dir.write("apart/meta.tar", tar(&[(RECORD, rows.as_bytes())]));
+    assert_has(&notes(&shrink_to_a_copy(&dir, "apart", &compressing())), "meta.tar/p-1.dist-info/RECORD");
+
+    for environment in ["tree/one", "tree/two"] {
+        dir.write(&format!("{environment}/a.so"), &library);
+        dir.write(&format!("{environment}/{RECORD}"), &rows);
+    }
+    let mut options = compressing();
+    options.exclude = vec!["one/*/RECORD".parse().unwrap()];
+    shrink(&dir, "tree", "out", &options);
+    dir.run("diff -r tree/one out/one");
+    assert!(dir.len("out/two/a.so") < library.len());
+
+    dir.write(&format!("tree/one/{RECORD}.asc"), "signed");
+    shrink_to_a_copy(&dir, "tree/one", &compressing());
+    let warnings = warnings(&shrink(&dir, "tree/one", "pruned", &keeping("gfx942")));
+    assert_has(&warnings, "RECORD.asc; make that list again");
+}
+
+#[test]
+fn a_manifest_that_stands_for_a_changed_file_and_an_excluded_copy_is_named() {
+    let (dir, library) = (Dir::new(), sample());
+    let sbom = format!(r#"{{"bomFormat": "CycloneDX", "hash": "{}"}}"#, sha256(&library));
+    let mut options = installed(compressing());
+    options.exclude = vec!["b.so".parse().unwrap()];
+    let files =
+        [("a.so", &library[..]), ("b.so", &library), ("s/p-1.dist-info/sboms/p.json", sbom.as_bytes())];
+    for input in &inputs(&dir, &files)[..5] {
+        dir.run("rm -rf out");
+        assert_has(&warnings(&shrink(&dir, input, "out", &options)), "p.json: it stands for several copies");
+    }
+    dir.write("linked/one/a.so", &library);
+    dir.write("linked/two/b.so", &library);
+    dir.write(&format!("linked/one/{RECORD}"), record(&[("a.so", &library), ("b.so", &library)]));
+    dir.run(&format!(
+        "cd linked; cp two/b.so one; cp -al one/p-1.dist-info two; ln two/b.so two/a.so; test -f two/{RECORD}"
+    ));
+    assert_has(
+        &warnings(&shrink(&dir, "linked", "linked", &options)),
+        "RECORD: it stands for several copies",
+    );
 }

@@ -234,7 +234,7 @@ fn a_variant_offers_only_the_gpus_and_drivers_that_are_left() {
     assert_eq!(shrink_wheel(&sample(), amd, keeping("gfx942")).unwrap(), (left, true));
     assert_has(
         &shrink_wheel(&sample(), amd, keeping("gfx1030")).unwrap_err().to_string(),
-        "only for GPUs that would lose",
+        "only for GPUs that lose",
     );
 
     let cubins = fatbin(&[80, 90].map(|sm| entry_of(CUBIN, sm, 0, &code("cubin"), 0)));
@@ -283,4 +283,70 @@ fn an_image_keeps_no_old_digest_and_its_documents_their_other_bytes() {
         json!({"containerd.io/uncompressed": new_id, "title": "mine"})
     );
     assert!(new.files[&config].starts_with(own.as_bytes()));
+}
+
+const SPELL_JAR_MANIFEST: &str = r#"
+import base64, hashlib, sys
+def header(line): return "\r\n ".join([line[:72], line[72:]] if len(line) > 72 else [line]) + "\r\n"
+digest = lambda name, data: base64.b64encode(hashlib.new(name, data).digest()).decode()
+text = "Manifest-Version: 1.0\r\n\r\n"
+for name in sys.argv[1:]:
+    data = open(name, "rb").read()
+    text += header("Name: " + "d" * 70 + "/" + name)
+    text += "".join(header(f"SHA-{bits}-Digest: {digest(f'sha{bits}', data)}") for bits in (256, 384, 512)) + "\r\n"
+open("MANIFEST.MF", "w", newline="").write(text)
+"#;
+
+#[test]
+fn a_jar_manifest_keeps_its_line_breaks() {
+    let (dir, library, directory) = (Dir::new(), sample(), "d".repeat(70));
+    dir.write("spell.py", SPELL_JAR_MANIFEST);
+    dir.write("a.so", &library);
+    dir.write("t_gfx942.dat", "table");
+    dir.run("python3 spell.py t_gfx942.dat a.so");
+    let names = ["a.so", "t_gfx942.dat"].map(|name| format!("{directory}/{name}"));
+    dir.write(
+        "in",
+        zip(&[
+            ("META-INF/MANIFEST.MF", &dir.read("MANIFEST.MF")),
+            (&names[0], &library),
+            (&names[1], b"table"),
+        ]),
+    );
+    assert!(shrink(&dir, "in", "out", &deleting_all_but("gfx1100")).warnings.is_empty());
+    dir.run("python3 -m zipfile -e out new; cp new/d*/a.so .; python3 spell.py a.so; cmp MANIFEST.MF new/META-INF/MANIFEST.MF");
+}
+
+#[test]
+fn a_row_follows_a_file_that_was_moved_and_a_users_notes_stay() {
+    let (dir, library, notes) = (Dir::new(), sample(), "t_gfx942.dat\n");
+    dir.write("tree/a.so.distrib", &library);
+    dir.write("tree/a.so", "what a diversion has put here");
+    dir.write("tree/t_gfx942.dat", "table");
+    dir.write("tree/info/files", notes);
+    dir.write("tree/var/lib/dpkg/info/p.md5sums", md5sums(&[("a.so", &library)]));
+    assert_eq!(
+        updated(&shrink(&dir, "tree", "tree", &deleting_all_but("gfx1100"))),
+        ["var/lib/dpkg/info/p.md5sums"]
+    );
+    assert_eq!(
+        text(&dir, "tree/var/lib/dpkg/info/p.md5sums"),
+        md5sums(&[("a.so", &dir.read("tree/a.so.distrib"))])
+    );
+    assert_eq!(text(&dir, "tree/info/files"), notes);
+}
+
+#[test]
+fn rows_for_files_that_are_never_installed_are_no_damage() {
+    let (dir, library) = (Dir::new(), sample());
+    let listed = [("a.so", &library[..]), ("DEBIAN/control", b"")];
+    let control = tar(&[("control", CONTROL.as_bytes()), ("md5sums", md5sums(&listed).as_bytes())]);
+    let rows = record(&[listed[0], ("__pycache__/a.pyc", b"")]);
+    for package in [
+        deb_of(&control, &tar(&listed[..1]), Compression::None),
+        zip(&[listed[0], (RECORD, rows.as_bytes())]),
+    ] {
+        dir.write("in", package);
+        assert_eq!(shrink_and_verify(&dir, "in", "out", &compressing()).unchanged, None);
+    }
 }

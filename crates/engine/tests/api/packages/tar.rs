@@ -105,3 +105,15 @@ fn a_size_past_the_limit_is_refused_at_once() {
     let dir = Dir::with(&bytes);
     assert_fails(&dir, "unpacks to more than 512 GiB", || try_inspect(&dir, "in"));
 }
+
+#[test]
+fn an_end_that_gnu_tar_takes_is_kept_as_it_is() {
+    let (dir, entry) = (Dir::new(), tar_file("a.so", &sample()));
+    let second = tar(&[("b.so", &sample())]);
+    for (end, unopened) in [(Vec::new(), 0), ([&[0; 1024], &second[..]].concat(), 1)] {
+        dir.write("in", [&entry[..], &end].concat());
+        assert_eq!(shrink_and_verify(&dir, "in", "out", &compressing()).skipped.len(), unopened);
+        assert_eq!(dir.run("tar tf out"), "a.so\n");
+        assert!(dir.read("out").ends_with(&end) && dir.len("out") < dir.len("in"));
+    }
+}
