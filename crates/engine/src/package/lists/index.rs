@@ -118,7 +118,8 @@ impl Index {
         let Some((known, _)) = known.zip(list) else { return Ok(false) };
         // A package's own manifest must follow, or the package would be damaged.
         let is_own = known.base == "" && member.package.is_one_package();
-        let is_excluded = !is_own && member.package.excludes(&self.exclude, &entry.name);
+        let is_excluded =
+            !is_own && member.item.names.iter().any(|name| member.package.excludes(&self.exclude, name));
         let is_signed = member.is_signed();
         let is_fixed = is_excluded || (is_signed && !self.drops_signatures);
         let manifest =
