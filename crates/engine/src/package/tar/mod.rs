@@ -1,5 +1,6 @@
 //! Tar files, plain or compressed.
 
+mod backlog;
 pub mod file;
 mod headers;
 pub mod package;

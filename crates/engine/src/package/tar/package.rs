@@ -2,7 +2,7 @@
 
 use super::file::Tar;
 use super::reader::Options;
-use super::writer::{Edits, NewTar, TarWriter};
+use super::writer::{NewTar, TarWriter};
 use crate::base::error::{Error, ErrorKind, Faults, Result};
 use crate::base::output::{Finished, Output, Start};
 use crate::base::sys::map::Mapped;
@@ -180,7 +180,7 @@ impl Format for TarPackage {
     fn writer<'a>(&'a self, destination: &'a Destination) -> Result<Box<dyn Writer + 'a>> {
         let start: Start = if self.outer_file().is_some() { &Output::scratch } else { destination.start };
         let tar = TarWriter::new(&self.tar, start, destination.level, destination.work);
-        let state = Mutex::new(State { tar, edits: Edits::new(), changes: BTreeMap::new() });
+        let state = Mutex::new(State { tar, changes: BTreeMap::new() });
         Ok(Box::new(PackageWriter { package: self, destination, state }))
     }
 }
@@ -194,7 +194,6 @@ struct PackageWriter<'a> {
 
 struct State<'a> {
     tar: TarWriter<'a>,
-    edits: Edits,
     changes: BTreeMap<usize, Option<NewContent>>,
 }
 
@@ -204,11 +203,7 @@ impl PackageWriter<'_> {
         let entries = Vec::from_iter(content.map(Into::into));
         let mut state = lock(&self.state);
         state.changes.insert(index, listed);
-        if !state.tar.is_paused() {
-            return state.tar.edit(index, headers, &entries);
-        }
-        state.edits.insert(index, entries);
-        Ok(())
+        state.tar.edit(index, headers, entries)
     }
 }
 
@@ -238,11 +233,9 @@ impl Writer for PackageWriter<'_> {
 
     fn finish(self: Box<Self>, old: &Listing, accept: Accept) -> Result<Written> {
         let Self { package, destination, state } = *self;
-        let State { tar, edits, changes } = into_inner(state);
+        let State { tar, changes } = into_inner(state);
         let changes = Changes { old, entries: changes };
-        let hashes = package.hashes();
-        let new = if tar.is_paused() { tar.apply(&edits, hashes) } else { tar.finish(old, hashes) };
-        let Some(new) = new? else { return Ok(Written::default()) };
+        let Some(new) = tar.finish(old, package.hashes())? else { return Ok(Written::default()) };
         let plain_hash = new.listing.plain_hash.clone();
         let file = match &package.manifest {
             Some(manifest) => manifest.finish(new, &changes, destination)?,

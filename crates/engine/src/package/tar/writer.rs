@@ -1,5 +1,6 @@
 //! Writes a tar file again with some entries changed. Every byte of the others stays, their headers too.
 
+use super::backlog::Backlog;
 use super::file::Tar;
 use super::headers::{BLOCK, Headers};
 use super::reader::Options;
@@ -79,8 +80,11 @@ pub struct TarWriter<'a> {
     /// How much of the input came before that, and a copy of it. A long start is decompressed again instead.
     waiting_len: u64,
     waiting: Option<Spool>,
-    /// The first entry that is left for `apply`. A tar file that is no stream is left as a whole.
+    /// The first entry that is left for the end. A tar file that is no stream is left as a whole.
     paused_at: Option<usize>,
+    /// The edits since then, and the bytes. If there are too many of those, the input is decompressed again instead.
+    postponed: Edits,
+    backlog: Option<Backlog>,
     /// For each old entry that has not stayed, the names and quick hashes of what took its place.
     edited: BTreeMap<usize, Vec<(PathBuf, u64)>>,
 }
@@ -98,20 +102,41 @@ impl<'a> TarWriter<'a> {
             waiting_len: 0,
             waiting,
             paused_at,
+            postponed: Edits::new(),
+            backlog: None,
             edited: BTreeMap::new(),
         }
     }
 
     /// Writes nothing more as the stream goes by, from the entry at `index` on. That comes next.
     pub fn pause(&mut self, index: usize) {
-        if self.paused_at.is_none() {
-            self.paused_at = Some(if self.sink.is_some() { index } else { 0 });
-            (self.waiting, self.waiting_len) = (None, 0);
+        if self.paused_at.is_some() {
+            return;
+        }
+        if self.sink.is_some() || self.waiting.is_some() {
+            self.paused_at = Some(index);
+            self.backlog = Backlog::new().ok();
+        } else {
+            (self.paused_at, self.waiting_len) = (Some(0), 0);
         }
     }
 
-    pub fn is_paused(&self) -> bool {
-        self.paused_at.is_some()
+    /// Puts the `new` entries in place of an old one. That comes next and has these `headers`, or has been paused at.
+    pub fn edit(&mut self, index: usize, headers: Vec<u8>, new: Vec<NewEntry>) -> Result<()> {
+        if self.paused_at.is_none() {
+            return self.write_edit(index, headers.into(), &new);
+        }
+        // An entry that has gone by comes without its headers, which are in the backlog.
+        if !headers.is_empty() {
+            self.hold(&Bytes { entry: Some(index), offset: 0, plain: headers.into(), stored: 0 });
+        }
+        self.postponed.insert(index, new);
+        Ok(())
+    }
+
+    fn hold(&mut self, bytes: &Bytes) {
+        // A full temporary directory is no fault here, as the bytes can be had again.
+        self.backlog.take_if(|backlog| backlog.push(bytes, self.work).is_err());
     }
 
     /// Reads the input, and writes what has not been written yet with the `edits`. `hashes` are taken of the result.
@@ -120,7 +145,6 @@ impl<'a> TarWriter<'a> {
             if edits.is_empty() {
                 return Ok(None);
             }
-            self.waiting = None;
             self.sink = Some(self.begin()?);
         }
         let first = self.paused_at.take().unwrap_or(0);
@@ -131,17 +155,22 @@ impl<'a> TarWriter<'a> {
                 Piece::Bytes(_) => {}
                 Piece::Entry(item) => {
                     if let Some(new) = edits.get(&item.entry.index) {
-                        self.edit(item.entry.index, item.headers, new)?;
+                        self.write_edit(item.entry.index, item.headers.into(), new)?;
                     }
                 }
             }
         }
-        self.finish(reader.listing(), hashes)
+        self.read_back(reader.listing(), hashes)
     }
 
     /// Takes the next bytes of the input, and writes them unless their entry has been edited.
     pub fn copy(&mut self, bytes: &Bytes) -> Result<()> {
-        if self.is_paused() || bytes.entry.is_some_and(|index| self.edited.contains_key(&index)) {
+        let is_edited = |index| self.edited.contains_key(&index) || self.postponed.contains_key(&index);
+        if bytes.entry.is_some_and(is_edited) {
+            return Ok(());
+        }
+        if self.paused_at.is_some() {
+            self.hold(bytes);
             return Ok(());
         }
         let work = self.work;
@@ -176,10 +205,10 @@ impl<'a> TarWriter<'a> {
         Ok(sink)
     }
 
-    /// Writes the `new` entries in place of the one at `index`, which has these headers and comes next.
-    pub fn edit(&mut self, index: usize, headers: Vec<u8>, new: &[NewEntry]) -> Result<()> {
+    /// Writes the `new` entries in place of the one at `index`, which comes next and begins with the bytes `old`.
+    fn write_edit(&mut self, index: usize, old: Mapped, new: &[NewEntry]) -> Result<()> {
         let work = self.work;
-        let Some(headers) = Headers::read(&mut Source::plain(headers.into()), &mut Vec::new(), work)? else {
+        let Some(headers) = Headers::read(&mut Source::plain(old), &mut Vec::new(), work)? else {
             fail!(Mismatch, "an entry has no headers")
         };
         let sink = match self.sink.take() {
@@ -206,8 +235,26 @@ impl<'a> TarWriter<'a> {
         Ok(())
     }
 
-    /// Reads the result back, if there is one. `old` lists the input with its quick hashes.
-    pub fn finish(self, old: &Listing, hashes: Options) -> Result<Option<NewTar>> {
+    /// Ends a walk, and returns the result if there is one. `old` lists the input, with its quick hashes if it is a stream.
+    pub fn finish(mut self, old: &Listing, hashes: Options) -> Result<Option<NewTar>> {
+        let edits = std::mem::take(&mut self.postponed);
+        if self.paused_at.is_some() && (self.sink.is_some() || !edits.is_empty()) {
+            let Some(backlog) = self.backlog.take() else { return self.apply(&edits, hashes) };
+            self.paused_at = None;
+            if self.sink.is_none() {
+                self.sink = Some(self.begin()?);
+            }
+            for bytes in backlog.finish()? {
+                match bytes.entry.and_then(|index| edits.get_key_value(&index)) {
+                    Some((&index, new)) => self.write_edit(index, bytes.plain, new)?,
+                    None => self.copy(&bytes)?,
+                }
+            }
+        }
+        self.read_back(old, hashes)
+    }
+
+    fn read_back(self, old: &Listing, hashes: Options) -> Result<Option<NewTar>> {
         let Self { sink, edited, work, .. } = self;
         let Some(Sink { encoder, output, len }) = sink else { return Ok(None) };
         output.write_at(len, &encoder.finish(work)?)?;
