@@ -18,6 +18,7 @@ import plot
 import savings
 import shrink
 import streams
+import trim
 import wheels
 
 SUITES: dict[str, Callable[[], None]] = {
@@ -27,6 +28,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "packages": packages.shrink_all,
     "streams": streams.beside_peers,
     "wheels": wheels.shrink_all,
+    "trim": trim.trim_all,
     "images": images.large_image,
     "loose": loose.rocblas,
     "savings": savings.forecasts,

@@ -45,7 +45,10 @@ CASES = [
         "a sound driver",
         0,
         [
-            *(f"cupy +{variant} +passed" for variant in ("default", "keep", "12.0", "12.4")),
+            *(
+                f"cupy +{variant} +passed"
+                for variant in ("default", "keep", "trim", r"keep\+trim", "12.0", "12.4")
+            ),
             "cupy +13.4 +not applicable",
             "torch +default +not run: not installed",
             "Shrunk and loaded: libkernels.so",

@@ -21,7 +21,7 @@ from variant import Outcome, Verdict, note
 
 FRAMEWORKS = list(installation.FOLDERS)
 FLOORS = ["12.0", "12.4", "13.4"]
-VARIANTS = ["default", "keep", *FLOORS]
+VARIANTS = ["default", "keep", "trim", "keep+trim", *FLOORS]
 REHEARSAL_TARGET = "sm_90"
 
 
@@ -59,6 +59,10 @@ def flags_of(name: str, gpu: Gpu | None) -> list[str]:
         return []
     if name == "keep":
         return ["--keep", gpu.target if gpu else REHEARSAL_TARGET]
+    if name == "trim":
+        return ["--trim"]
+    if name == "keep+trim":
+        return [*flags_of("keep", gpu), "--trim"]
     return ["--cuda", name]
 
 
@@ -143,7 +147,7 @@ def main() -> int:
             outcome = outcomes[framework][name]
             verdicts.add(outcome.verdict)
             if framework in settings.frameworks and name in settings.variants:
-                note(f"{framework:<6}{name:<8}{outcome.verdict.value}: {outcome.reason}")
+                note(f"{framework:<6}{name:<10}{outcome.verdict.value}: {outcome.reason}")
     if Verdict.FAILED in verdicts:
         return 1
     return 0 if verdicts & {Verdict.PASSED, Verdict.PARTLY, Verdict.REHEARSED} else 3

@@ -61,9 +61,31 @@ def torch_operations(inputs: Inputs, on_gpu: bool) -> Operations:
         torch.manual_seed(SEED)
         return get(torch.randn(RANDOM_COUNT, device=device))
 
+    def layer() -> Any:
+        """With a bias, PyTorch gives a product to cuBLASLt."""
+        left, right = put(inputs.left).half(), put(inputs.right).half()
+        return inputs.whole(get(torch.nn.functional.linear(left, right, right[0])))
+
+    def tensor_core_convolution() -> Any:
+        """In this layout, cuDNN takes the kernels that it keeps among its data."""
+        images, filters = (
+            put(array).half().contiguous(memory_format=torch.channels_last)
+            for array in (inputs.images, inputs.filters)
+        )
+        return inputs.whole(get(torch.conv2d(images, filters)))
+
+    def reduction() -> Any:
+        """NCCL is built with relocatable code. Even with one GPU, it loads its kernels."""
+        values = put(inputs.left)
+        torch.cuda.nccl.all_reduce([values])
+        return get(values)
+
     put(inputs.filters)
     return {
         **inputs.products(lambda left, right: get(put(left) @ put(right))),
+        "cuBLASLt layer": layer,
+        "cuDNN convolution": tensor_core_convolution,
+        **({"NCCL reduction": reduction} if on_gpu else {}),
         "sort": lambda: get(torch.sort(put(inputs.keys)).values),
         "random numbers": random,
         "convolution": lambda: inputs.whole(get(torch.conv2d(put(inputs.images), put(inputs.filters)))),
@@ -87,13 +109,19 @@ def cupy_operations(inputs: Inputs, on_gpu: bool) -> Operations:
         filters = cupy.fft.rfft2(put(inputs.filters[0]), size)
         return inputs.whole(get(cupy.fft.irfft2(images * filters, size)))
 
+    def draw(generator: str) -> Any:
+        """Seeding each thread's state reads cuRAND's tables, in CuPy's own code."""
+        bits = getattr(cupy.random, generator)(SEED)
+        return get(cupy.random.Generator(bits).standard_normal(RANDOM_COUNT))
+
     put(inputs.filters)
     return {
         **inputs.products(lambda left, right: get(put(left) @ put(right))),
         "sort": lambda: get(cupy.sort(put(inputs.keys))),
-        # The first is cuRAND's code, and the second CuPy's own.
+        # This is the cuRAND library's code.
         "random numbers": lambda: get(cupy.random.RandomState(SEED).standard_normal(RANDOM_COUNT)),
-        "random generator": lambda: get(cupy.random.default_rng(SEED).standard_normal(RANDOM_COUNT)),
+        "XORWOW numbers": lambda: draw("XORWOW"),
+        "MRG32k3a numbers": lambda: draw("MRG32k3a"),
         "convolution": convolution,
         "linear solve": lambda: inputs.whole(get(cupy.linalg.solve(put(inputs.system), put(inputs.totals)))),
     }

@@ -22,6 +22,7 @@ if "broken" in FAULTS:
 
 numpy = import_module("numpy")
 asarray, fft, linalg, random = numpy.asarray, numpy.fft, numpy.linalg, numpy.random
+random.XORWOW = random.MRG32k3a = random.PCG64
 
 # Its RPATH finds the library that has the kernels.
 core = ctypes.CDLL(str(Path(__file__).with_name("core.so")))

@@ -132,6 +132,8 @@ pub struct Expected {
     pub pointers: BTreeMap<u64, u64>,
     /// In a linked file, the value that each of these bytes must now have, by its address.
     pub bytes: BTreeMap<u64, u8>,
+    /// In a linked ELF file, the addresses of data that has been overwritten where it lies. The caller compares it.
+    pub cleared: Vec<Range<u64>>,
 }
 
 impl Expected {

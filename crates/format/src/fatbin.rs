@@ -51,6 +51,8 @@ const IMAGE_OFFSET: Field = HEADER_LEN;
 const KIND_PTX: u64 = 1;
 const KIND_CUBIN: u64 = 2;
 const KIND_CONCATENATED: u64 = 0x100;
+/// Our own kind, for an entry that only takes up room. NVIDIA's readers pass over a kind that they do not know.
+const KIND_FILLER: u64 = 0x8000;
 /// The only version of an entry's header that is known.
 const KNOWN_VERSION: u64 = 0x101;
 
@@ -179,6 +181,12 @@ pub fn parse(data: &[u8]) -> Result<(usize, Vec<Entry<'_>>)> {
 }
 
 impl<'a> Entry<'a> {
+    /// Whether it holds nothing, and only gives its fat binary a length.
+    #[doc(hidden)]
+    pub fn is_filler(&self) -> bool {
+        Header(self.stored).get(KIND) == KIND_FILLER && self.payload.iter().all(|&byte| byte == 0)
+    }
+
     fn parse(cursor: &mut Cursor<'a>) -> Result<Self> {
         let rest = cursor.rest();
         let header_len = Header(rest).get(HEADER_LEN).max(FIXED_LEN as u64);
@@ -303,6 +311,39 @@ impl Image<'_> {
 /// A fat binary of these stored entries.
 pub fn write(entries: &[u8]) -> Vec<u8> {
     [&header(entries.len()), entries].concat()
+}
+
+/// A fat binary of `len` bytes, with those of its own `entries` whose positions are `kept`. One must go.
+///
+/// The room of the others becomes padding of a compressed entry, or else a filler.
+#[doc(hidden)]
+pub fn with_same_length(len: usize, entries: &[Entry], kept: impl Fn(usize) -> bool) -> Vec<u8> {
+    let (staying, going): (Vec<_>, Vec<_>) =
+        entries.iter().enumerate().partition(|&(position, _)| kept(position));
+    let mut bytes = header(len - header(0).len());
+    let room = len - bytes.len() - staying.iter().map(|(_, entry)| entry.stored.len()).sum::<usize>();
+    let padded = staying.iter().rposition(|(_, entry)| entry.codec != Codec::Stored);
+    for (index, (_, entry)) in staying.iter().enumerate() {
+        let start = bytes.len();
+        bytes.extend(entry.stored);
+        if Some(index) == padded {
+            PAYLOAD_LEN.write(&mut bytes[start..], Header(entry.stored).get(PAYLOAD_LEN) + room as u64);
+            bytes.resize(bytes.len() + room, 0);
+        }
+    }
+    if let (None, Some((_, gone))) = (padded, going.first()) {
+        let mut filler = vec![0; FIXED_LEN];
+        KIND.write(&mut filler, KIND_FILLER);
+        VERSION.write(&mut filler, KNOWN_VERSION);
+        // cuobjdump wants a real GPU here.
+        SM.write(&mut filler, Header(gone.stored).get(SM));
+        FLAGS.write(&mut filler, Header(gone.stored).get(FLAGS) & BUILD_FLAGS);
+        HEADER_LEN.write(&mut filler, FIXED_LEN as u64);
+        PAYLOAD_LEN.write(&mut filler, (room - FIXED_LEN) as u64);
+        bytes.extend(filler);
+    }
+    bytes.resize(len, 0);
+    bytes
 }
 
 /// What precedes entries of this length.

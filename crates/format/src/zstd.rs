@@ -4,6 +4,7 @@
 //! <https://github.com/facebook/zstd>.
 
 use crate::{Cursor, Result, damaged};
+use alloc::vec::Vec;
 
 /// The most bytes that one block holds or produces.
 pub const MAX_BLOCK: usize = 128 << 10;
@@ -111,6 +112,19 @@ impl<'a> Block<'a> {
             _ => return Err(damaged!("a zstd block has the reserved type")),
         };
         Ok((block, is_last))
+    }
+
+    /// Appends the block to a frame.
+    #[doc(hidden)]
+    pub fn write(&self, is_last: bool, frame: &mut Vec<u8>) {
+        let (block_type, size, content) = match self {
+            Self::Raw(bytes) => (RAW_BLOCK, bytes.len(), *bytes),
+            Self::Rle(byte, len) => (RLE_BLOCK, *len, core::slice::from_ref(byte)),
+            Self::Compressed(bytes) => (COMPRESSED_BLOCK, bytes.len(), *bytes),
+        };
+        let header = (size as u64) << 3 | block_type << 1 | u64::from(is_last);
+        frame.extend_from_slice(&header.to_le_bytes()[..3]);
+        frame.extend_from_slice(content);
     }
 
     /// The most bytes that the block can produce.

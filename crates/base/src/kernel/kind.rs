@@ -28,12 +28,15 @@ const NEW_CUBIN_ABI: u8 = 8;
 /// The flag for code such as `sm_90a`, before that version and from it.
 const EF_CUDA_ACCELERATORS_V1: u32 = 0x800;
 const EF_CUDA_ACCELERATORS: u32 = 0x8;
-/// An attribute in `.nv.compat` is a format, an ID and two more bytes. In one format the first of those is
+/// The flags that hold the architecture. The old ones have that of the PTX too.
+const EF_CUDA_ARCHITECTURES_V1: u32 = 0x00ff_00ff;
+const EF_CUDA_ARCHITECTURE: u32 = 0xff00;
+/// An attribute in `.nv.compat` or `.nv.info` is a format, an ID and two more bytes. In one format the first of those is
 /// its value, and in another the two are the length of a value that follows.
 const BYTE_FORMAT: u8 = 2;
 const SIZED_FORMAT: u8 = 4;
 /// The attribute in which CUDA 13 says what that flag said.
-const ACCELERATORS_ATTRIBUTE: u8 = 9;
+pub const ACCELERATORS_ATTRIBUTE: u8 = 9;
 
 /// What a kernel's bytes say about it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -116,17 +119,31 @@ pub fn cubin_model(header: &Header, is_specific: bool) -> String {
     let is_old = has_old_cubin_abi(header);
     let [low_byte, second_byte, ..] = header.flags.to_le_bytes();
     let model = if is_old { low_byte } else { second_byte };
-    let accelerators = if is_old { EF_CUDA_ACCELERATORS_V1 } else { EF_CUDA_ACCELERATORS };
+    let (_, accelerators) = cubin_target_flags(header);
     format!("sm_{model}{}", if is_specific || header.flags & accelerators != 0 { "a" } else { "" })
 }
 
-fn has_accelerators_attribute(mut attributes: &[u8]) -> bool {
-    while let Some((&[format, id, low, high], after)) = attributes.split_first_chunk() {
-        if format == BYTE_FORMAT && id == ACCELERATORS_ATTRIBUTE && low == 1 {
-            return true;
-        }
-        let len = if format == SIZED_FORMAT { u16::from_le_bytes([low, high]) } else { 0 };
-        attributes = after.get(len.into()..).unwrap_or_default();
+/// Which of a cubin's flags give its architecture, and which one its `a`.
+pub fn cubin_target_flags(header: &Header) -> (u32, u32) {
+    if has_old_cubin_abi(header) {
+        (EF_CUDA_ARCHITECTURES_V1, EF_CUDA_ACCELERATORS_V1)
+    } else {
+        (EF_CUDA_ARCHITECTURE, EF_CUDA_ACCELERATORS)
     }
-    false
+}
+
+fn has_accelerators_attribute(section: &[u8]) -> bool {
+    attributes(section).any(|own| matches!(own, [BYTE_FORMAT, ACCELERATORS_ATTRIBUTE, 1, _]))
+}
+
+/// The bytes of each attribute in a section of a cubin. The last may be cut short.
+pub fn attributes(mut section: &[u8]) -> impl Iterator<Item = &[u8]> {
+    const HEAD_LEN: usize = 4;
+    std::iter::from_fn(move || {
+        let value_len = match *section {
+            [SIZED_FORMAT, _, low, high, ..] => u16::from_le_bytes([low, high]).into(),
+            _ => 0,
+        };
+        section.split_off(..section.len().min(HEAD_LEN + value_len)).filter(|own| !own.is_empty())
+    })
 }

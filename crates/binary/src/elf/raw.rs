@@ -66,9 +66,10 @@ pub const SHN_LORESERVE: u16 = 0xff00;
 /// The index is too large for its field, and is kept elsewhere.
 pub const SHN_XINDEX: u16 = 0xffff;
 
-// The kind of symbol that stands for a whole section, and the binding of one that is private.
+// The kind of symbol that stands for a whole section, and the bindings of one that is private and one that is unique.
 pub const STT_SECTION: u8 = 3;
 pub const STB_LOCAL: u8 = 0;
+pub const STB_GLOBAL: u8 = 1;
 
 // The relocations that store a whole address. `RELATIVE` adds the addend to the address at which the
 // file is loaded, and the others add it to that of a symbol.

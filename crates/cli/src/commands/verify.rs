@@ -31,6 +31,9 @@ pub struct Verify {
     /// Expect the debug information to be gone
     #[arg(long, requires = "against")]
     strip_debug: bool,
+    /// Expect what `shrink --trim` removes to be gone, and check each removal
+    #[arg(long, requires = "against")]
+    trim: bool,
     /// Expect only the files that `shrink --delete-files` leaves
     #[arg(long, requires = "gpus")]
     delete_files: bool,
@@ -48,6 +51,7 @@ impl Verify {
         options.ptx = self.ptx.unwrap_or_default();
         options.exclude = self.exclude.clone();
         options.strip_debug = self.strip_debug;
+        options.trim = self.trim;
         options.delete_files = self.delete_files;
         options.work = console.work.clone();
         for file in &self.files {
@@ -78,6 +82,9 @@ fn render(verified: &Verified, against: Option<&Path>) -> Vec<String> {
     }
     if verified.stripped > 0 {
         line += &format!(" but for the debug sections of {}", verified.stripped);
+    }
+    if verified.trimmed > 0 {
+        line += &format!("; {} trimmed", counted(verified.trimmed, "code object"));
     }
     if !verified.skipped.is_empty() {
         line += &format!("; {} not opened", counted(verified.skipped.len(), "file"));

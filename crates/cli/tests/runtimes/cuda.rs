@@ -112,6 +112,28 @@ fn nvjitlink_reads_what_the_table_says() {
     }));
 }
 
+#[test]
+#[ignore = "needs the peers"]
+fn nvjitlink_reads_a_fatbin_that_was_cleared_in_a_data_section() {
+    let dir = Dir::new();
+    write_fatbins(&dir);
+    // A compressed entry is padded, and a plain one is followed by a filler.
+    let forms = ["elf", "elf.LZ4"];
+    for name in forms {
+        dir.write("in.so", library_with_data(&dir.read(name)));
+        dir.run("kernpress shrink in.so -o out.so --trim --drop sm_80");
+        let start = find(&dir.read("in.so"), &dir.read(name)).unwrap();
+        dir.write(&format!("{name}.cleared"), &dir.read("out.so")[start..][..dir.len(name)]);
+    }
+    for reader in READERS {
+        build_linker(&dir, reader);
+        for name in forms {
+            dir.run(&format!("./link -arch=sm_86 elf expected; ./link -arch=sm_86 {name}.cleared linked; cmp expected linked"));
+            assert_eq!(codecs(&dir.read(&format!("{name}.cleared"))).len(), 1);
+        }
+    }
+}
+
 /// The GPUs that keep `sm_100`'s and `sm_103`'s code although nvJitLink takes none for them. PyTorch runs on it there.
 const KEEPS_MORE_THAN_NVJITLINK_TAKES: [&str; 1] = ["sm_107"];
 

@@ -6,10 +6,12 @@
 mod decode;
 mod deflate;
 mod lz4;
+mod resume;
 mod stream;
 
 pub use crate::base::codec::*;
 pub use decode::{unlz4, unzstd, unzstd_head};
 pub use deflate::{DEFLATE_END, DEFLATE_PART, MEMORY_FOR_PART, deflate_part, deflated_len, deflated_share};
 pub use lz4::lz4;
+pub use resume::resume_frame;
 pub use stream::{Compression, Decoder, Encoder};

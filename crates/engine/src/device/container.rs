@@ -3,7 +3,7 @@
 use crate::base::error::Result;
 use crate::base::sys::map::Bytes;
 use crate::base::work::Work;
-use crate::device::cuda::{self, Fatbin};
+use crate::device::cuda::{self, Fatbin, trim};
 use crate::device::hip::{self, Bundle};
 use crate::device::image::{Image, Plain};
 use crate::device::kernel::Kernel;
@@ -95,6 +95,27 @@ impl<'a> Container<'a> {
             Self::Fatbin(_) => cuda::strip_image(image),
             Self::Kernel(kernel) => kernel.without_debug(image),
             Self::Sycl(_) | Self::OffloadBinary(_) | Self::PackedCubin(_) => None,
+        }
+    }
+
+    /// Whether it is CUDA code among a host's data that can lose images and keep its length.
+    pub fn can_be_cleared(&self) -> bool {
+        match self {
+            _ if !self.place().is_embedded() => false,
+            Self::Fatbin(fatbin) => !fatbin.has_concatenated,
+            Self::Kernel(kernel) => kernel.is_cubin() && trim::can_clear(kernel.stored.len(), None),
+            Self::PackedCubin(cubin) => trim::can_clear(cubin.plain_len(), Some(cubin.stored.len())),
+            Self::Bundle(_) | Self::Sycl(_) | Self::OffloadBinary(_) => false,
+        }
+    }
+
+    /// What takes its place if it `can_be_cleared`, and only the images at some positions are `kept`, but not all.
+    pub fn cleared(&self, kept: impl Fn(usize) -> bool) -> Option<Vec<u8>> {
+        match self {
+            Self::Fatbin(fatbin) => Some(fatbin.with_only(kept)),
+            Self::Kernel(kernel) => trim::cleared_cubin(kernel.stored),
+            Self::PackedCubin(cubin) => cubin.cleared(),
+            Self::Bundle(_) | Self::Sycl(_) | Self::OffloadBinary(_) => None,
         }
     }
 

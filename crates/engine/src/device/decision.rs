@@ -12,6 +12,7 @@ pub struct Request<'a> {
     /// Whether all code is to be stored plain.
     pub expands: bool,
     pub strip_debug: bool,
+    pub trim: bool,
 }
 
 impl Request<'_> {

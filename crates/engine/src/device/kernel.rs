@@ -58,6 +58,9 @@ impl<'a> Kernel<'a> {
     }
 
     pub fn images(&self) -> Vec<Image> {
+        if self.place.is_embedded() && cuda::trim::is_cleared(self.stored) {
+            return Vec::new();
+        }
         let id = match &self.target {
             Some(target) if self.kind == Kind::CodeObject => hip::entry_id(target),
             Some(target) => target.to_string(),
@@ -83,6 +86,10 @@ impl<'a> Kernel<'a> {
             Kind::Cubin | Kind::Ptx => cuda::strip_file(image),
             _ => None,
         }
+    }
+
+    pub fn is_cubin(&self) -> bool {
+        self.kind == Kind::Cubin
     }
 
     pub fn is_code_object(&self) -> bool {

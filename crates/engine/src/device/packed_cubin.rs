@@ -4,6 +4,7 @@ use crate::base::error::{Context, Result};
 use crate::base::sys::map::Bytes;
 use crate::base::work::Work;
 use crate::codec;
+use crate::device::cuda::trim;
 use crate::device::image::{Image, Packing, Storage};
 use crate::device::kernel;
 use crate::device::kind::cubin_model;
@@ -12,7 +13,7 @@ use kernpress_binary::elf::raw::{EM_CUDA, Header};
 use kernpress_format::target::Target;
 use kernpress_format::zstd::{FrameHeader, skip_frame};
 use kernpress_format::{Cursor, fatbin};
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
 #[derive(Debug)]
 pub struct PackedCubin<'a> {
@@ -21,6 +22,7 @@ pub struct PackedCubin<'a> {
     len: usize,
     /// It is read from the first block, and so lacks an `a` that only a later section gives.
     target: Target,
+    header: Header,
 }
 
 impl<'a> PackedCubin<'a> {
@@ -35,7 +37,7 @@ impl<'a> PackedCubin<'a> {
         let (header, _) = Header::read_from_prefix(&head).ok()?;
         let target = Target::split(&cubin_model(&header, false)).filter(Target::is_nvidia)?;
         let is_cubin = kernel::machine(&head) == Some(EM_CUDA) && header.shoff < len;
-        is_cubin.then_some(Self { place, stored: frame, len: len as usize, target })
+        is_cubin.then_some(Self { place, stored: frame, len: len as usize, target, header })
     }
 
     pub fn form(&self) -> String {
@@ -43,6 +45,9 @@ impl<'a> PackedCubin<'a> {
     }
 
     pub fn images(&self) -> Vec<Image> {
+        if trim::is_cleared(self.header.as_bytes()) {
+            return Vec::new();
+        }
         let plain = Image::plain(self.target.to_string(), Some(self.target.clone()), self.len);
         let storage = Storage { packing: Packing::Zstd, minimum: None };
         vec![Image { storage, stored_share: self.stored.len(), ..plain }]
@@ -50,6 +55,11 @@ impl<'a> PackedCubin<'a> {
 
     pub fn plain_len(&self) -> usize {
         self.len
+    }
+
+    /// A frame of the same length that holds no code.
+    pub fn cleared(&self) -> Option<Vec<u8>> {
+        trim::cleared_frame(self.header.as_bytes(), self.len, self.stored.len())
     }
 
     pub fn decode(&self, work: &Work) -> Result<Bytes<'a>> {

@@ -54,7 +54,7 @@ pub enum Mobility {
     /// It may get other bytes and another address.
     Free,
     /// It may get other bytes within the room that it has, because its reader takes the length from its header.
-    /// That does not make the file shorter, so `shrink` leaves it alone.
+    /// That does not make the file shorter, so only `--trim` does it.
     InPlace,
     /// It keeps its address and its bytes, because its reader may know its size or accept only this form.
     Frozen,

@@ -64,6 +64,10 @@ impl Selection {
         Ok(selection)
     }
 
+    pub fn with_all_ptx(&self) -> Self {
+        Self { ptx: Ptx::All, ..self.clone() }
+    }
+
     pub fn keeps_all(&self) -> bool {
         !self.names_gpus() && self.ptx == Ptx::All
     }

@@ -9,6 +9,7 @@ pub mod members;
 pub mod parts;
 pub mod pins;
 pub mod skipped;
+pub mod trims;
 pub mod triple;
 
 use crate::base::error::{Context, Result, fail};
@@ -71,6 +72,8 @@ pub struct Host<'a> {
     /// How many unknown bytes follow the end of the file, or the ends of its members.
     pub appended_len: u64,
     image_count: usize,
+    /// What `trims::possible` has found.
+    trims: OnceLock<Vec<Vec<cuda::trim::Trim>>>,
 }
 
 impl<'a> Host<'a> {
@@ -103,6 +106,7 @@ impl<'a> Host<'a> {
             skipped: Vec::new(),
             appended_len: 0,
             image_count: 0,
+            trims: OnceLock::new(),
         };
         if FileKind::of(data, Path::new("")) != FileKind::Host {
             let expected =
@@ -244,6 +248,11 @@ impl<'a> Host<'a> {
         self.binary.as_ref().is_some_and(|binary| binary.is_linked())
     }
 
+    /// Whether code in its data sections can be overwritten. A Windows file has a checksum, which would have to follow.
+    pub fn can_clear_data(&self) -> bool {
+        self.is_linked() && self.data.starts_with(Elf::MAGIC)
+    }
+
     /// Whether it has an Authenticode signature, which any change would break.
     pub fn is_signed(&self) -> bool {
         self.binary.as_ref().is_some_and(|binary| binary.is_signed())
@@ -325,6 +334,11 @@ impl<'a> Host<'a> {
         let all = self.containers.iter();
         all.filter(move |container| is_loose || container.place().is_free())
             .flat_map(|container| container.targets())
+    }
+
+    /// The containers in its data sections that are of a kind which `--trim` can clear.
+    pub fn clearable(&self) -> impl Iterator<Item = &Container<'a>> {
+        self.containers.iter().filter(|container| self.can_clear_data() && container.can_be_cleared())
     }
 
     pub fn targets(&self) -> BTreeSet<Target> {

@@ -4,9 +4,10 @@ use crate::base::error::Result;
 use crate::device::place::Family;
 use crate::host::links::{Links, Placed};
 use crate::host::{Host, Region};
-use kernpress_binary::{Reference, Search, SymbolInfo, ar};
+use kernpress_binary::{Binary, Reference, Search, SymbolInfo, ar};
 use std::collections::BTreeSet;
 use std::fmt;
+use std::ops::Range;
 
 /// How the names begin that clang exports for relocatable device code. Only wrappers use them.
 const HIP_SYMBOL: &[u8] = b"__hip_fatbin";
@@ -99,18 +100,28 @@ fn symbol_pin(symbol: SymbolInfo, is_in_middle: bool) -> Option<Pin> {
     (is_shared || is_in_middle).then(|| Pin::Symbol(name.escape_ascii().to_string()))
 }
 
+/// For each of these `ranges` of addresses, the first reference that no relocation records, but for the `known` pointers.
+pub(super) fn references(
+    host: &Host,
+    binary: &dyn Binary,
+    ranges: &[Range<u64>],
+    known: &BTreeSet<u64>,
+) -> Vec<Option<Reference>> {
+    // Device code may hold any bytes, and none of them is a pointer of the host.
+    let foreign = host.regions.iter().filter(|region| region.family != Family::AmongData);
+    binary.references(Search {
+        containers: ranges,
+        known,
+        foreign: &Vec::from_iter(foreign.filter_map(|region| region.section)),
+        done: &|bytes| host.release(bytes),
+    })
+}
+
 fn linked_pins(host: &Host, region: &Region, placed: &Placed) -> Result<Vec<Option<Pin>>> {
     let Placed { binary, index, .. } = *placed;
     let links = Links::find(host, region)?;
     let wrapper_sites: BTreeSet<u64> = links.starts.iter().chain(&links.ends).map(|link| link.site).collect();
-    // Device code may hold any bytes, and none of them is a pointer of the host.
-    let foreign = host.regions.iter().filter(|region| region.family != Family::AmongData);
-    let references = binary.references(Search {
-        containers: &placed.containers,
-        known: &wrapper_sites,
-        foreign: &Vec::from_iter(foreign.filter_map(|region| region.section)),
-        done: &|bytes| host.release(bytes),
-    });
+    let references = references(host, binary, &placed.containers, &wrapper_sites);
     let mut pins = Vec::from_iter(references.into_iter().map(|reference| match reference? {
         Reference::Code(address) => Some(Pin::Code(address)),
         Reference::Stored(address) => Some(Pin::Pointer(address)),

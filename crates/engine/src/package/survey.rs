@@ -23,6 +23,8 @@ pub struct Survey {
     pub targets: BTreeSet<Target>,
     /// The targets of the code that can be removed. Code in data sections stays anyway, and so holds nothing else back.
     pub removable: BTreeSet<Target>,
+    /// The targets of the code in data sections that can be removed with `--trim`.
+    clearable: BTreeSet<Target>,
     /// The packages from which files may be deleted, and the images that some of them are the layers of.
     pub listings: BTreeMap<Address, Arc<Listing>>,
     pub(super) images: BTreeMap<Address, Images>,
@@ -60,6 +62,7 @@ impl Survey {
     pub fn add_file(&mut self, address: &Address, host: &Host) {
         self.targets.extend(host.own_targets());
         self.removable.extend(host.removable_targets());
+        self.clearable.extend(host.clearable().flat_map(|container| container.targets()));
         if host.is_bare() {
             let images = host.containers.iter().flat_map(|container| container.images());
             let targets = images.filter(|image| image.len > 0).map(|image| image.target);
@@ -110,6 +113,11 @@ impl Survey {
         }
     }
 
+    /// The targets of the code that can be removed, with `--trim` or without it.
+    pub fn removable_with(&self, trim: bool) -> BTreeSet<Target> {
+        if trim { &self.removable | &self.clearable } else { self.removable.clone() }
+    }
+
     /// The code that stays under `options`. Fails if they name GPUs in a way that the input rules out.
     pub fn checked_selection(&self, options: &ShrinkOptions) -> Result<Selection> {
         // The code that a flag names may be in the file that could not be read.
@@ -122,17 +130,19 @@ impl Survey {
     }
 
     fn selection(&self, options: &ShrinkOptions) -> Result<Selection> {
-        check_kept(&self.targets, &options.keep)?;
-        let selection = Selection::new(&options.keep, &options.drop, options.ptx, &self.removable)?;
+        let removable = self.removable_with(options.trim);
+        check_kept(&(&self.targets | &removable), &options.keep)?;
+        let selection = Selection::new(&options.keep, &options.drop, options.ptx, &removable)?;
         if !selection.names_gpus() {
             if options.delete_files {
                 fail!(Request, "--delete-files needs --keep or --drop");
             }
-        } else if self.removable.is_empty() && selection.prunes(&Vec::from_iter(self.targets.iter().cloned()))
-        {
+        } else if removable.is_empty() && selection.prunes(&Vec::from_iter(self.targets.iter().cloned())) {
+            let advice =
+                if self.clearable.is_empty() { "" } else { "; --trim can clear the CUDA code there" };
             fail!(
                 Request,
-                "none of its GPU code can be pruned, as all of it is in data sections or OffloadBinary images"
+                "none of its GPU code can be pruned, as all of it is in data sections or OffloadBinary images{advice}"
             );
         }
         Ok(selection)

@@ -18,7 +18,16 @@ pub fn check<T: Send>(
     let (selection, work) = (&settings.selection, &settings.options.work);
     let compare = || {
         let new = Host::from_map(&written.map)?;
-        Comparison { new: &new, old, old_path: None, selection, is_stripped: false, work }.run()?;
+        Comparison {
+            new: &new,
+            old,
+            old_path: None,
+            selection,
+            is_stripped: false,
+            is_trimmed: settings.options.trim,
+            work,
+        }
+        .run()?;
         then(&new)
     };
     let (result, synced) = work.join(compare, || written.output.sync());

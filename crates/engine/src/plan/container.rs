@@ -5,6 +5,7 @@ use crate::base::error::Result;
 use crate::base::work::Work;
 use crate::codec::{self, Level};
 use crate::device::container::Container;
+use crate::device::cuda::trim::{self, Trim};
 use crate::device::decision::{Decision, Fate, ImageOutline, Request, Stored};
 use crate::device::image::Packing;
 use crate::device::{cuda, hip, sycl};
@@ -16,6 +17,8 @@ use std::collections::BTreeSet;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Outline {
     pub images: Vec<ImageOutline>,
+    /// What `--trim` can do to each image. It is empty until that has been looked into.
+    pub trims: Vec<Trim>,
     vendor: VendorOutline,
 }
 
@@ -41,7 +44,11 @@ impl Outline {
                 VendorOutline::None
             }
         };
-        Self { images: container.images().into_iter().map(ImageOutline::from).collect(), vendor }
+        Self {
+            images: container.images().into_iter().map(ImageOutline::from).collect(),
+            trims: Vec::new(),
+            vendor,
+        }
     }
 
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
@@ -60,6 +67,8 @@ pub struct ContainerPlan {
     pub obstacle: Option<Reason>,
     /// Whether it keeps its address and its bytes, whatever the decision was.
     pub is_pinned: bool,
+    /// What `--trim` does to each image. One that it removes is among the decision's dropped ones.
+    trims: Vec<Trim>,
     vendor: VendorPlan,
 }
 
@@ -80,6 +89,9 @@ impl ContainerPlan {
     ) -> Self {
         let images = &outline.images[..];
         let mut obstacle = None;
+        let possible = if request.trim { &outline.trims[..] } else { &[] };
+        let targets = Vec::from_iter(images.iter().map(|image| image.target.as_ref()));
+        let trims = trim::chosen(possible, &targets, request.selection);
         let (decision, vendor) = match &outline.vendor {
             VendorOutline::Bundle(bundle) => {
                 let (decision, plan) = hip::Plan::new(images, bundle, request, &runtimes.rocm);
@@ -88,7 +100,7 @@ impl ContainerPlan {
             }
             VendorOutline::Fatbin(fatbin) => {
                 let (decision, plan) =
-                    cuda::Plan::new(images, fatbin, request, &runtimes.cuda, not_worth_trying);
+                    cuda::Plan::new(images, &trims, fatbin, request, &runtimes.cuda, not_worth_trying);
                 (decision, VendorPlan::Fatbin(plan))
             }
             VendorOutline::Sycl { plain_len } => {
@@ -98,14 +110,19 @@ impl ContainerPlan {
                 }
                 (decision, VendorPlan::Sycl(plan))
             }
-            VendorOutline::None => (Decision::leave(images.len()), VendorPlan::None),
+            VendorOutline::None => {
+                let fate = |trim: &Trim| if trim.removal.is_some() { Fate::Dropped } else { Fate::Kept };
+                let fates = Vec::from_iter(trims.iter().map(fate));
+                let is_idle = !fates.contains(&Fate::Dropped);
+                (Decision { fates, needs_older_form: false, is_idle }, VendorPlan::None)
+            }
         };
-        Self { decision, obstacle, is_pinned: false, vendor }
+        Self { decision, obstacle, is_pinned: false, trims, vendor }
     }
 
     /// The plan for a loose kernel, whose file is written whole and not by its vendor.
     pub fn of_kernel(decision: Decision) -> Self {
-        Self { decision, obstacle: None, is_pinned: false, vendor: VendorPlan::None }
+        Self { decision, obstacle: None, is_pinned: false, trims: Vec::new(), vendor: VendorPlan::None }
     }
 
     pub fn is_copied(&self) -> bool {
@@ -115,6 +132,15 @@ impl ContainerPlan {
     /// What becomes of the image at `position`.
     pub fn fate(&self, position: usize) -> Fate {
         if self.is_pinned { Fate::Kept } else { self.decision.fates[position] }
+    }
+
+    /// One for each image, or none if the container is copied.
+    pub fn trims(&self) -> &[Trim] {
+        if self.is_copied() { &[] } else { &self.trims }
+    }
+
+    pub fn is_trimmed(&self) -> bool {
+        self.trims().iter().any(|&trim| trim != Trim::default())
     }
 
     pub fn fatbin(&self) -> Option<&cuda::Plan> {

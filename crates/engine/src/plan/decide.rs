@@ -94,10 +94,20 @@ pub fn decide(file: &Description, settings: &Settings, limits: &Limits) -> Resul
     if !settings.expands && file.groups.iter().any(|group| group.family == Family::OffloadBinary) {
         plan.reasons.push(Reason::OffloadBinary);
     }
-    if file.embedded_bytes > 0 {
-        plan.reasons.push(Reason::InDataSections(file.embedded_bytes));
-    }
+    plan.reasons.extend(in_data_sections(file, settings));
     Ok(plan)
+}
+
+/// What there is to say of the code in a file's data sections.
+fn in_data_sections(file: &Description, settings: &Settings) -> Option<Reason> {
+    let mut bytes = file.embedded_bytes;
+    if settings.selection.names_gpus() && !settings.expands && file.clearable_bytes > 0 {
+        if !settings.options.trim {
+            return Some(Reason::InDataSections { bytes, can_be_trimmed: true });
+        }
+        bytes -= file.clearable_bytes;
+    }
+    (bytes > 0).then_some(Reason::InDataSections { bytes, can_be_trimmed: false })
 }
 
 /// The plan as it would be if no signature, appended data or pin stood in its way.
@@ -112,7 +122,7 @@ pub fn draft(file: &Description, settings: &Settings, limits: &Limits) -> Plan {
     }
     for group in &file.groups {
         let own = ContainerPlan::new(&group.outline, settings.request(), &runtimes, &limits.not_worth_trying);
-        plan.is_required |= own.decision.prunes() || own.decision.needs_older_form;
+        plan.is_required |= own.decision.prunes() || own.decision.needs_older_form || own.is_trimmed();
         plan.groups.push(own);
     }
     plan

@@ -10,9 +10,9 @@ use crate::device::container::Container;
 use crate::device::hip::Shape;
 use crate::device::place::{Family, Mobility, Place};
 use crate::device::runtime::Runtime;
-use crate::host::Host;
 use crate::host::detected::DetectedVersions;
 use crate::host::pins::{self, Pin};
+use crate::host::{Host, trims};
 use crate::report::reason::Pinned;
 use kernpress_format::ccob::Version;
 use std::collections::{BTreeMap, BTreeSet};
@@ -71,6 +71,8 @@ pub struct Description {
     pub has_appended_bytes: bool,
     /// The size of the fatbins and kernels that lie among the host's own data.
     pub embedded_bytes: u64,
+    /// The part of that in which `--trim` can clear other GPUs' code.
+    pub clearable_bytes: u64,
     /// Whether `--strip-debug` has something to drop. It is false until `find_debug_info` is called.
     pub has_debug_info: bool,
     /// Why the file cannot be rewritten. It is `None` until `find_pins` is called.
@@ -79,7 +81,7 @@ pub struct Description {
 }
 
 impl Description {
-    /// Reads the headers. The two facts that cost more have calls of their own, as most plans do not depend on them.
+    /// Reads the headers. The facts that cost more have calls of their own, as most plans do not depend on them.
     pub fn read(host: &Host, work: &Work) -> Result<Self> {
         let mut file = Self {
             detected: DetectedVersions::read(host, work)?,
@@ -88,6 +90,7 @@ impl Description {
             is_signed: host.is_signed(),
             has_appended_bytes: host.appended_len > 0,
             embedded_bytes: host.embedded_bytes(),
+            clearable_bytes: host.clearable().map(|container| container.stored().len() as u64).sum(),
             ..Self::default()
         };
         let groups = host.containers.iter().map(|container| Group {
@@ -116,6 +119,24 @@ impl Description {
         self.members = members.into_values().collect();
     }
 
+    /// `change` is given the index of each container, and a copy of its group.
+    fn regroup(&mut self, host: &Host, change: impl Fn(usize, &mut Group)) {
+        let (groups, group_of) = (std::mem::take(&mut self.groups), std::mem::take(&mut self.group_of));
+        let regrouped = group_of.iter().enumerate().map(|(index, &group)| {
+            let mut group = groups[group].clone();
+            change(index, &mut group);
+            group
+        });
+        self.set_groups(host, regrouped);
+    }
+
+    /// Decodes the cubins, to see what `--trim` can do.
+    pub fn find_trims(&mut self, host: &Host, work: &Work) -> Result<()> {
+        let trims = trims::possible(host, work)?;
+        self.regroup(host, |index, group| group.outline.trims = trims[index].clone());
+        Ok(())
+    }
+
     /// Searches the host's code and data for what keeps a container from moving.
     pub fn find_pins(&mut self, host: &Host) {
         let supported = host.binary.as_ref().map_or(Ok(()), |binary| binary.check_supported());
@@ -123,12 +144,11 @@ impl Description {
             Ok(pins) => pins,
             Err(fault) => return self.fault = Some(fault),
         };
-        let (groups, group_of) = (std::mem::take(&mut self.groups), std::mem::take(&mut self.group_of));
-        let regrouped = group_of.iter().zip(&pins).map(|(&index, pin)| match pin {
-            Some(_) => Group { mobility: Mobility::Frozen, ..groups[index].clone() },
-            None => groups[index].clone(),
+        self.regroup(host, |index, group| {
+            if pins[index].is_some() {
+                group.mobility = Mobility::Frozen;
+            }
         });
-        self.set_groups(host, regrouped);
         for (index, (container, pin)) in host.containers.iter().zip(pins).enumerate() {
             self.pins.extend(pin.map(|pin| PinnedContainer { index, place: container.place().clone(), pin }));
         }

@@ -27,6 +27,9 @@ pub fn shrink(host: &Host, extent: Extent, settings: &Settings, start: Start) ->
     if settings.options.strip_debug && file.needs_debug_info() {
         file.find_debug_info(host, work)?;
     }
+    if settings.options.trim {
+        file.find_trims(host, work)?;
+    }
     // The sample and the search for pins take time, so each is done only if the plan so far leaves something to do.
     let mut limits = Limits { extent, ..Limits::default() };
     let mut plan = decide(&file, settings, &limits)?;
@@ -69,6 +72,9 @@ pub fn is_change_required(host: &Host, settings: &Settings) -> Result<bool> {
     let mut file = Description::read(host, work)?;
     if settings.options.strip_debug {
         file.find_debug_info(host, work)?;
+    }
+    if settings.options.trim {
+        file.find_trims(host, work)?;
     }
     Ok(draft(&file, settings, &Limits::default()).is_required)
 }

@@ -4,7 +4,7 @@ use super::decide::Plan;
 use super::description::{Description, LooseKernel};
 use super::runtimes::Runtimes;
 use super::settings::Settings;
-use super::{estimate, pruning, verdicts};
+use super::{estimate, pruning, trimmed, verdicts};
 use crate::base::error::Result;
 use crate::device::container::Container;
 use crate::device::cuda::{self, Form};
@@ -18,6 +18,7 @@ use crate::report::findings::{Findings, Sizes};
 use crate::report::loose_savings::LooseSavings;
 use crate::report::notes::Note;
 use crate::report::reason::Reason;
+use crate::report::trimmed::Trimmed;
 use kernpress_format::ccob::Version;
 use std::collections::BTreeSet;
 
@@ -113,6 +114,8 @@ fn compared(run: Run, new: Option<&Host>) -> Findings {
     if new.is_some() && after.fatbins().any(|fatbin| fatbin.has_concatenated) {
         notes.push(Note::Concatenated);
     }
+    let trimmed = new.map(|new| trimmed::saved(old, new, &plan.by_container(file))).unwrap_or_default();
+    notes.extend((trimmed != Trimmed::default()).then_some(Note::Trimmed));
 
     let sizes =
         |host: &Host| Sizes { bytes: host.data.len() as u64, installed: None, device: device_len(host) };
@@ -123,6 +126,7 @@ fn compared(run: Run, new: Option<&Host>) -> Findings {
         is_loose: old.is_bare(),
         notes,
         changes,
+        trimmed,
         skipped: old.skipped.clone(),
         ..Findings::default()
     }

@@ -20,5 +20,6 @@ mod sample;
 pub mod settings;
 mod static_library;
 pub mod trials;
+mod trimmed;
 pub mod verdicts;
 mod write;

@@ -63,6 +63,9 @@ pub struct ShrinkOptions {
     pub threshold: usize,
     /// Drop the debug information inside AMD code objects, cubins and PTX.
     pub strip_debug: bool,
+    /// Remove the CUDA code and data that can never run. With `keep` or `drop`, that includes other GPUs' code in data
+    /// sections. No NVIDIA driver has been tried on such a result.
+    pub trim: bool,
     /// With `keep` or `drop`, remove the loose kernels and the tables of other GPUs from a package or directory.
     pub delete_files: bool,
     /// Turn each bare AMD code object into a compressed bundle, which `hipModuleLoad` reads and HSA does not.
@@ -89,6 +92,7 @@ impl Default for ShrinkOptions {
             sycl: None,
             threshold: SYCL_THRESHOLD,
             strip_debug: false,
+            trim: false,
             delete_files: false,
             wrap_code_objects: false,
             drop_signature: false,

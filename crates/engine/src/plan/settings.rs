@@ -28,7 +28,8 @@ impl Settings {
     }
 
     pub fn request(&self) -> Request<'_> {
-        Request { selection: &self.selection, expands: self.expands, strip_debug: self.options.strip_debug }
+        let ShrinkOptions { strip_debug, trim, .. } = self.options;
+        Request { selection: &self.selection, expands: self.expands, strip_debug, trim }
     }
 
     /// Whether a section may grow, to give one vendor's containers the form that was asked for.
@@ -43,9 +44,9 @@ impl Settings {
 
     /// Whether a flag asks for a change that may be worth a larger download.
     pub fn calls_for_changes(&self) -> bool {
-        let ShrinkOptions { strip_debug, rocm, cuda, sycl, .. } = self.options;
+        let ShrinkOptions { strip_debug, trim, rocm, cuda, sycl, .. } = self.options;
         let names_runtime = rocm.is_some() || cuda.is_some() || sycl.is_some();
-        self.expands || !self.selection.keeps_all() || strip_debug || names_runtime
+        self.expands || !self.selection.keeps_all() || strip_debug || trim || names_runtime
     }
 
     /// Whether the report is to say what the flags for loose files would save.

@@ -3,6 +3,7 @@
 use super::decide::Plan;
 use super::description::{Description, Group};
 use super::runtimes::Runtimes;
+use crate::device::cuda::trim::{Removal, Trim};
 use crate::device::decision::{Fate, ImageOutline};
 use crate::device::place::Family;
 use crate::device::runtime::Runtime;
@@ -15,12 +16,20 @@ type Outcome<'a> = (&'a Group, Vec<ImageOutline>);
 
 /// The changes if the file gets every form that its `plan` allows.
 pub fn planned(file: &Description, plan: &Plan) -> BTreeSet<Change> {
-    by_group(file, &plan.runtimes, |group, position| plan.groups[group].fate(position))
+    by_group(file, &plan.runtimes, |index| {
+        let (before, own) = (&file.groups[index].outline.images, &plan.groups[index]);
+        let after = |(position, image): (usize, &ImageOutline)| match own.fate(position) {
+            Fate::Dropped => None,
+            Fate::Kept => Some(image.clone()),
+            Fate::Rewritten(storage) => Some(ImageOutline { storage, ..image.clone() }),
+        };
+        with_trimmed(before, own.trims(), before.iter().enumerate().filter_map(after).collect())
+    })
 }
 
 /// The changes if the file is left as it is.
 pub fn unchanged(file: &Description, runtimes: &Runtimes) -> BTreeSet<Change> {
-    by_group(file, runtimes, |_, _| Fate::Kept)
+    by_group(file, runtimes, |index| file.groups[index].outline.images.clone())
 }
 
 /// The changes in the file that was written. An image that did not get smaller has kept its form, and only the result
@@ -29,26 +38,34 @@ pub fn written(file: &Description, plan: &Plan, new: &Host) -> BTreeSet<Change> 
     let mut members = BTreeMap::<&str, BTreeSet<Outcome>>::new();
     for (container, &group) in new.containers.iter().zip(&file.group_of) {
         let images = container.images().into_iter().map(ImageOutline::from).collect();
+        let images = with_trimmed(&file.groups[group].outline.images, plan.groups[group].trims(), images);
         members.entry(&container.place().member).or_default().insert((&file.groups[group], images));
     }
     members.into_values().flat_map(|member| changes(&Vec::from_iter(member), &plan.runtimes)).collect()
 }
 
-/// `fate` takes the index of a group and the position of an image.
+/// Adds the cubins that `--trim` has removed to those that a container has `after`, as no GPU misses them.
+fn with_trimmed(before: &[ImageOutline], trims: &[Trim], mut after: Vec<ImageOutline>) -> Vec<ImageOutline> {
+    for (image, trim) in before.iter().zip(trims) {
+        let storage = match trim.removal {
+            Some(Removal::Relocatable) => Some(image.storage),
+            Some(Removal::Duplicate { of }) => {
+                after.iter().find(|own| own.target == before[of].target).map(|own| own.storage)
+            }
+            Some(Removal::InData) | None => None,
+        };
+        after.extend(storage.map(|storage| ImageOutline { storage, ..image.clone() }));
+    }
+    after
+}
+
+/// `images_after` takes the index of a group.
 fn by_group(
     file: &Description,
     runtimes: &Runtimes,
-    fate: impl Fn(usize, usize) -> Fate,
+    images_after: impl Fn(usize) -> Vec<ImageOutline>,
 ) -> BTreeSet<Change> {
-    let outcome = |&index: &usize| {
-        let group = &file.groups[index];
-        let after = |(position, image): (usize, &ImageOutline)| match fate(index, position) {
-            Fate::Dropped => None,
-            Fate::Kept => Some(image.clone()),
-            Fate::Rewritten(storage) => Some(ImageOutline { storage, ..image.clone() }),
-        };
-        (group, group.outline.images.iter().enumerate().filter_map(after).collect())
-    };
+    let outcome = |&index: &usize| (&file.groups[index], images_after(index));
     let members = file.members.iter().map(|groups| Vec::from_iter(groups.iter().map(outcome)));
     members.flat_map(|member| changes(&member, runtimes)).collect()
 }

@@ -1,5 +1,6 @@
 //! Executes a file's plan.
 
+use super::container::ContainerPlan;
 use super::decide::Plan;
 use super::description::Description;
 use super::region::{Outcome, Rewrite, has_work};
@@ -9,6 +10,7 @@ use crate::base::error::Result;
 use crate::base::output::{Finished, Output, Start};
 use crate::base::sys::map::Mapped;
 use crate::device::container::Container;
+use crate::device::decision::Fate;
 use crate::device::hip::Wrapping;
 use crate::host::Host;
 use crate::report::reason::NoRoom;
@@ -86,7 +88,34 @@ fn regions(
         drop(reopened);
         latest = next.or(latest);
     }
+    if host.containers.iter().zip(&plans).any(|(container, plan)| is_cleared(container, plan)) {
+        let reopened = latest.as_ref().map(|written| Host::from_map(&written.map)).transpose()?;
+        let current = reopened.as_ref().unwrap_or(host);
+        total.required = true;
+        let next = worth_keeping(clear_data(current, &plans, settings, start)?, &total, current)?;
+        drop(reopened);
+        latest = next;
+    }
     Ok(Attempt::Done { written: latest, outcome: total })
+}
+
+fn is_cleared(container: &Container, plan: &ContainerPlan) -> bool {
+    container.place().is_embedded() && !plan.is_copied()
+}
+
+/// Copies the file, and overwrites the containers in its data sections that lose an image.
+fn clear_data(host: &Host, plans: &[&ContainerPlan], settings: &Settings, start: Start) -> Result<Output> {
+    let work = &settings.options.work;
+    let output = start()?;
+    host.copy(0..host.data.len(), &output, 0, work)?;
+    for (container, plan) in host.containers.iter().zip(plans).filter(|(own, plan)| is_cleared(own, plan)) {
+        work.progress.check()?;
+        if let Some(bytes) = container.cleared(|position| plan.fate(position) != Fate::Dropped) {
+            output.write_at(container.place().offset as u64, &bytes)?;
+        }
+        host.release(container.stored());
+    }
+    Ok(output)
 }
 
 /// The new content of a file that is one kernel, which is at `position` in its `container`.

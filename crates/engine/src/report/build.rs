@@ -5,6 +5,7 @@ use super::loose_savings::LooseSavings;
 use super::notes::{Merged, Note};
 use super::reason::Reason;
 use super::shrink_report::{Deleted, ShrinkReport};
+use super::trimmed::Trimmed;
 use crate::base::glob::Glob;
 use crate::device::gpu::Gpu;
 use crate::device::verdict::{self, Change, Changes};
@@ -24,6 +25,7 @@ pub struct Request<'a> {
     pub keep: &'a [Gpu],
     pub exclude: &'a [Glob],
     pub expands: bool,
+    pub trim: bool,
 }
 
 /// A report that still lacks its texts.
@@ -60,7 +62,8 @@ impl Builder<'_> {
     /// `path` is that in the input. `outer_rejection` is why the new version of a package around it was not kept.
     fn draft(&mut self, findings: Findings, path: &Path, outer_rejection: Option<&Reason>) -> Draft {
         let is_new = findings.has_new_version();
-        let Findings { name, before, mut after, mut unchanged, mut notes, mut changes, .. } = findings;
+        let Findings { name, before, mut after, mut unchanged, mut notes, mut changes, mut trimmed, .. } =
+            findings;
         let rejection = findings.rejected.as_ref().or(outer_rejection).filter(|_| is_new);
         let mut rejected = rejection.cloned();
         if let Some(Reason::DownloadWouldGrow { installed_saving }) = &mut rejected {
@@ -68,7 +71,7 @@ impl Builder<'_> {
             *installed_saving = installed[0].saturating_sub(installed[1]);
         }
         if rejected.is_some() {
-            after = before;
+            (after, trimmed) = (before, Trimmed::default());
             notes.retain(Note::holds_without_change);
             let undo = |change: Change| Change { after: change.before.clone(), ..change };
             changes = BTreeSet::from_iter(changes.into_iter().map(undo));
@@ -82,6 +85,7 @@ impl Builder<'_> {
             installed_bytes_after: after.installed,
             device_bytes_before: before.device,
             device_bytes_after: after.device,
+            trimmed: self.request.trim.then_some(trimmed),
             floors: verdict::floors(&changes),
             skipped: findings.skipped,
             loose: findings.is_loose,
@@ -128,6 +132,9 @@ impl Builder<'_> {
             let file = draft.into_report();
             report.device_bytes_before += file.device_bytes_before;
             report.device_bytes_after += file.device_bytes_after;
+            if let (Some(sum), Some(own)) = (&mut report.trimmed, file.trimmed) {
+                sum.add(own);
+            }
             report.skipped.extend(file.skipped.iter().map(|skipped| skipped.under(&name)));
             report.updated.extend(file.updated.iter().map(|path| name.join(path)));
             for Deleted { path, bytes } in &file.deleted {

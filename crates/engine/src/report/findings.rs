@@ -3,6 +3,7 @@
 use super::loose_savings::LooseSavings;
 use super::notes::Note;
 use super::reason::Reason;
+use super::trimmed::Trimmed;
 use crate::base::error::Error;
 use crate::device::verdict::Change;
 use crate::host::skipped::Skipped;
@@ -33,6 +34,7 @@ pub struct Findings {
     pub notes: Vec<Note>,
     /// What the new version makes of a file's containers.
     pub changes: BTreeSet<Change>,
+    pub trimmed: Trimmed,
     pub loose_savings: LooseSavings,
     pub skipped: Vec<Skipped>,
     /// Only a package or directory has these.

@@ -6,3 +6,4 @@ pub mod loose_savings;
 pub mod notes;
 pub mod reason;
 pub mod shrink_report;
+pub mod trimmed;

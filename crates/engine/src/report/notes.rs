@@ -50,6 +50,7 @@ pub enum Note {
     NewerDeviceLinker(Release),
     BundleVersion1,
     Concatenated,
+    Trimmed,
     /// About what the flag that names this release would save.
     MissedSaving {
         runtime: Runtime,
@@ -120,6 +121,7 @@ impl Note {
             | Self::HideDroppedGpus
             | Self::MissedSaving { .. }
             | Self::StillNeeded
+            | Self::Trimmed
             | Self::LooseFilesLeft(_) => return None,
         })
     }
@@ -142,16 +144,17 @@ impl Note {
         matches!(self, Self::MissedSaving { .. } | Self::LooseFilesLeft(_))
     }
 
-    /// Whether it is something that the result needs of the machine that it runs on.
+    /// Whether it is something that the result needs of the machine that it runs on, or of its user.
     pub fn is_new_need(&self) -> bool {
-        matches!(self, Self::NeedsTemporaryDirectory | Self::HideDroppedGpus)
+        matches!(self, Self::NeedsTemporaryDirectory | Self::HideDroppedGpus | Self::Trimmed)
     }
 
     /// Its number of bytes or links, which is summed over the files that have the note.
     fn amount(&mut self) -> Option<&mut u64> {
         match self {
             Self::Left(
-                Reason::InDataSections(amount) | Reason::DownloadWouldGrow { installed_saving: amount },
+                Reason::InDataSections { bytes: amount, .. }
+                | Reason::DownloadWouldGrow { installed_saving: amount },
             )
             | Self::MissedSaving { bytes: amount, .. }
             | Self::HardLinks(amount)
@@ -279,6 +282,7 @@ impl fmt::Display for Note {
                 write!(f, "no ROCm is known to load compressed header version 1; --rocm 6.2 converts it")
             }
             Self::Concatenated => write!(f, "concatenated entries are untried on an NVIDIA driver"),
+            Self::Trimmed => write!(f, "--trim is untried on an NVIDIA driver; test the result on a GPU"),
             Self::MissedSaving { runtime, release, bytes } => {
                 let (flag, needed, bytes) = (runtime.flag(), runtime.describe(*release), Size(*bytes));
                 write!(

@@ -21,8 +21,11 @@ pub enum Reason {
     },
     NoRoom(NoRoom),
     Pinned(Pinned),
-    /// So many bytes of fatbins and kernels lie among the host's data.
-    InDataSections(u64),
+    /// So many bytes of fatbins and kernels lie among the host's data. `--trim` may be able to clear the other GPUs'.
+    InDataSections {
+        bytes: u64,
+        can_be_trimmed: bool,
+    },
     OffloadBinary,
     OpenedByName,
     /// A bare fatbin in a package or directory.
@@ -72,7 +75,7 @@ impl Reason {
             | Self::AlreadyNeeds { .. }
             | Self::NoRoom(_)
             | Self::Pinned(_)
-            | Self::InDataSections(_)
+            | Self::InDataSections { .. }
             | Self::OffloadBinary
             | Self::LooseFatbin
             | Self::NotWrappable
@@ -152,12 +155,13 @@ impl fmt::Display for Reason {
             Self::Pinned(Pinned { count, first, pin }) => {
                 write!(f, "{count} {}s stay as they are, first {first}: {pin}", first.family.noun())
             }
-            Self::InDataSections(bytes) => {
-                write!(
-                    f,
-                    "{} of GPU code is embedded in data sections, where it cannot be changed",
-                    Size(*bytes)
-                )
+            Self::InDataSections { bytes, can_be_trimmed } => {
+                let rest = if *can_be_trimmed {
+                    "only --trim removes other GPUs' code"
+                } else {
+                    "it cannot be compressed"
+                };
+                write!(f, "{} of GPU code is embedded in data sections, where {rest}", Size(*bytes))
             }
             Self::OffloadBinary => {
                 write!(

@@ -1,5 +1,6 @@
 //! The report as programs get it.
 
+use super::trimmed::Trimmed;
 use crate::base::error::{Error, lossy, lossy_list};
 use crate::device::runtime::Floor;
 use crate::device::verdict::Verdict;
@@ -32,6 +33,9 @@ pub struct ShrinkReport {
     pub device_bytes_before: u64,
     /// The stored size of the output's device code.
     pub device_bytes_after: u64,
+    /// What `trim` has saved, if it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trimmed: Option<Trimmed>,
     /// Why the output is the same as the input, if it is.
     pub unchanged: Option<String>,
     /// Whether each GPU still runs the whole input. The reports in `files` have none.

@@ -45,6 +45,7 @@ fn options(flags: &str) -> ShrinkOptions {
         match flag {
             "--best" => options.level = Level::BEST,
             "--strip-debug" => options.strip_debug = true,
+            "--trim" => options.trim = true,
             "--delete-files" => options.delete_files = true,
             "--drop-signature" => options.drop_signature = true,
             "--wrap-code-objects" => options.wrap_code_objects = true,

@@ -95,10 +95,14 @@ pub fn repeats(inspection: &Inspection) -> Vec<String> {
         return vec![String::new(), "  no data or kernel takes room more than once".into()];
     }
     let line = |stored: &str, copies: &str, name: &str| format!("  {stored:>10}  {copies:>7}  {name}");
-    let mut lines =
-        vec![String::new(), line("stored", "copies", "repeated symbol; only its source can share it")];
-    for Repeat { name, kernel, bytes, copies, stored, files, .. } in repeats.iter().take(LISTED_REPEATS) {
-        let what = format!("{name} ({} of {})", if *kernel { "kernel" } else { "data" }, Size(*bytes));
+    let mut lines = vec![String::new(), line("stored", "copies", "repeated symbol")];
+    for Repeat { name, kernel, bytes, copies, stored, trimmed, files, .. } in
+        repeats.iter().take(LISTED_REPEATS)
+    {
+        let mut what = format!("{name} ({} of {})", if *kernel { "kernel" } else { "data" }, Size(*bytes));
+        if *trimmed > 0 {
+            what += &format!("; --trim removes {}", Size(*trimmed));
+        }
         lines.push(line(&Size(*stored).to_string(), &copies.to_string(), &what));
         lines.extend(
             files.iter().take(LISTED_FILES).map(|file| line("", "", &format!("  in {}", file.display()))),

@@ -17,7 +17,7 @@ pub fn lines(inspection: &Inspection, verbose: bool) -> Vec<String> {
     if inspection.embedded_bytes > 0 {
         let bytes = Size(inspection.embedded_bytes);
         lines.push(format!(
-            "  {bytes} of the GPU code is embedded in data sections, where shrink cannot change it"
+            "  {bytes} of the GPU code is embedded in data sections, where shrink cannot compress it"
         ));
     }
     lines.extend(files(inspection, verbose));

@@ -49,6 +49,9 @@ pub struct Flags {
     /// Drop the debug information inside AMD code objects, cubins and PTX
     #[arg(long)]
     strip_debug: bool,
+    /// Remove the CUDA code and data that can never run; untried on an NVIDIA driver
+    #[arg(long)]
+    trim: bool,
     /// Remove the loose kernels and the tables that serve no GPU which --keep or --drop leaves
     #[arg(long, requires = "gpus")]
     delete_files: bool,
@@ -67,7 +70,8 @@ impl Flags {
             || self.rocm.is_some()
             || self.cuda.is_some()
             || self.sycl.is_some();
-        let has_switches = *drop_signature || self.strip_debug || self.delete_files || self.wrap_code_objects;
+        let has_switches =
+            *drop_signature || self.strip_debug || self.trim || self.delete_files || self.wrap_code_objects;
         let has_defaults =
             (*ptx, self.minimize, self.threshold) == (defaults.ptx, defaults.minimize, defaults.threshold);
         has_defaults && !has_lists && !has_values && !has_switches
@@ -86,6 +90,7 @@ impl Flags {
         options.sycl = self.sycl;
         options.threshold = self.threshold;
         options.strip_debug = self.strip_debug;
+        options.trim = self.trim;
         options.delete_files = self.delete_files;
         options.wrap_code_objects = self.wrap_code_objects;
         options.drop_signature = self.scope.drop_signature;

@@ -3,8 +3,8 @@
 use super::verdicts;
 use crate::folders;
 use crate::text::{counted, percent};
-use kernpress_engine::ShrinkReport;
 use kernpress_engine::internal::Size;
+use kernpress_engine::{ShrinkReport, Trimmed};
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
@@ -19,6 +19,7 @@ pub fn lines(report: &ShrinkReport, verbose: bool) -> Vec<String> {
         }
         lines.push(format!("device code: {}", change(report.device_bytes_before, report.device_bytes_after)));
     }
+    lines.extend(report.trimmed.map(trimmed));
     lines.extend(verdicts::summary(report));
     if verbose {
         lines.extend(verdicts::table(&report.verdicts));
@@ -52,6 +53,20 @@ pub fn lines(report: &ShrinkReport, verbose: bool) -> Vec<String> {
 /// Such as "2.0 MB -> 500.0 kB (25.0%)".
 fn change(before: u64, after: u64) -> String {
     format!("{} -> {} ({:.1}%)", Size(before), Size(after), percent(after, before))
+}
+
+fn trimmed(
+    Trimmed { curand_tables, relocatable_cubins, duplicate_cubins, data_sections, .. }: Trimmed,
+) -> String {
+    let kinds = [
+        (curand_tables, "unread cuRAND tables"),
+        (relocatable_cubins, "relocatable cubins"),
+        (duplicate_cubins, "duplicate cubins"),
+        (data_sections, "other GPUs' code in data sections (now zeros)"),
+    ];
+    let found = kinds.into_iter().filter(|&(bytes, _)| bytes > 0);
+    let parts = Vec::from_iter(found.map(|(bytes, what)| format!("{} of {what}", Size(bytes))));
+    format!("trimmed: {}", if parts.is_empty() { "nothing".into() } else { parts.join(", ") })
 }
 
 fn outcome(file: &ShrinkReport) -> String {

@@ -10,5 +10,6 @@ pub mod properties;
 mod relocatable;
 mod sampling;
 mod selection;
+mod trim;
 pub mod vendors;
 pub mod verdicts;

@@ -5,7 +5,10 @@ use crate::base::error::{Result, lossy_list};
 use crate::base::work::Work;
 use crate::codec::{self, Level};
 use crate::device::container::{Container, Reader};
+use crate::device::cuda::trim::{Trim, unread_tables};
 use crate::device::image::{Packing, share};
+use crate::device::selection::Selection;
+use crate::host::trims;
 use crate::package::scan::Leaf;
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::{EM_CUDA, ET_REL, SHT_DYNSYM, SHT_SYMTAB, Symbol};
@@ -42,6 +45,8 @@ pub struct Repeat {
     pub stored: u64,
     /// About what one copy of the data, or of the kernel for each GPU, would save of that.
     pub wasted: u64,
+    /// About what `--trim` would remove of all that they take.
+    pub trimmed: u64,
     /// The files that have a copy, by their paths in a package or folder.
     #[serde(serialize_with = "lossy_list")]
     pub files: Vec<PathBuf>,
@@ -54,12 +59,14 @@ struct Found {
     is_kernel: bool,
     len: u64,
     cost: u64,
+    is_trimmed: bool,
 }
 
 /// The copies of one content. Most contents have only one, so this is kept small.
 struct Tally {
     first_file: u32,
     first_cost: u64,
+    is_first_trimmed: bool,
     more: Option<Box<More>>,
 }
 
@@ -69,6 +76,7 @@ struct More {
     len: u64,
     copies: u64,
     cost: u64,
+    trimmed: u64,
     files: BTreeSet<u32>,
 }
 
@@ -113,23 +121,38 @@ impl Repeats {
         let file = self.files.len() as u32;
         self.files.push(leaf.name.into());
         let Self { tallies, prices, .. } = self;
+        // A file that a shrink would refuse is not trimmed. Damage shows below.
+        let possible = trims::possible(leaf.host, work).ok();
         let read = |index: usize| {
             let container = &leaf.host.containers[index];
-            let found = copies(container, leaf, prices, work);
+            let trims =
+                trims::chosen(container, possible.map_or(&[], |all| &all[index]), &Selection::default());
+            let found = copies(container, &trims, leaf, prices, work);
             leaf.host.release(container.stored());
             found
         };
         work.in_order(&leaf.host.weights(), read, |_, copies| {
-            for Found { hash, symbol, is_kernel, len, cost } in copies {
+            for Found { hash, symbol, is_kernel, len, cost, is_trimmed } in copies {
                 let Some(tally) = tallies.get_mut(&hash) else {
-                    tallies.insert(hash, Tally { first_file: file, first_cost: cost, more: None });
+                    tallies.insert(
+                        hash,
+                        Tally {
+                            first_file: file,
+                            first_cost: cost,
+                            is_first_trimmed: is_trimmed,
+                            more: None,
+                        },
+                    );
                     continue;
                 };
                 let (files, first_cost) = (BTreeSet::from([tally.first_file]), tally.first_cost);
-                let first = || Box::new(More { symbol, is_kernel, len, copies: 1, cost: first_cost, files });
+                let trimmed = if tally.is_first_trimmed { first_cost } else { 0 };
+                let first =
+                    || Box::new(More { symbol, is_kernel, len, copies: 1, cost: first_cost, trimmed, files });
                 let more = tally.more.get_or_insert_with(first);
                 more.copies += 1;
                 more.cost += cost;
+                more.trimmed += if is_trimmed { cost } else { 0 };
                 more.files.insert(file);
             }
             Ok(())
@@ -141,7 +164,7 @@ impl Repeats {
         let mut by_symbol = BTreeMap::<_, (Repeat, BTreeSet<u32>)>::new();
         for Tally { first_cost, more, .. } in self.tallies.into_values() {
             let Some(more) = more else { continue };
-            let More { symbol, is_kernel: kernel, len, copies, cost, files } = *more;
+            let More { symbol, is_kernel: kernel, len, copies, cost, trimmed, files } = *more;
             let empty = Repeat {
                 name: String::new(),
                 kernel,
@@ -149,6 +172,7 @@ impl Repeats {
                 copies: 0,
                 stored: 0,
                 wasted: 0,
+                trimmed: 0,
                 files: Vec::new(),
             };
             let (repeat, all_files) = by_symbol.entry((symbol, kernel)).or_insert((empty, BTreeSet::new()));
@@ -156,6 +180,7 @@ impl Repeats {
             repeat.copies += copies;
             repeat.stored += cost;
             repeat.wasted += cost - first_cost;
+            repeat.trimmed += trimmed;
             all_files.extend(files);
         }
         let mut all = Vec::from_iter(by_symbol.into_iter().filter(|(_, (repeat, _))| repeat.wasted > 0));
@@ -173,6 +198,7 @@ impl Repeats {
 
 fn copies(
     container: &Container,
+    trims: &[Trim],
     leaf: &Leaf,
     prices: &Mutex<HashMap<u64, u64>>,
     work: &Work,
@@ -187,7 +213,11 @@ fn copies(
         let (code, packing) = (reader.get(position)?, image.storage.packing);
         // Entries that share their bytes have no share of the container.
         let own = if image.plain_share > 0 { symbols(&code) } else { Vec::new() };
+        let Trim { removal, table_bytes } = trims[position];
+        let tables = if table_bytes > 0 { unread_tables(&code) } else { Vec::new() };
         for (symbol, is_kernel, content) in own {
+            let is_trimmed =
+                removal.is_some() || tables.iter().any(|own| std::ptr::eq(&code[own.clone()], content));
             let seed = if is_kernel { xxh64(image.label().as_bytes(), 0) } else { 0 };
             let hash = xxh64(content, seed);
             let is_shared = matches!(packing, Packing::Bundle | Packing::Joined);
@@ -210,7 +240,7 @@ fn copies(
                 price.min(holder.len() as u64)
             };
             let symbol = symbol[..symbol.len().min(MAX_SYMBOL)].into();
-            copies.push(Found { hash, symbol, is_kernel, len: content.len() as u64, cost });
+            copies.push(Found { hash, symbol, is_kernel, len: content.len() as u64, cost, is_trimmed });
         }
     }
     Ok(copies)

@@ -64,7 +64,8 @@ impl<'a> Gpus<'a> {
     }
 
     fn selection_for(&self, survey: &Survey) -> Result<Selection> {
-        Selection::new(&self.options.keep, &self.options.drop, self.options.ptx, &survey.removable)
+        let ShrinkOptions { keep, drop, ptx, trim, .. } = self.options;
+        Selection::new(keep, drop, *ptx, &survey.removable_with(*trim))
     }
 
     pub fn selection(&self) -> Result<Selection> {

@@ -12,6 +12,7 @@ mod unopened;
 
 pub use crate::plan::options::{Minimize, ShrinkOptions};
 pub use crate::report::shrink_report::{Deleted, ShrinkReport};
+pub use crate::report::trimmed::Trimmed;
 
 use crate::base::error::{Context, Result};
 use crate::base::output::is_same_file;
@@ -57,7 +58,8 @@ pub fn shrink(
 pub fn run(input: &Path, output: &Path, options: &ShrinkOptions, goal: Goal) -> Result<ShrinkReport> {
     let expands = goal == Goal::Plain;
     let findings = shrink_input(input, output, options, expands).in_file(input)?;
-    let report = build(findings, &Request { input, keep: &options.keep, exclude: &options.exclude, expands });
+    let ShrinkOptions { keep, exclude, trim, .. } = options;
+    let report = build(findings, &Request { input, keep, exclude, expands, trim: *trim });
     Ok(ShrinkReport { path: input.into(), output: output.into(), dry_run: options.dry_run, ..report })
 }
 

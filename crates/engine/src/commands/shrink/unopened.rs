@@ -27,6 +27,7 @@ impl<'a> Demand<'a> {
             ("--drop", !options.drop.is_empty()),
             ("--ptx", options.ptx != Ptx::All),
             ("--strip-debug", options.strip_debug),
+            ("--trim", options.trim),
         ];
         all.into_iter().find(|&(_, is_given)| is_given).map(|(name, _)| Self { name, options })
     }

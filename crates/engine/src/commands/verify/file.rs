@@ -6,7 +6,7 @@ use crate::base::error::{Context, Error, ErrorKind, Faults, Result};
 use crate::base::sys::map::Mapped;
 use crate::base::work::{Work, lock};
 use crate::device::selection::Selection;
-use crate::host::compare::Comparison;
+use crate::host::compare::{Changed, Comparison};
 use crate::host::{Host, links};
 use kernpress_format::target::Target;
 use kernpress_loader::Archive;
@@ -34,17 +34,18 @@ pub fn verify(bytes: &Mapped, original: Option<Original>, options: &VerifyOption
         return Ok(Verified { containers: 1, code_objects: archive.len(), ..Verified::default() });
     }
     let host = Host::from_map(bytes)?;
-    let mut stripped = 0;
+    let mut changed = Changed::default();
     match original {
         Some(Original { bytes, path, selection, targets }) => {
             let old = Host::from_map(bytes).in_file(path)?;
             lock(targets).extend(old.targets());
-            stripped = Comparison {
+            changed = Comparison {
                 new: &host,
                 old: &old,
                 old_path: Some(path),
                 selection,
                 is_stripped: options.strip_debug,
+                is_trimmed: options.trim,
                 work,
             }
             .run()?;
@@ -54,7 +55,8 @@ pub fn verify(bytes: &Mapped, original: Option<Original>, options: &VerifyOption
     let images = host.containers.iter().flat_map(|container| container.images());
     let code_objects = images.filter(|image| image.len > 0).count();
     let (containers, skipped) = (host.containers.len(), host.skipped.clone());
-    Ok(Verified { containers, code_objects, stripped, skipped, ..Verified::default() })
+    let Changed { stripped, trimmed } = changed;
+    Ok(Verified { containers, code_objects, stripped, trimmed, skipped, ..Verified::default() })
 }
 
 /// Checks the wrappers, and decodes each container.

@@ -36,7 +36,8 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions) -> Result<Verifie
             survey.add_tables(&options.keep);
         }
     }
-    let selection = Selection::new(&options.keep, &options.drop, options.ptx, &survey.removable)?;
+    let selection =
+        Selection::new(&options.keep, &options.drop, options.ptx, &survey.removable_with(options.trim))?;
     let mut deletions = Deletions::default();
     if let Some(against) = against.filter(|_| options.delete_files) {
         deletions = Deletions::new(&survey, &selection, &options.exclude).in_file(against)?;

@@ -25,6 +25,8 @@ pub struct VerifyOptions {
     pub exclude: Vec<Glob>,
     /// Expect that the debug information was dropped. Without this, it may or may not have been.
     pub strip_debug: bool,
+    /// Expect that the CUDA code which can never run was removed, and allow zeros in place of unread tables.
+    pub trim: bool,
     /// Expect that the loose kernels and the tables of the other GPUs were removed.
     pub delete_files: bool,
     /// Threads and cancellation.
@@ -44,6 +46,8 @@ pub struct Verified {
     pub code_objects: usize,
     /// How many of those are the original's with their debug sections dropped.
     pub stripped: usize,
+    /// How many of the original's were removed by `trim`, or have lost cuRAND's tables.
+    pub trimmed: usize,
     /// The files that may hold device code and were not opened. With an original, each has its bytes.
     pub skipped: Vec<Skipped>,
 }
@@ -54,6 +58,7 @@ impl Verified {
         self.containers += member.containers;
         self.code_objects += member.code_objects;
         self.stripped += member.stripped;
+        self.trimmed += member.trimmed;
         self.skipped.extend(member.skipped.iter().map(|skipped| skipped.under(name)));
     }
 

@@ -25,7 +25,8 @@ pub struct Fatbin<'a> {
 
 impl<'a> Fatbin<'a> {
     pub fn parse(rest: &'a [u8], place: Place) -> Result<Self> {
-        let (len, entries) = fatbin::parse(rest)?;
+        let (len, mut entries) = fatbin::parse(rest)?;
+        entries.retain(|entry| !entry.is_filler());
         let has_concatenated = entries.iter().any(|entry| entry.is_concatenated);
         Ok(Self { place, stored: &rest[..len], entries, has_concatenated })
     }
@@ -62,6 +63,11 @@ impl<'a> Fatbin<'a> {
             plain.add(self.decode(entry, work)?, entry.images.iter().map(|image| image.range.clone()));
         }
         Ok(plain)
+    }
+
+    /// A fatbin of the same length, with only the entries at the positions that are `kept`.
+    pub fn with_only(&self, kept: impl Fn(usize) -> bool) -> Vec<u8> {
+        fatbin::with_same_length(self.stored.len(), &self.entries, kept)
     }
 
     /// Decodes one image, if that can be done without the others.

@@ -8,10 +8,14 @@ mod plan;
 mod section;
 mod store;
 mod toolkit;
+pub mod trim;
 
 pub use debug::{strip_file, strip_image};
 pub use driver::{Cuda, Driver, Form, ORIN_SHARES_CUBINS, first_driver, known_gpus, needs_beyond};
 pub use fatbin::{Fatbin, IMAGE_PADDING};
 pub use plan::{Class, Outline, Plan, WORTHWHILE};
-pub use section::{ALIGNMENT, RELOCATABLE_SECTION, SECTION, WRAPPER_SECTION, wrapper_sites};
+pub use section::{
+    ALIGNMENT, MODULES_SECTION, RELOCATABLE_SECTION, SECTION, WRAPPER_SECTION, link_wrapper_sites,
+    linked_module_count, wrapper_sites,
+};
 pub use store::store;

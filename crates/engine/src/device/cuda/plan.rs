@@ -2,6 +2,7 @@
 
 use super::driver::{Driver, Form};
 use super::fatbin::{Fatbin, IMAGE_PADDING, compiler_needed, packing, storage};
+use super::trim::Trim;
 use crate::device::decision::{Decision, Fate, ImageOutline, Request};
 use crate::device::image::Packing;
 use crate::device::release::Release;
@@ -74,6 +75,8 @@ pub(super) struct Item {
     is_not_worth_trying: bool,
     /// Whether the report is to say what a newer driver would save on it.
     pub reports_missed_saving: bool,
+    /// Whether it is to lose cuRAND's tables.
+    pub has_unread_tables: bool,
 }
 
 impl Item {
@@ -122,17 +125,20 @@ pub struct Plan {
     /// Whether the fat binary must change: it loses an image, or has one in too new a form.
     pub(super) is_required: bool,
     pub(super) strip_debug: bool,
+    pub(super) is_trimmed: bool,
 }
 
 impl Plan {
+    /// `trims` has one for each image.
     pub fn new(
         images: &[ImageOutline],
+        trims: &[Trim],
         fatbin: &Outline,
         request: Request,
         driver: &Driver,
         not_worth_trying: &BTreeSet<Class>,
     ) -> (Decision, Self) {
-        let mut items = kept_items(images, fatbin, request, driver);
+        let mut items = kept_items(images, trims, fatbin, request, driver);
         for item in &mut items {
             item.is_not_worth_trying = item.class().is_some_and(|class| not_worth_trying.contains(&class));
         }
@@ -141,8 +147,11 @@ impl Plan {
         let entries = entries(items);
 
         let is_copied = |entry: &Vec<Item>| matches!(entry[..], [item] if item.keeps_entry() && !item.reports_missed_saving);
-        let is_idle =
-            !is_required && !request.strip_debug && (driver.keeps_form || entries.iter().all(is_copied));
+        let is_trimmed = trims.iter().any(|&trim| trim != Trim::default());
+        let is_idle = !is_required
+            && !request.strip_debug
+            && !is_trimmed
+            && (driver.keeps_form || entries.iter().all(is_copied));
         let mut fates = vec![Fate::Dropped; images.len()];
         for entry in &entries {
             for item in entry {
@@ -157,7 +166,7 @@ impl Plan {
         }
         (
             Decision { fates, needs_older_form, is_idle },
-            Self { entries, is_required, strip_debug: request.strip_debug },
+            Self { entries, is_required, strip_debug: request.strip_debug, is_trimmed },
         )
     }
 
@@ -173,9 +182,15 @@ impl Plan {
     }
 }
 
-fn kept_items(images: &[ImageOutline], fatbin: &Outline, request: Request, driver: &Driver) -> Vec<Item> {
+fn kept_items(
+    images: &[ImageOutline],
+    trims: &[Trim],
+    fatbin: &Outline,
+    request: Request,
+    driver: &Driver,
+) -> Vec<Item> {
     let kept = request.kept(images);
-    let indices = || (0..images.len()).filter(|&index| kept[index]);
+    let indices = || (0..images.len()).filter(|&index| kept[index] && trims[index].removal.is_none());
     let targets = BTreeSet::from_iter(indices().filter_map(|index| images[index].target.clone()));
     let limits = driver.limits(&Vec::from_iter(targets));
 
@@ -205,6 +220,7 @@ fn kept_items(images: &[ImageOutline], fatbin: &Outline, request: Request, drive
             must_be_plain,
             is_not_worth_trying: false,
             reports_missed_saving: limit == Form::Basic && driver.requested.is_none() && !keeps_form,
+            has_unread_tables: trims[index].table_bytes > 0,
         });
     }
     items

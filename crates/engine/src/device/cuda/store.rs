@@ -6,6 +6,7 @@
 use super::debug::strip_image;
 use super::fatbin::{Fatbin, IMAGE_PADDING, target};
 use super::plan::{Item, Plan, WORTHWHILE};
+use super::trim::without_tables;
 use crate::base::error::Result;
 use crate::base::sys::map::Bytes;
 use crate::base::work::Work;
@@ -22,7 +23,10 @@ const HEAD_SHARE: usize = 16;
 pub fn store<'a>(fatbin: &Fatbin<'a>, plan: &Plan, level: Level, work: &Work) -> Result<Stored<'a>> {
     let stored = store_at(fatbin, plan, level, work)?;
     // The input may have been compressed so hard that less code, compressed lightly, takes more room.
-    if stored.bytes.len() > fatbin.stored.len() && plan.strip_debug && level < Level::BEST {
+    if stored.bytes.len() > fatbin.stored.len()
+        && (plan.strip_debug || plan.is_trimmed)
+        && level < Level::BEST
+    {
         work.progress.repeat(fatbin.plain_len());
         return store_at(fatbin, plan, Level::BEST, work);
     }
@@ -55,14 +59,18 @@ fn store_at<'a>(fatbin: &Fatbin<'a>, plan: &Plan, level: Level, work: &Work) -> 
     let mut bytes = fatbin::header(0);
     let header_len = bytes.len();
     let mut required = plan.is_required;
+    let mut has_lost_tables = false;
     let mut missed_saving = 0;
     work.in_order(&weights, write, |index, entry| {
         bytes.extend_from_slice(&entry.bytes);
         required |= entry.is_stripped;
+        has_lost_tables |= entry.has_lost_tables;
         missed_saving += entry.missed_saving;
         work.progress.advance(plain_len(&plan.entries[index]));
         Ok(())
     })?;
+    // Zeros take as much room as tables in a plain cubin, and less only in its package.
+    required |= has_lost_tables && bytes.len() <= fatbin.stored.len();
     if bytes.len() >= fatbin.stored.len() && !required {
         return Ok(Stored { missed_saving, ..Stored::unchanged(fatbin.stored) });
     }
@@ -83,6 +91,7 @@ struct Source<'a> {
 struct NewEntry<'a> {
     bytes: Bytes<'a>,
     is_stripped: bool,
+    has_lost_tables: bool,
     missed_saving: usize,
 }
 
@@ -110,6 +119,11 @@ impl<'a> Writer<'a> {
             Some(plain) => Bytes::Borrowed(&plain[image.range.clone()]),
             None => self.fatbin.decode(entry, self.work)?,
         };
+        if item.has_unread_tables
+            && let Some(zeroed) = without_tables(&bytes)
+        {
+            bytes = Bytes::Small(zeroed);
+        }
         let mut is_stripped = false;
         if self.strip_debug
             && target(image).is_some()
@@ -126,17 +140,27 @@ impl<'a> Writer<'a> {
     /// An entry of one image: the one that it has, or a new one.
     fn alone(&self, item: &Item) -> Result<NewEntry<'a>> {
         let old = self.sources[item.index].entry;
-        let mut entry = NewEntry { bytes: Bytes::Borrowed(old.stored), is_stripped: false, missed_saving: 0 };
+        let mut entry = NewEntry {
+            bytes: Bytes::Borrowed(old.stored),
+            is_stripped: false,
+            has_lost_tables: false,
+            missed_saving: 0,
+        };
         let may_stay = item.keeps_entry() || self.loses_on_its_head(item);
-        if may_stay && !self.strip_debug && !item.reports_missed_saving {
+        if may_stay && !self.strip_debug && !item.has_unread_tables && !item.reports_missed_saving {
             return Ok(entry);
         }
         let content = self.content(item)?;
         entry.is_stripped = content.is_stripped;
-        if !may_stay || content.is_stripped {
-            let new = self.new_entry(item, &content)?;
-            if !item.has_usable_entry() || content.is_stripped || new.len() < entry.bytes.len() {
+        let resumed = self.resumed_entry(item, &content)?;
+        let needs_new = !may_stay || content.is_stripped || (item.has_unread_tables && resumed.is_none());
+        let new = needs_new.then(|| self.new_entry(item, &content)).transpose()?;
+        if let Some(new) = resumed.into_iter().chain(new).min_by_key(Vec::len) {
+            let gains =
+                new.len() < old.stored.len() || (item.has_unread_tables && new.len() == old.stored.len());
+            if !item.has_usable_entry() || content.is_stripped || gains {
                 entry.bytes = Bytes::Small(new);
+                entry.has_lost_tables = item.has_unread_tables;
             }
         }
         if item.reports_missed_saving {
@@ -164,6 +188,20 @@ impl<'a> Writer<'a> {
         }
         let ours = item.packing().compress(&head.plain, &[0], self.level, self.work);
         matches!(ours, Ok(Some(ours)) if ours.len() > head.compressed_len)
+    }
+
+    /// The entry of a zstd image that has only lost its tables. They follow its code, whose blocks stay as they are.
+    fn resumed_entry(&self, item: &Item, content: &Content) -> Result<Option<Vec<u8>>> {
+        let old = self.sources[item.index].entry;
+        if !item.has_unread_tables
+            || content.is_stripped
+            || old.codec != Codec::Zstd
+            || !item.has_usable_entry()
+        {
+            return Ok(None);
+        }
+        let frame = codec::resume_frame(old.payload, &content.bytes, self.level, self.work)?;
+        Ok(frame.map(|frame| content.image.to_entry(Codec::Zstd, &frame)))
     }
 
     fn new_entry(&self, item: &Item, Content { bytes, image, .. }: &Content) -> Result<Vec<u8>> {
@@ -194,6 +232,7 @@ impl<'a> Writer<'a> {
         }
         let frame = codec::compress_images(&plain, &starts, self.level.for_concatenated(), self.work)?;
         let bytes = fatbin::concatenate(&Vec::from_iter(&images), Codec::Zstd, &frame);
-        Ok(NewEntry { bytes: Bytes::Small(bytes), is_stripped, missed_saving: 0 })
+        let has_lost_tables = items.iter().any(|item| item.has_unread_tables);
+        Ok(NewEntry { bytes: Bytes::Small(bytes), is_stripped, has_lost_tables, missed_saving: 0 })
     }
 }

@@ -44,7 +44,7 @@ pub struct Change {
     pub runtime: Runtime,
     pub before: Vec<Code>,
     pub after: Vec<Code>,
-    /// Whether the container lies in a data section, where nothing changes it.
+    /// Whether the container lies in a data section.
     pub is_embedded: bool,
     /// Whether its images hold no code and no data, so that no GPU misses them.
     pub is_hollow: bool,

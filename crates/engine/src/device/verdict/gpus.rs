@@ -51,7 +51,10 @@ impl Changes {
         let vendors = judged.iter().filter(|(_, own)| own.has_main_code).map(|(gpu, _)| runtime_of(gpu));
         let vendors = BTreeSet::from_iter(vendors);
         judged.retain(|(gpu, own)| {
-            own.has_main_code || kept.contains(gpu) || !vendors.contains(&runtime_of(gpu))
+            own.has_main_code
+                || own.effect.is_harmful()
+                || kept.contains(gpu)
+                || !vendors.contains(&runtime_of(gpu))
         });
 
         let mut verdicts = Vec::new();

@@ -1,11 +1,12 @@
 //! Whether two containers hold the same images.
 
-use super::Comparison;
+use super::{Changed, Comparison};
 use crate::base::error::{Error, ErrorKind, Faults, Result, fail};
 use crate::base::sys::map::{Bytes, CHUNK};
 use crate::device::container::{Container, Reader};
 use crate::device::cuda::IMAGE_PADDING;
-use crate::device::image::Image;
+use crate::device::cuda::trim::{Trim, without_tables};
+use crate::device::image::{Image, Packing};
 use crate::device::place::Family;
 use kernpress_format::entry_id::padded_host;
 use std::collections::BTreeSet;
@@ -16,15 +17,21 @@ struct Listed {
     /// Its ID, with an old host ID padded as a shrink pads it.
     id: String,
     has_target: bool,
+    packing: Packing,
+    len: usize,
 }
 
 /// The images that pass `wanted`, in the order in which they are compared.
-fn list(container: &Container, wanted: impl Fn(&Image) -> bool) -> Vec<Listed> {
+fn list(container: &Container, wanted: impl Fn(usize, &Image) -> bool) -> Vec<Listed> {
     let mut images = Vec::new();
-    for (position, image) in container.images().into_iter().enumerate().filter(|(_, image)| wanted(image)) {
+    for (position, image) in
+        container.images().into_iter().enumerate().filter(|(at, image)| wanted(*at, image))
+    {
         images.push(Listed {
             position,
             has_target: image.target.is_some(),
+            packing: image.storage.packing,
+            len: image.len,
             id: padded_host(&image.id).unwrap_or(image.id),
         });
     }
@@ -42,7 +49,12 @@ fn check_ids(images: &[Listed], expected: &[Listed], container: &Container) -> R
     let place = container.place();
     let present: BTreeSet<&String> = images.iter().map(|image| &image.id).collect();
     if let Some(missing) = expected.iter().find(|image| !present.contains(&image.id)) {
-        fail!(Mismatch, "{place}: {} is missing; if it was pruned, pass --keep, --drop or --ptx", missing.id);
+        let flags = if let Container::Bundle(_) = container {
+            "--keep or --drop"
+        } else {
+            "--keep, --drop, --ptx or --trim"
+        };
+        fail!(Mismatch, "{place}: {} is missing; if it was pruned, pass {flags}", missing.id);
     }
     fail!(
         Mismatch,
@@ -60,25 +72,31 @@ fn without_padding<'a>(code: &'a [u8], old: &[u8], padding: usize) -> &'a [u8] {
 }
 
 impl Comparison<'_> {
-    /// Returns how many of the images have lost their debug sections.
-    pub(super) fn compare_container(&self, index: usize, is_pinned: bool) -> Result<usize> {
+    /// `trims` has one for each of the original's images.
+    pub(super) fn compare_container(&self, index: usize, is_pinned: bool, trims: &[Trim]) -> Result<Changed> {
         let new = &self.new.containers[index];
         let old = &self.old.containers[index];
+        let removed = trims.iter().filter(|trim| trim.removal.is_some()).count();
+        let is_cleared = old.place().is_embedded() && removed > 0;
         // What cannot be moved is not pruned either.
-        if (is_pinned || !new.place().is_free()) && new.stored() == old.stored() {
+        if (is_pinned || !new.place().is_free()) && !is_cleared && new.stored() == old.stored() {
             // A shrink answers for what it has changed, and a library may have gigabytes of bare cubins.
             if self.old_path.is_some() || new.place().family != Family::Kernel {
                 new.read(true, self.work)?;
             }
-            return Ok(0);
+            return Ok(Changed::default());
         }
-        let images = list(new, |_| true);
+        let images = list(new, |_, _| true);
         let kept = self.selection.apply(old.targets());
-        let expected = list(old, |image| kept.has(image.target.as_ref()));
+        let is_kept = |image: &Image| old.place().is_embedded() || kept.has(image.target.as_ref());
+        let expected = list(old, |position, image| is_kept(image) && trims[position].removal.is_none());
         check_ids(&images, &expected, new)?;
+        if is_cleared {
+            self.check_cleared(new, old)?;
+        }
         // A shrink answers for what it has changed.
         if self.old_path.is_none() && self.same_bytes(new.stored(), old.stored()) {
-            return Ok(0);
+            return Ok(Changed::default());
         }
 
         let check_hash = self.old_path.is_some();
@@ -89,8 +107,15 @@ impl Comparison<'_> {
         // Many entries may share one content, and it is compared once.
         let mut compared = BTreeSet::new();
         let mut faults = Faults::default();
-        let mut stripped = 0;
+        let mut changed = Changed { stripped: 0, trimmed: removed };
+        let [holders, old_holders] = [new, old].map(Container::holders);
         for (image, old_image) in images.iter().zip(&expected) {
+            let is_copied = matches!(image.packing, Packing::Lz4 | Packing::Zstd)
+                && (image.packing, image.len) == (old_image.packing, old_image.len)
+                && holders[image.position] == old_holders[old_image.position];
+            if is_copied && self.old_path.is_none() {
+                continue;
+            }
             let padded = reader.get(image.position)?;
             let old_code = self.blame_old(old_reader.get(old_image.position))?;
             let padding = if let Container::Fatbin(_) = new { IMAGE_PADDING } else { 1 };
@@ -108,16 +133,32 @@ impl Comparison<'_> {
                 if self.is_stripped && !is_repeat && image.has_target && old.without_debug(code).is_some() {
                     fault("still has its debug information");
                 }
-            } else if old.without_debug(&old_code).is_some_and(|expected| expected == *padded) {
-                stripped += 1;
-            } else {
-                fault("differs from the original's");
+                continue;
+            }
+            let is_stripped_from =
+                |source: &[u8]| old.without_debug(source).is_some_and(|own| own == *padded);
+            if is_stripped_from(&old_code) {
+                changed.stripped += 1;
+                continue;
+            }
+            match without_tables(&old_code).filter(|zeroed| zeroed == code || is_stripped_from(zeroed)) {
+                None => fault("differs from the original's"),
+                Some(_) if !self.is_trimmed => {
+                    fault("has lost cuRAND's tables; if it was trimmed, pass --trim")
+                }
+                Some(zeroed) if self.is_stripped && zeroed == code && old.without_debug(code).is_some() => {
+                    fault("still has its debug information");
+                }
+                Some(zeroed) => {
+                    changed.trimmed += 1;
+                    changed.stripped += usize::from(zeroed != code);
+                }
             }
         }
         self.new.release(new.stored());
         self.old.release(old.stored());
         faults.into_result()?;
-        Ok(stripped)
+        Ok(changed)
     }
 
     /// Compares two files that are each one kernel, at these positions in their containers. Either may be wrapped,

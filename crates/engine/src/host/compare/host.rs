@@ -2,6 +2,7 @@
 
 use super::Comparison;
 use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
+use crate::device::place::Family;
 use crate::host::links::{self, Links};
 use crate::host::{Host, Region, pins};
 use kernpress_binary::{Binary, Expected, Move, Rewritten, ar};
@@ -115,6 +116,9 @@ impl<'a> Comparison<'a> {
         for (region, old_region) in new.regions.iter().zip(&old.regions) {
             let (Some(new_index), Some(old_index)) = (region.section, old_region.section) else { continue };
             if !region.family.can_shrink() {
+                if self.is_trimmed && region.family == Family::AmongData {
+                    faults.note(self.expect_cleared(&mut expected, region, old_region))?;
+                }
                 continue;
             }
             let extents = old.extents(old_region).zip(new.extents(region));

@@ -2,11 +2,13 @@
 
 mod device;
 mod host;
+mod in_data;
 
 use crate::base::error::{Context, Error, Faults, Result, fail};
 use crate::base::work::Work;
+use crate::device::cuda::trim::Trim;
 use crate::device::selection::Selection;
-use crate::host::{Host, pins};
+use crate::host::{Host, pins, trims};
 use std::path::Path;
 
 /// What an error in reading a result back begins with.
@@ -23,19 +25,28 @@ pub struct Comparison<'a> {
     pub selection: &'a Selection,
     /// Whether `new` must have lost its debug information. It always may have.
     pub is_stripped: bool,
+    /// Whether `new` must lack the images that `--trim` removes. It may then lack the unread tables too.
+    pub is_trimmed: bool,
     pub work: &'a Work,
 }
 
+/// How many code objects differ from the original's in each way that is allowed.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Changed {
+    pub stripped: usize,
+    pub trimmed: usize,
+}
+
 impl Comparison<'_> {
-    /// Reports every difference. Returns how many code objects have lost their debug sections.
-    pub fn run(&self) -> Result<usize> {
+    /// Reports every difference.
+    pub fn run(&self) -> Result<Changed> {
         let new = &self.new.containers;
         let old = &self.old.containers;
         if new.len() != old.len() {
             fail!(Mismatch, "it has {} containers, but the original has {}", new.len(), old.len());
         }
         if let (Some(new), Some(old)) = (self.new.loose_kernel(), self.old.loose_kernel()) {
-            return self.compare_kernels(new, old);
+            return Ok(Changed { stripped: self.compare_kernels(new, old)?, trimmed: 0 });
         }
         // Stored bytes are only mapped, so it is the decoded ones that take memory.
         let decoded = |host: &Host, index: usize| {
@@ -44,24 +55,31 @@ impl Comparison<'_> {
         };
         let weights = Vec::from_iter((0..new.len()).map(|at| decoded(self.new, at) + decoded(self.old, at)));
         // Looking for pins reads all of the host's code.
-        let pinned = if self.selection.keeps_all() && !self.is_stripped {
+        let pinned = if self.selection.keeps_all() && !self.is_stripped && !self.is_trimmed {
             vec![false; old.len()]
         } else {
             self.blame_old(pins::of_all(self.old))?.iter().map(Option::is_some).collect()
         };
         let mut faults = Faults::default();
-        let mut stripped = 0;
+        let possible =
+            self.is_trimmed.then(|| self.blame_old(trims::possible(self.old, self.work))).transpose()?;
+        let trims = |index: usize| -> Vec<Trim> {
+            trims::chosen(&old[index], possible.map_or(&[], |all| &all[index]), self.selection)
+        };
+        let mut changed = Changed::default();
         self.work.in_order(
             &weights,
-            |index| Ok(self.compare_container(index, pinned[index])),
+            |index| Ok(self.compare_container(index, pinned[index], &trims(index))),
             |_, result| {
-                stripped += faults.note(result)?.unwrap_or(0);
+                let Changed { stripped, trimmed } = faults.note(result)?.unwrap_or_default();
+                changed.stripped += stripped;
+                changed.trimmed += trimmed;
                 Ok(())
             },
         )?;
         faults.note(self.compare_hosts())?;
         faults.into_result()?;
-        Ok(stripped)
+        Ok(changed)
     }
 
     fn blame_old<T>(&self, result: std::result::Result<T, impl Into<Error>>) -> Result<T> {

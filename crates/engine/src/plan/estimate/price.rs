@@ -31,6 +31,10 @@ const OWN_SAMPLES: usize = 4;
 /// Code that is in frames of its own gains little, and its shrink is quick.
 const MAX_PACKED_SAMPLES: usize = 6;
 
+/// What is left of cuRAND's tables in LZ4, and in zstd or deflate.
+const TABLES_IN_LZ4: f64 = 0.72;
+const TABLES_IN_ZSTD: f64 = 0.52;
+
 /// Images that are likely to gain alike.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Class {
@@ -52,8 +56,9 @@ struct Total {
     size: Amount,
     /// The installed size without the padding, which no sample has.
     unpadded: f64,
-    /// The part of the installed size that lies before a pinned container. What that loses turns into zeros.
+    /// The part of the installed size that lies before a pinned container or among data. What that loses turns into zeros.
     before_pin: f64,
+    count: usize,
 }
 
 /// How a file lies in its package.
@@ -154,7 +159,8 @@ impl Estimator {
                     download: packaged.shares.get(&image.label()).map_or(installed, |own| own * unpadded),
                 };
                 total.unpadded += unpadded;
-                if is_before_pin[index] {
+                total.count += 1;
+                if is_before_pin[index] || container.place().is_embedded() {
                     total.before_pin += installed;
                 }
 
@@ -239,7 +245,8 @@ impl Estimator {
             }
             let is_in_frame = |fate: &Fate| new_packing(*fate) == Some(Packing::Bundle);
             let has_one_frame = own.decision.fates.iter().any(is_in_frame);
-            for ((image, &fate), total) in group.outline.images.iter().zip(&own.decision.fates).zip(totals) {
+            for (position, (image, total)) in group.outline.images.iter().zip(totals).enumerate() {
+                let fate = own.fate(position);
                 let measurements = total
                     .class
                     .as_ref()
@@ -258,6 +265,10 @@ impl Estimator {
                 if let Some(measurement) = measurements.and_then(|all| all.by_recipe.get(&recipe)) {
                     is_required |= measurement.is_stripped;
                     new = total.after(measurement, packing);
+                }
+                if let Some(trim) = own.trims().get(position) {
+                    new =
+                        total.without_tables(new, trim.table_bytes, packing.unwrap_or(image.storage.packing));
                 }
                 if new != total.size && total.is_priced_afresh(packing) {
                     newly_compressed += new.download * staying;
@@ -289,6 +300,22 @@ impl Total {
             Some(Packing::Lz4) => class.from == Packing::Plain && class.has_outer_codec,
             Some(Packing::Plain) | None => false,
         })
+    }
+
+    /// What becomes of its `size` with this `packing`, if each image loses so many bytes of tables.
+    fn without_tables(&self, size: Amount, table_bytes: usize, packing: Packing) -> Amount {
+        let bytes = (table_bytes * self.count) as f64;
+        let installed_share = match packing {
+            Packing::Plain => 0.0,
+            Packing::Lz4 => TABLES_IN_LZ4,
+            Packing::Zstd => TABLES_IN_ZSTD,
+            // One frame holds the tables of all its cubins once.
+            Packing::Joined | Packing::Bundle => return size,
+        };
+        Amount {
+            installed: (size.installed - bytes * installed_share).max(0.0),
+            download: (size.download - bytes * TABLES_IN_ZSTD).max(0.0),
+        }
     }
 
     /// Its size if it fares as the samples did.

@@ -31,6 +31,7 @@ impl Files<'_> {
         for table in &self.tables {
             ranges.extend([table.before.addresses(), table.after.addresses()]);
         }
+        ranges.extend(self.expected.cleared.iter().cloned());
         ranges.extend(loaded_headers(self.old));
         ranges.extend(loaded_headers(self.new));
         for rewritten in &self.expected.sections {

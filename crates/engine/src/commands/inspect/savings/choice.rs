@@ -16,6 +16,7 @@ pub enum Choice {
     DeleteFiles,
     Best,
     StripDebug,
+    Trim,
     NewestPtx,
     Rocm6,
     Sycl,
@@ -36,11 +37,12 @@ pub type Choices = BTreeSet<Choice>;
 
 impl Choice {
     /// All but the GPUs.
-    pub const GENERAL: [Self; 12] = [
+    pub const GENERAL: [Self; 13] = [
         Self::DropSignature,
         Self::DeleteFiles,
         Self::Best,
         Self::StripDebug,
+        Self::Trim,
         Self::NewestPtx,
         Self::Rocm6,
         Self::Sycl,
@@ -69,6 +71,7 @@ impl Choice {
             Self::DeleteFiles => options.delete_files,
             Self::Best => options.level >= Level::BEST,
             Self::StripDebug => options.strip_debug,
+            Self::Trim => options.trim,
             Self::Wrap => options.wrap_code_objects,
             Self::NewestPtx => options.ptx != Ptx::All,
             Self::NoPtx => options.ptx == Ptx::None,
@@ -88,6 +91,7 @@ impl Choice {
             Self::DeleteFiles => ("--delete-files", None),
             Self::Best => ("--best", None),
             Self::StripDebug => ("--strip-debug", None),
+            Self::Trim => ("--trim", None),
             Self::Wrap => ("--wrap-code-objects", None),
             Self::NewestPtx => ("--ptx", Some("newest")),
             Self::NoPtx => ("--ptx", Some("none")),
@@ -132,6 +136,7 @@ pub fn options(given: &ShrinkOptions, choices: &Choices) -> Result<ShrinkOptions
             Choice::DeleteFiles => options.delete_files = true,
             Choice::Best => options.level = Level::BEST,
             Choice::StripDebug => options.strip_debug = true,
+            Choice::Trim => options.trim = true,
             Choice::Wrap => options.wrap_code_objects = true,
             Choice::NewestPtx | Choice::NoPtx => options.ptx = value.parse::<Ptx>()?,
             Choice::Rocm6 | Choice::Rocm7 => options.rocm = Some(value.parse()?),

@@ -2,6 +2,7 @@
 
 use super::choice::{Choice, Choices};
 use crate::device::verdict::{Status, Verdict, describe_minimums, name_gpus};
+use std::collections::BTreeSet;
 
 /// How much harm some verdicts show. The fields are compared in order, and less is better.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,12 +39,14 @@ pub fn describe(choices: &Choices, verdicts: &[Verdict]) -> String {
                 Choice::DropSignature => Some("its signature"),
                 Choice::Best => Some("a slower shrink"),
                 Choice::StripDebug => Some("no source lines in a GPU debugger or profiler"),
-                Choice::Cuda13 => Some("untried on a GPU"),
+                Choice::Trim | Choice::Cuda13 => Some("untried on a GPU"),
                 Choice::Wrap => Some("no loader but hipModuleLoad"),
                 _ => None,
             }
             .map(String::from),
         );
     }
+    let mut seen = BTreeSet::new();
+    costs.retain(|cost| seen.insert(cost.clone()));
     if costs.is_empty() { "nothing".into() } else { costs.join("; ") }
 }

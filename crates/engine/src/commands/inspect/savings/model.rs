@@ -155,12 +155,16 @@ impl Model {
             description.find_debug_info(host, work)?;
         }
         description.find_pins(host);
+        if description.fault.is_none() {
+            description.find_trims(host, work)?;
+        }
 
         let mut settings = Vec::new();
         for choices in SAMPLED_CHOICES {
             let options = choice::options(&self.options, &Choices::from_iter(choices.iter().cloned()))?;
             // The files so far may have code only for GPUs that are dropped.
-            let selection = Selection::new(&options.keep, &options.drop, options.ptx, &self.survey.removable);
+            let removable = self.survey.removable_with(options.trim);
+            let selection = Selection::new(&options.keep, &options.drop, options.ptx, &removable);
             let (selection, is_member) = (selection.unwrap_or_default(), leaf.name != "");
             settings.push(Settings { options, selection, is_member, ..Settings::default() });
         }

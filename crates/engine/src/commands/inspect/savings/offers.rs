@@ -25,6 +25,7 @@ pub fn choices(model: &Model) -> Vec<Choice> {
     let applies = |choice: &Choice| match choice {
         Choice::Rocm6 | Choice::Rocm7 => has(Runtime::Rocm) || wraps,
         Choice::Cuda12 | Choice::Cuda13 | Choice::NewestPtx | Choice::NoPtx => has(Runtime::Cuda),
+        Choice::Trim => has(Runtime::Cuda) || model.descriptions().any(|file| file.clearable_bytes > 0),
         Choice::Sycl => has(Runtime::Sycl),
         Choice::Wrap => wraps,
         Choice::DropSignature => model.has_signed_code(),
