@@ -58,7 +58,7 @@ def require_same_code(old: Path, new: Path) -> None:
         start, size = re.findall(rf": (\w+) +(\w+) OBJECT .* {table}$", symbols, re.MULTILINE)[0]
         is_zeros = not any(image[data_of(image)][int(start, 16) :][: int(size, 0)])
         spellings = [hex(int(slot, 16))] + (["RZ", "URZ"] if int(slot, 16) == 0 else [])
-        if is_zeros and any(f"c[0x4][{offset}]" in code for offset in spellings):
+        if is_zeros and any(f"c[0x4][{offset}]" in code.replace("] [", "][") for offset in spellings):
             raise SystemExit(f"{new.name}: {table} is read, but is zeros")
 
 

@@ -2,7 +2,7 @@
 
 use crate::{Appended, Error, Expected, Move, Plan, Reference, Replacement, Result, Search};
 use object::BinaryFormat;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::ops::Range;
 
@@ -79,6 +79,9 @@ pub trait Binary: Debug + Send + Sync {
 
     /// The symbols that lie in a section. For a Windows image, these are its exports.
     fn symbols(&self, section: usize) -> Result<Vec<SymbolInfo<'_>>>;
+
+    /// The names of the symbols for which all the files of a process may end up with one definition. Windows has none.
+    fn shared_names(&self) -> Result<BTreeSet<&[u8]>>;
 
     /// For each relocation of an object file that leads into a section, the section that it applies to.
     fn referring_sections(&self, section: usize) -> Result<Vec<usize>>;

@@ -8,7 +8,7 @@ use crate::{
     SymbolInfo,
 };
 use object::BinaryFormat;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 impl Binary for Elf<'_> {
     fn format(&self) -> BinaryFormat {
@@ -109,6 +109,10 @@ impl Binary for Elf<'_> {
             }
         };
         Ok(self.symbols_in(section)?.into_iter().map(describe).collect())
+    }
+
+    fn shared_names(&self) -> Result<BTreeSet<&[u8]>> {
+        self.exported_names()
     }
 
     fn referring_sections(&self, section: usize) -> Result<Vec<usize>> {

@@ -10,7 +10,7 @@ use crate::{
 };
 use object::pe::*;
 use object::{BinaryFormat, LittleEndian as LE};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 impl Binary for Coff<'_> {
     fn format(&self) -> BinaryFormat {
@@ -115,6 +115,10 @@ impl Binary for Coff<'_> {
             is_exported: symbol.is_external,
         });
         Ok(symbols.collect())
+    }
+
+    fn shared_names(&self) -> Result<BTreeSet<&[u8]>> {
+        Ok(BTreeSet::new())
     }
 
     fn referring_sections(&self, section: usize) -> Result<Vec<usize>> {

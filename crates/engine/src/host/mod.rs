@@ -250,7 +250,10 @@ impl<'a> Host<'a> {
 
     /// Whether code in its data sections can be overwritten. A Windows file has a checksum, which would have to follow.
     pub fn can_clear_data(&self) -> bool {
-        self.is_linked() && self.data.starts_with(Elf::MAGIC)
+        // The host's code is searched once for each section. Real files have one or two.
+        const MAX_SECTIONS: usize = 16;
+        let mut sections = self.regions.iter().filter(|region| region.family == Family::AmongData);
+        self.is_linked() && self.data.starts_with(Elf::MAGIC) && sections.nth(MAX_SECTIONS).is_none()
     }
 
     /// Whether it has an Authenticode signature, which any change would break.
@@ -338,7 +341,8 @@ impl<'a> Host<'a> {
 
     /// The containers in its data sections that are of a kind which `--trim` can clear.
     pub fn clearable(&self) -> impl Iterator<Item = &Container<'a>> {
-        self.containers.iter().filter(|container| self.can_clear_data() && container.can_be_cleared())
+        let can_clear = self.can_clear_data();
+        self.containers.iter().filter(move |container| can_clear && container.can_be_cleared())
     }
 
     pub fn targets(&self) -> BTreeSet<Target> {

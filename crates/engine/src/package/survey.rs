@@ -131,7 +131,7 @@ impl Survey {
 
     fn selection(&self, options: &ShrinkOptions) -> Result<Selection> {
         let removable = self.removable_with(options.trim);
-        check_kept(&(&self.targets | &removable), &options.keep)?;
+        check_kept(&self.targets, &options.keep)?;
         let selection = Selection::new(&options.keep, &options.drop, options.ptx, &removable)?;
         if !selection.names_gpus() {
             if options.delete_files {

@@ -117,8 +117,16 @@ impl<'a> Gpus<'a> {
 
     /// Adds the warnings on doubtful names, and what `--delete-files` would save.
     pub fn add_findings(&self, settings: &Settings, findings: &mut Findings) {
-        let ShrinkOptions { keep, drop, .. } = self.options;
-        findings.notes.extend(doubtful_names(&lock(&self.survey).targets, keep, drop));
+        let ShrinkOptions { keep, drop, trim, .. } = self.options;
+        {
+            let survey = lock(&self.survey);
+            findings.notes.extend(doubtful_names(&survey.targets, keep, &[]));
+            findings.notes.extend(doubtful_names(
+                &(&survey.targets | &survey.removable_with(*trim)),
+                &[],
+                drop,
+            ));
+        }
         if settings.reports_loose_savings() && settings.selection.names_gpus() && findings.members.is_some() {
             // This is only advice, and the input may be past a limit on deleting.
             findings.loose_savings.deleting = self.deletions().ok().map(|all| all.bytes());

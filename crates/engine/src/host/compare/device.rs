@@ -56,12 +56,10 @@ fn check_ids(images: &[Listed], expected: &[Listed], container: &Container) -> R
         };
         fail!(Mismatch, "{place}: {} is missing; if it was pruned, pass {flags}", missing.id);
     }
-    fail!(
-        Mismatch,
-        "{place}: it has {} entries where {} are expected, or another order",
-        images.len(),
-        expected.len()
-    );
+    let (count, expected) = (images.len(), expected.len());
+    let advice =
+        if count > expected { "; pass only the flags that it was shrunk with" } else { ", or another order" };
+    fail!(Mismatch, "{place}: it has {count} entries where {expected} are expected{advice}");
 }
 
 /// `code` without the zeros that have taken `old` to a multiple of `padding`.
@@ -92,7 +90,7 @@ impl Comparison<'_> {
         let expected = list(old, |position, image| is_kept(image) && trims[position].removal.is_none());
         check_ids(&images, &expected, new)?;
         if is_cleared {
-            self.check_cleared(new, old)?;
+            self.check_cleared(new, old, trims)?;
         }
         // A shrink answers for what it has changed.
         if self.old_path.is_none() && self.same_bytes(new.stored(), old.stored()) {

@@ -3,17 +3,19 @@
 use super::Comparison;
 use crate::base::error::{Result, fail};
 use crate::device::container::Container;
-use crate::device::cuda::trim::cleared_cubin;
+use crate::device::cuda::trim::{Trim, cleared_cubin};
 use crate::host::Region;
 use crate::host::links::Placed;
 use kernpress_binary::Expected;
 
 impl Comparison<'_> {
     /// Checks what the `new` container has made of the room of the `old`. Its images are compared like any others.
-    pub(super) fn check_cleared(&self, new: &Container, old: &Container) -> Result<()> {
+    pub(super) fn check_cleared(&self, new: &Container, old: &Container, trims: &[Trim]) -> Result<()> {
         let is_cleared = match (new, old) {
             _ if new.stored().len() != old.stored().len() => false,
-            (Container::Fatbin(_), Container::Fatbin(_)) => true,
+            (Container::Fatbin(_), Container::Fatbin(old)) => {
+                new.stored() == old.with_only(|position| trims[position].removal.is_none())
+            }
             _ => {
                 let expected = cleared_cubin(self.blame_old(old.read(false, self.work))?.get(0));
                 expected.as_deref() == Some(new.read(false, self.work)?.get(0))

@@ -2,6 +2,7 @@
 //!
 //! Host code can ask a kernel for its architecture. CUB does so for one kernel that every source file defines, and tunes
 //! all of its launches by the answer. That answer must not change while other cubins with that kernel stay as they are.
+//! Those may be in other files, if this one exports the kernel or CUB's cache of the answer.
 
 use super::Trims;
 use super::images::{At, Images};
@@ -10,14 +11,17 @@ use crate::device::container::Container;
 use crate::device::cuda::first_driver;
 use crate::device::cuda::trim::{Likeness, Removal, likeness};
 use crate::device::pick;
-use crate::device::place::Family;
+use crate::host::Host;
 use kernpress_format::target::{Fit, Target};
+use memchr::memmem;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A fatbin with more images is left alone. Real ones have up to about twenty.
 const MAX_IMAGES: usize = 64;
 /// From this compute capability on, the driver may compile a cubin again for a later GPU of its family.
 const FIRST_RECOMPILED: u16 = 100;
+/// Parts of the names of CUB's kernel, and of the functions and the cache that hold its answer.
+const CUB_NAMES: [&[u8]; 2] = [b"EmptyKernel", b"PtxVersion"];
 
 struct Candidate {
     at: At,
@@ -29,6 +33,7 @@ struct Candidate {
 
 /// Marks the duplicates in these `fatbins`, whose cubins have been decoded.
 pub fn mark(images: &mut Images, fatbins: &[usize], trims: &mut Trims) -> Result<()> {
+    let shares_answer = shares_cub_answer(images.host)?;
     // The oldest and plainest target goes first, so a cubin that takes another's place is known to stay.
     let mut by_target = BTreeMap::<_, Vec<At>>::new();
     for &fatbin in fatbins.iter().filter(|&&fatbin| images.listed[fatbin].len() <= MAX_IMAGES) {
@@ -50,6 +55,7 @@ pub fn mark(images: &mut Images, fatbins: &[usize], trims: &mut Trims) -> Result
         for (candidate, likeness) in candidates.into_iter().zip(likenesses) {
             match likeness {
                 Likeness::SameArchitecture => removed.push(candidate),
+                Likeness::SameCode if shares_answer && images.contents(candidate.at).has_cub_probe => {}
                 // An object file is yet to meet the others that have its kernels.
                 Likeness::SameCode if images.host.is_linked() || images.host.is_bare() => {
                     by_new_answer
@@ -68,6 +74,12 @@ pub fn mark(images: &mut Images, fatbins: &[usize], trims: &mut Trims) -> Result
         }
     }
     Ok(())
+}
+
+fn shares_cub_answer(host: &Host) -> Result<bool> {
+    let Some(binary) = &host.binary else { return Ok(false) };
+    let is_cub = |name: &&[u8]| CUB_NAMES.iter().any(|part| memmem::find(name, part).is_some());
+    Ok(binary.shared_names()?.iter().any(is_cub))
 }
 
 /// The images of a container that are not known to be duplicates.
@@ -125,7 +137,8 @@ fn sharing_no_kernel(
     let mut going = BTreeSet::from_iter(candidates.iter().map(|candidate| candidate.at));
     let mut staying = BTreeSet::new();
     for (index, container) in images.host.containers.iter().enumerate() {
-        if matches!(container, Container::Fatbin(_)) && container.place().family != Family::RelocatableCuda {
+        let is_linked_in = trims[index].iter().any(|trim| trim.removal == Some(Removal::Relocatable));
+        if matches!(container, Container::Fatbin(_)) && !is_linked_in {
             let remaining = remaining(images, index, trims);
             staying.extend(gpus.iter().flat_map(|&&gpu| picked(&remaining, gpu)));
         }

@@ -11,9 +11,10 @@ use std::collections::BTreeSet;
 /// The indices of the containers.
 pub fn clearable(host: &Host) -> Result<Vec<usize>> {
     let mut all = Vec::new();
-    for region in
-        host.regions.iter().filter(|region| host.can_clear_data() && region.family == Family::AmongData)
-    {
+    if !host.can_clear_data() {
+        return Ok(all);
+    }
+    for region in host.regions.iter().filter(|region| region.family == Family::AmongData) {
         let entered = entered(host, region)?;
         let is_clearable =
             |index: &usize| host.containers[*index].can_be_cleared() && !entered.contains(index);

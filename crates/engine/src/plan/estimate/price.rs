@@ -5,7 +5,7 @@
 
 use super::measure::{Amount, Experiment, Measurement, Measurements, Recipe};
 use crate::base::error::Result;
-use crate::codec::{Compression, Level};
+use crate::codec::{Compression, Level, deflated_share};
 use crate::device::container::Container;
 use crate::device::decision::Fate;
 use crate::device::image::Packing;
@@ -138,6 +138,7 @@ impl Estimator {
         let mut totals = empty_totals(&description, &plans, outer.is_some());
         let mut units = BTreeMap::<Class, Vec<Unit>>::new();
         let is_before_pin = before_pins(host, &description);
+        let prices = prices_by_packing(host, packaged.shares);
         for (index, container) in host.containers.iter().enumerate() {
             let group = description.group_of[index];
             let images = container.images();
@@ -156,7 +157,9 @@ impl Estimator {
                 };
                 total.size += Amount {
                     installed,
-                    download: packaged.shares.get(&image.label()).map_or(installed, |own| own * unpadded),
+                    download: prices
+                        .get(&(image.label(), image.storage.packing))
+                        .map_or(installed, |own| own * unpadded),
                 };
                 total.unpadded += unpadded;
                 total.count += 1;
@@ -329,6 +332,32 @@ impl Total {
         }
         new
     }
+}
+
+/// Splits the price of each label among its packings. A linked file may have a GPU's cubins both plain and in LZ4, which
+/// a package compresses far less.
+fn prices_by_packing(host: &Host, prices: &BTreeMap<String, f64>) -> BTreeMap<(String, Packing), f64> {
+    let mut parts = BTreeMap::<&String, BTreeMap<Packing, Vec<&[u8]>>>::new();
+    for container in &host.containers {
+        for (image, holder) in container.images().into_iter().zip(container.holders()) {
+            if let Some((label, _)) = prices.get_key_value(&image.label()) {
+                let part = &holder[..holder.len().min(image.stored_share)];
+                parts.entry(label).or_default().entry(image.storage.packing).or_default().push(part);
+            }
+        }
+    }
+    let mut split = BTreeMap::new();
+    for (label, packings) in parts {
+        let len = |parts: &Vec<&[u8]>| parts.iter().map(|part| part.len() as f64).sum::<f64>();
+        let share = |parts: &Vec<&[u8]>| if packings.len() > 1 { deflated_share(parts) } else { 1.0 };
+        let shares = Vec::from_iter(packings.values().map(share));
+        let deflated: f64 = packings.values().zip(&shares).map(|(parts, share)| len(parts) * share).sum();
+        let scale = prices[label] * packings.values().map(len).sum::<f64>() / deflated.max(1.0);
+        split.extend(
+            packings.keys().zip(shares).map(|(&packing, share)| ((label.clone(), packing), share * scale)),
+        );
+    }
+    split
 }
 
 /// For each container, whether a pinned one follows it in its section.

@@ -73,7 +73,8 @@ fn verify_sees_a_stray_byte_in_or_after_what_was_cleared() {
     trim(&dir, "in", "--keep sm_90");
     assert_eq!(codecs(&dir.read("out")), [(90, 0)]);
     let end = find(&dir.read("in"), b"after it").unwrap();
-    for (at, cause) in [(end - 1, "where 1 are expected"), (end, "differs"), (end - 50_000, "sm_90 differs")]
+    for (at, cause) in
+        [(end - 1, "where 1 are expected"), (end, "differs"), (end - 50_000, "with zeros in place")]
     {
         dir.write("bad", patched(&dir.read("out"), at, b"!"));
         dir.fails("kernpress verify bad --against in --trim --keep sm_90", cause);
@@ -108,4 +109,27 @@ fn a_fatbin_stays_if_something_leads_into_its_middle() {
         trim(&dir, "in", "--keep sm_90");
         assert_eq!(dir.read("out") != dir.read("in"), is_cleared, "{more}");
     }
+}
+
+#[test]
+fn it_counts_for_drop_but_does_not_make_up_for_the_main_code() {
+    let dir = Dir::new();
+    dir.write("main", cubins(&[80, 90]));
+    dir.write("stray", cubins(&[75, 86]));
+    library(&dir, &["stray"], ".section .nv_fatbin,\"a\"\n.balign 8\n.incbin \"main\"");
+    dir.fails("kernpress shrink in -o out --trim --keep sm_75", "sm_75");
+    let printed = dir.run("kernpress shrink in -o out --trim --drop sm_86");
+    assert_lacks(&printed, "for which nothing here is built");
+    assert_eq!(codecs(&in_its_place(&dir, "stray")), [(75, 0)]);
+}
+
+#[test]
+fn a_file_with_too_many_such_sections_is_left() {
+    let dir = Dir::new();
+    dir.write("fatbin", cubins(&[80, 90]));
+    let section = |index| format!(".section part{index},\"a\"\n.balign 8\n.incbin \"fatbin\"\n");
+    library(&dir, &[], &String::from_iter((0..16).map(section)));
+    assert_ne!(trim(&dir, "in", "--keep sm_90")["trimmed"]["data_sections"], 0);
+    library(&dir, &[], &String::from_iter((0..17).map(section)));
+    dir.fails("kernpress shrink in -o out --trim --keep sm_90", "none of its GPU code can be pruned");
 }

@@ -85,6 +85,25 @@ fn one_stays_if_the_host_could_ask_a_kernel_that_it_shares() {
     );
     trim(&dir, "in", "");
     assert_eq!(cubins_in(&dir, "out"), "86 89");
+
+    // So does a relocatable cubin whose device link is left to the program.
+    build(&dir, "nvcc -dc -Xcompiler -fPIC $(code 86 89) 3.cu; c++ -shared 3.o 4.o -o in");
+    trim(&dir, "in", "");
+    assert_eq!(cubins_in(&dir, "-all out"), "86 89 86 89");
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn one_stays_if_other_libraries_share_what_cub_learns_from_it() {
+    let cub = "template <class> __global__ void EmptyKernel() {}
+               inline void *PtxVersion() { static void *cache = (void *)EmptyKernel<void>; return cache; }
+               void *ask() { return PtxVersion(); }";
+    let dir = library(&[(cub.into(), "86 89"), (same("a"), "86 89")]);
+    trim(&dir, "in", "");
+    assert_eq!(cubins_in(&dir, "out"), "86 89 86");
+    dir.run("echo '{ local: *; };' > hidden; c++ -shared ?.o -Wl,--version-script=hidden -o in");
+    trim(&dir, "in", "");
+    assert_eq!(cubins_in(&dir, "out"), "86 86");
 }
 
 #[test]

@@ -165,6 +165,23 @@ fn verify_refuses_zeros_in_a_table_that_is_read() {
 
 #[test]
 #[ignore = "needs the peers"]
+fn empty_tables_may_lie_past_the_end() {
+    let dir = Dir::new();
+    dir.write("k.cu", "__device__ int mrg32k3aM1[3] = {1, 2, 3};");
+    build(&dir, "nvcc -cubin -arch=sm_80 k.cu");
+    let mut cubin = dir.read("k.cubin");
+    // The section's header has its offset and size, and the symbol its value and size.
+    let pair = |first: usize, second: u64| [(first as u64).to_le_bytes(), second.to_le_bytes()].concat();
+    let offset = section_offset(&cubin, ".nv.global.init");
+    for (old, new) in [(pair(offset, 12), pair(1 << 30, 0)), (pair(0, 12), pair(0, 0))] {
+        cubin = patched(&cubin, find(&cubin, &old).unwrap(), &new);
+    }
+    dir.write("in", fatbin(&[entry_of(CUBIN, 80, 0, &cubin, 0)]));
+    assert_eq!(trim(&dir, "in", "")["trimmed"]["curand_tables"], 0);
+}
+
+#[test]
+#[ignore = "needs the peers"]
 fn a_damaged_cubin_is_trimmed_or_left() {
     let dir = Dir::new();
     build(&dir, &format!("nvcc -cubin -arch=sm_120 -DCALLS {SOURCE}"));

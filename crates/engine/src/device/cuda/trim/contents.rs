@@ -8,6 +8,8 @@ use xxhash_rust::xxh64::{Xxh64, xxh64};
 
 /// The flag in `st_other` of a function that the host can launch.
 const STO_CUDA_ENTRY: u8 = 0x10;
+/// The kernel that CUB asks for its architecture.
+const CUB_PROBE: &[u8] = b"EmptyKernel";
 
 #[derive(Debug, Clone, Default)]
 pub struct Contents {
@@ -16,6 +18,7 @@ pub struct Contents {
     /// The hashes of its kernels' names, and of those among them that no other object file can define too.
     pub kernels: Vec<u64>,
     pub own_kernels: Vec<u64>,
+    pub has_cub_probe: bool,
     pub table_bytes: usize,
 }
 
@@ -28,7 +31,9 @@ impl Contents {
             let names = elf.section(table.link).map_or(&[][..], |names| elf.content(names));
             for (_, symbol) in elf.records::<Symbol>(table) {
                 if symbol.other & STO_CUDA_ENTRY != 0 && symbol.shndx != SHN_UNDEF {
-                    let name = xxh64(string(names, symbol.name.into()), 0);
+                    let name = string(names, symbol.name.into());
+                    contents.has_cub_probe |= memmem::find(name, CUB_PROBE).is_some();
+                    let name = xxh64(name, 0);
                     contents.kernels.push(name);
                     contents.own_kernels.extend((symbol.binding() == STB_GLOBAL).then_some(name));
                 }

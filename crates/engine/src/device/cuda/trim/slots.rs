@@ -14,10 +14,11 @@ pub struct Function<'a> {
     pub gpu: u16,
     /// The positions of the instructions that the driver patches, and so are not known.
     pub patched: &'a BTreeSet<usize>,
+    /// The positions that symbols name, and that a call through a pointer may lead to.
+    pub starts: &'a BTreeSet<usize>,
 }
 
 /// How control reaches each instruction, other than from the one before it.
-#[derive(Default)]
 struct Jumps {
     /// By the position that they lead to.
     branches: BTreeMap<usize, Vec<usize>>,
@@ -57,7 +58,7 @@ impl Function<'_> {
 
     /// It is `None` if some jump may lead anywhere, as that of a `switch` does.
     fn jumps(&self) -> Option<Jumps> {
-        let mut jumps = Jumps::default();
+        let mut jumps = Jumps { branches: BTreeMap::new(), entries: self.starts.clone() };
         for position in 0..self.code.len() {
             let target = |distance: i64| {
                 let target =

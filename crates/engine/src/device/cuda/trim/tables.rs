@@ -66,7 +66,8 @@ pub fn without_tables(cubin: &[u8]) -> Option<Vec<u8>> {
 pub fn unread_tables(cubin: &[u8]) -> Vec<Range<usize>> {
     let tables = Elf::parse(cubin).ok().and_then(|elf| unread(&elf)).unwrap_or_default();
     let tables = tables.into_iter().map(|table| table.start as usize..table.end as usize);
-    tables.filter(|table| cubin[table.clone()].iter().any(|&byte| byte != 0)).collect()
+    // An empty section may claim any offset.
+    tables.filter(|table| !table.is_empty() && cubin[table.clone()].iter().any(|&byte| byte != 0)).collect()
 }
 
 fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
@@ -78,7 +79,8 @@ fn unread(elf: &Elf) -> Option<Vec<Range<u64>>> {
     if elf.header.machine != EM_CUDA || elf.header.kind != ET_EXEC || !KNOWN_GPUS.contains(&gpu) {
         return None;
     }
-    let mut tables = tables(elf)?;
+    let symbol_table = &elf.sections[elf.find(".symtab").ok()??];
+    let mut tables = tables(elf, symbol_table)?;
     if tables.is_empty() {
         return None;
     }
@@ -103,9 +105,15 @@ fn unread(elf: &Elf) -> Option<Vec<Range<u64>>> {
             }
         }
     }
+    let mut starts = BTreeMap::<usize, BTreeSet<usize>>::new();
+    for (_, symbol) in elf.records::<Symbol>(symbol_table) {
+        starts.entry(symbol.shndx.into()).or_default().insert(symbol.value as usize / instruction::LEN);
+    }
     for (index, section) in elf.sections.iter().enumerate().filter(|(_, section)| section.is_code()) {
         let (code, []) = elf.content(section).as_chunks() else { return None };
-        let function = Function { code, gpu, patched: &patched.remove(&index).unwrap_or_default() };
+        let [patched, starts] =
+            &[&mut patched, &mut starts].map(|own| own.remove(&index).unwrap_or_default());
+        let function = Function { code, gpu, patched, starts };
         for reached in function.slots_read()?.into_iter().filter_map(|slot| slots.get(&slot.into())) {
             tables.retain(|table| !reached.contains(&table.start));
         }
@@ -114,10 +122,9 @@ fn unread(elf: &Elf) -> Option<Vec<Range<u64>>> {
 }
 
 /// Where each table lies. It is `None` unless each has its bytes to itself.
-fn tables(elf: &Elf) -> Option<Vec<Range<u64>>> {
+fn tables(elf: &Elf, symbols: &Section) -> Option<Vec<Range<u64>>> {
     let index = elf.find(DATA_SECTION).ok()??;
     let data = elf.sections[index].file_range();
-    let symbols = &elf.sections[elf.find(".symtab").ok()??];
     let names = elf.content(elf.section(symbols.link).ok()?);
     let (mut tables, mut others) = (Vec::new(), Vec::new());
     for (_, symbol) in elf.records::<Symbol>(symbols).filter(|(_, own)| usize::from(own.shndx) == index) {
