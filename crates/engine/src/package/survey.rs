@@ -131,7 +131,8 @@ impl Survey {
 
     fn selection(&self, options: &ShrinkOptions) -> Result<Selection> {
         let removable = self.removable_with(options.trim);
-        check_kept(&self.targets, &options.keep)?;
+        // A stray cubin in a data section does not make a library run on its GPU, unless there is no other code.
+        check_kept(if self.targets.is_empty() { &removable } else { &self.targets }, &options.keep)?;
         let selection = Selection::new(&options.keep, &options.drop, options.ptx, &removable)?;
         if !selection.names_gpus() {
             if options.delete_files {

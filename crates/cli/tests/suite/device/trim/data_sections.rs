@@ -112,15 +112,19 @@ fn a_fatbin_stays_if_something_leads_into_its_middle() {
 }
 
 #[test]
+#[ignore = "needs the peers"]
 fn it_counts_for_drop_but_does_not_make_up_for_the_main_code() {
     let dir = Dir::new();
     dir.write("main", cubins(&[80, 90]));
-    dir.write("stray", cubins(&[75, 86]));
-    library(&dir, &["stray"], ".section .nv_fatbin,\"a\"\n.balign 8\n.incbin \"main\"");
-    dir.fails("kernpress shrink in -o out --trim --keep sm_75", "sm_75");
+    dir.write("k.cu", "__global__ void k() {}");
+    build(&dir, "for gpu in 75 86; do nvcc -cubin -arch=sm_$gpu k.cu -o bare$gpu; done");
+    library(&dir, &["bare75", "bare86"], "");
+    dir.fails("kernpress shrink in -o out --trim --keep sm_90", "nothing here runs on sm_90");
+    library(&dir, &["bare75", "bare86"], ".section .nv_fatbin,\"a\"\n.balign 8\n.incbin \"main\"");
+    dir.fails("kernpress shrink in -o out --trim --keep sm_75", "nothing here runs on sm_75");
     let printed = dir.run("kernpress shrink in -o out --trim --drop sm_86");
     assert_lacks(&printed, "for which nothing here is built");
-    assert_eq!(codecs(&in_its_place(&dir, "stray")), [(75, 0)]);
+    assert_has(&printed, "other GPUs' code in data sections (now zeros)");
 }
 
 #[test]
