@@ -8,6 +8,7 @@ from collections.abc import Callable
 import build_script
 import bundler
 import cuda
+import deploy
 import images
 import isa
 import loose
@@ -29,6 +30,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "streams": streams.beside_peers,
     "wheels": wheels.shrink_all,
     "trim": trim.trim_all,
+    "deploy": deploy.for_one_gpu,
     "images": images.large_image,
     "loose": loose.rocblas,
     "savings": savings.forecasts,

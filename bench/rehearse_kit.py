@@ -47,7 +47,7 @@ CASES = [
         [
             *(
                 f"cupy +{variant} +passed"
-                for variant in ("default", "keep", "trim", r"keep\+trim", "12.0", "12.4")
+                for variant in ("default", "keep", "trim", r"keep\+trim", "for", "12.0", "12.4")
             ),
             "cupy +13.4 +not applicable",
             "torch +default +not run: not installed",

@@ -33,7 +33,7 @@ CASES = [
         [
             r"--cuda 13.4: .*not judged",
             "libnvcomp.so.6 with --cuda 12.4 --keep sm_90: right",
-            "Answer 1.*: yes, in all 11 shrunk copies that ran\n",
+            "Answer 1.*: yes, in all 13 shrunk copies that ran\n",
             "Answer 2.*: the same as .* gives 209 and 209, and the other kernels still run",
             "every byte is right",
             "Answer 3.*: not answered: nothing failed, but the Vulkan driver runs on the CPU",

@@ -21,7 +21,7 @@ from variant import Outcome, Verdict, note
 
 FRAMEWORKS = list(installation.FOLDERS)
 FLOORS = ["12.0", "12.4", "13.4"]
-VARIANTS = ["default", "keep", "trim", "keep+trim", *FLOORS]
+VARIANTS = ["default", "keep", "trim", "keep+trim", "for", *FLOORS]
 REHEARSAL_TARGET = "sm_90"
 
 
@@ -63,6 +63,8 @@ def flags_of(name: str, gpu: Gpu | None) -> list[str]:
         return ["--trim"]
     if name == "keep+trim":
         return [*flags_of("keep", gpu), "--trim"]
+    if name == "for":
+        return ["--for", "native" if gpu else REHEARSAL_TARGET, "--trim", "--strip"]
     return ["--cuda", name]
 
 

@@ -18,7 +18,7 @@ from variant import Verdict
 
 NVCOMP_MEGABYTES = 20
 # The variants that change the most come first, as the time may run out.
-FRAMEWORK_VARIANTS = "keep+trim", "trim", "keep", "default", "13.4"
+FRAMEWORK_VARIANTS = "for", "keep+trim", "trim", "keep", "default", "13.4"
 # The level changes how long a shrink takes, and not what the driver has to read.
 FAST_LEVEL = "1"
 # A kernel of tests/cuda/kernels.cu.

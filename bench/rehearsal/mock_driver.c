@@ -142,6 +142,16 @@ int cuDriverGetVersion(int *version) {
   return SUCCESS;
 }
 
+int cuDeviceGetCount(int *count) {
+  *count = 1;
+  return SUCCESS;
+}
+
+int cuDeviceGet(int *device, int ordinal) {
+  *device = ordinal;
+  return SUCCESS;
+}
+
 int cuDeviceGetName(char *name, int size) {
   snprintf(name, size, "Mock GPU");
   return SUCCESS;

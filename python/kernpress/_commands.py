@@ -34,7 +34,8 @@ def _run(command: str, paths: Iterable[StrPath], options: Mapping[str, Option]) 
 
 
 def _flags(keyword: str, value: Option) -> list[str]:
-    flag = f"-{keyword}" if len(keyword) == 1 else f"--{keyword.replace('_', '-')}"
+    # Python has a keyword `for`, so that flag is `for_`.
+    flag = f"-{keyword}" if len(keyword) == 1 else f"--{keyword.rstrip('_').replace('_', '-')}"
     if value is None or value is False:
         return []
     if value is True:

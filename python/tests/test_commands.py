@@ -47,6 +47,8 @@ class Commands(unittest.TestCase):
         kernpress.shrink("libsample.so", in_place=True, rocm="6.2", **options)
         kernpress.pack("libsample.so", "a.kpa", level=1)
         self.assertEqual({entry.gpu for entry in kernpress.Archive("a.kpa").entries()}, {"gfx942", "gfx1100"})
+        report = kernpress.shrink("libsample.so", dry_run=True, for_="MI300X")
+        self.assertEqual([own["gpu"] for own in report["verdicts"] if own["status"] == "lost"], ["gfx1100"])
         with self.assertRaisesRegex(TypeError, "rocm=6.1: expected a str"):
             kernpress.shrink("libsample.so", dry_run=True, rocm=6.10)
 

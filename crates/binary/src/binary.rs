@@ -92,6 +92,13 @@ pub trait Binary: Debug + Send + Sync {
     /// Plans a linked file that has other content in one section. A signature is dropped.
     fn plan(&self, replacement: Replacement) -> Result<Plan>;
 
+    /// Plans a linked ELF file without its symbols and debug sections. It is `None` for any other file, and if nothing
+    /// would be gained.
+    fn plan_strip(&self) -> Result<Option<Plan>>;
+
+    /// The name of a section of the `original` that stripping keeps, and that this file lacks or has with other bytes.
+    fn lost_section(&self, original: &[u8]) -> Result<Option<String>>;
+
     /// The object file with `content` in one section, whose containers have made the ordered `moves`.
     fn replace_in_object(&self, section: usize, content: &[u8], moves: &[Move]) -> Result<Vec<u8>>;
 

@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod environment;
 mod flags;
 mod folders;
 mod page;
@@ -33,6 +34,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    environment::show_all_gpus();
     let cli = Cli::parse();
     let console = Console::new(cli.json, cli.jobs);
     let Err(error) = cli.command.run(&console, Cli::command) else { return console.exit_code() };

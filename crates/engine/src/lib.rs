@@ -52,7 +52,9 @@ pub use commands::embed::{EmbedFormat, EmbedOptions, embed};
 pub use commands::expand::{ExpandOptions, expand};
 pub use commands::extract::{ExtractOptions, Extracted, Extraction, extract};
 pub use commands::hip_object::{HipObjectOptions, HipObjectReport, hip_object};
-pub use commands::inspect::{InspectOptions, Inspection, Kernel, Repeat, Row, RowKind, Saving, inspect};
+pub use commands::inspect::{
+    FileGroup, HiddenFiles, InspectOptions, Inspection, Kernel, Repeat, Row, RowKind, Saving, inspect,
+};
 pub use commands::list::{ListOptions, Listed, Listing, list};
 pub use commands::lookup::{code_object, code_objects};
 pub use commands::pack::{PackReport, build_archive, pack};

@@ -1,6 +1,5 @@
 //! An ELF file as a [`Binary`].
 
-use crate::binary::is_debug_section;
 use crate::elf::Elf;
 use crate::elf::raw::*;
 use crate::{
@@ -50,19 +49,7 @@ impl Binary for Elf<'_> {
     }
 
     fn strippable(&self) -> Vec<&[u8]> {
-        let mut found = Vec::from_iter(self.sections.iter().filter(|s| is_debug_section(&self.name(s))));
-        // The linker still needs the symbols of an object file.
-        if self.is_linked()
-            && let Some(symbols) = self.sections_of_kind(SHT_SYMTAB).next()
-        {
-            found.push(symbols);
-            found.extend(self.section(symbols.link).ok());
-        }
-        found
-            .into_iter()
-            .filter(|section| !section.is_loaded())
-            .map(|section| self.content(section))
-            .collect()
+        self.strippable_sections().into_iter().map(|index| self.content(&self.sections[index])).collect()
     }
 
     fn section_info(&self, section: usize) -> SectionInfo {
@@ -125,6 +112,14 @@ impl Binary for Elf<'_> {
 
     fn plan(&self, replacement: Replacement) -> Result<Plan> {
         Elf::plan(self, replacement)
+    }
+
+    fn plan_strip(&self) -> Result<Option<Plan>> {
+        Elf::plan_strip(self)
+    }
+
+    fn lost_section(&self, original: &[u8]) -> Result<Option<String>> {
+        Ok(Elf::lost_section(self, &Elf::parse(original)?))
     }
 
     fn replace_in_object(&self, section: usize, content: &[u8], moves: &[Move]) -> Result<Vec<u8>> {

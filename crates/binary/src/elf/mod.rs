@@ -41,6 +41,8 @@ mod references;
 mod rewrite;
 #[cfg(feature = "rewrite")]
 mod sections;
+#[cfg(feature = "rewrite")]
+mod strip;
 
 pub use file::{Elf, string};
 #[cfg(feature = "rewrite")]

@@ -134,6 +134,14 @@ impl Binary for Coff<'_> {
         super::plan::for_image(self, replacement)
     }
 
+    fn plan_strip(&self) -> Result<Option<Plan>> {
+        Ok(None)
+    }
+
+    fn lost_section(&self, _original: &[u8]) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     fn replace_in_object(&self, section: usize, content: &[u8], moves: &[Move]) -> Result<Vec<u8>> {
         Ok(super::plan::for_object(self, section, content, moves)?.apply(self.data, content))
     }

@@ -8,7 +8,7 @@ use kernpress_engine::{self as engine, Glob, Ptx, Verified, VerifyOptions};
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, clap::Args)]
-#[command(group(clap::ArgGroup::new("gpus").args(["keep", "drop"]).multiple(true)))]
+#[command(group(clap::ArgGroup::new("gpus").args(["for_gpus", "keep", "drop"]).multiple(true)))]
 pub struct Verify {
     /// The files, packages or folders to check; - is stdin
     #[arg(required = true, value_name = "FILE")]
@@ -16,6 +16,9 @@ pub struct Verify {
     /// Also check that a single input holds the same code objects, in the same host, as this file
     #[arg(long, value_name = "ORIGINAL")]
     against: Option<PathBuf>,
+    /// Expect only the code and the files that `shrink --for` leaves for these GPUs
+    #[arg(long = "for", value_name = "GPUS", value_parser = gpus, requires = "against", conflicts_with_all = ["keep", "drop", "ptx"])]
+    for_gpus: Vec<Gpus>,
     /// Expect only the code that `shrink --keep` leaves for these GPUs
     #[arg(long, value_name = "GPUS", value_parser = gpus, requires = "against")]
     keep: Vec<Gpus>,
@@ -31,6 +34,9 @@ pub struct Verify {
     /// Expect the debug information to be gone
     #[arg(long, requires = "against")]
     strip_debug: bool,
+    /// Expect the host's symbols and debug sections to be gone too
+    #[arg(long, requires = "against")]
+    strip: bool,
     /// Expect what `shrink --trim` removes to be gone, and check each removal
     #[arg(long, requires = "against")]
     trim: bool,
@@ -46,11 +52,13 @@ impl Verify {
         }
         pipes::check_inputs(self.files.iter().chain(&self.against))?;
         let mut options = VerifyOptions::default();
+        options.for_gpus = flatten(&self.for_gpus);
         options.keep = flatten(&self.keep);
         options.drop = flatten(&self.drop);
         options.ptx = self.ptx.unwrap_or_default();
         options.exclude = self.exclude.clone();
         options.strip_debug = self.strip_debug;
+        options.strip = self.strip;
         options.trim = self.trim;
         options.delete_files = self.delete_files;
         options.work = console.work.clone();

@@ -2,6 +2,7 @@
 
 mod archives;
 mod bundler;
+mod deploy;
 mod device;
 mod hosts;
 mod packages;

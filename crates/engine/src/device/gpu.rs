@@ -1,6 +1,7 @@
 //! GPU names as users type them.
 
 use crate::base::error::{Error, ErrorKind, Result, fail};
+use crate::device::{machine, products};
 use kernpress_format::target::Target;
 use std::collections::BTreeSet;
 use std::fmt;
@@ -18,7 +19,12 @@ const GENERATIONS: [(&str, &[&str]); 8] = [
     ("blackwell", &["10.0", "10.3", "12.0", "12.1"]),
 ];
 
-/// A GPU, such as `gfx1100`, `gfx90a:xnack-`, `sm_86`, `8.6` or `86-real`. Letter case does not matter.
+/// It stands for every GPU of this machine.
+const NATIVE: &str = "native";
+/// No product's name is longer.
+const MOST_WORDS: usize = 8;
+
+/// A GPU, such as `gfx1100`, `gfx90a:xnack-`, `sm_86`, `8.6`, `86-real` or `RTX 4090`. Letter case does not matter.
 #[derive(Debug, Clone, Eq)]
 pub struct Gpu(pub(crate) Target, Spelling);
 
@@ -31,6 +37,8 @@ enum Spelling {
     Ptx,
     /// `8.6+PTX`, or CMake's bare `86`.
     Both,
+    /// It was found by `native`, and stands for cubins.
+    Found,
 }
 
 impl Spelling {
@@ -70,24 +78,50 @@ impl Maker {
 impl Gpu {
     /// Parses one or more names that are separated by commas, semicolons or white space. That takes in
     /// CMake's and PyTorch's lists, such as `80-real;90-virtual` and `Ampere 9.0+PTX`.
+    ///
+    /// A product's name may have several words. `native` stands for every GPU of this machine, of which NVIDIA's driver
+    /// lists only those in `CUDA_VISIBLE_DEVICES`, if that is set.
     pub fn parse_list(text: &str) -> Result<Vec<Self>> {
-        let names = text.split(|c: char| c == ',' || c == ';' || c.is_whitespace());
         let mut gpus = Vec::new();
-        for name in names.filter(|name| !name.is_empty()) {
-            let (stem, ending) = name.split_at(name.find('+').unwrap_or(name.len()));
-            match GENERATIONS.iter().find(|(generation, _)| generation.eq_ignore_ascii_case(stem)) {
-                Some((_, models)) => {
-                    for model in *models {
-                        gpus.push(format!("{model}{ending}").parse()?);
-                    }
-                }
-                None => gpus.push(name.parse()?),
+        for part in text.split([',', ';']) {
+            let mut words = &Vec::from_iter(part.split_whitespace())[..];
+            while !words.is_empty() {
+                let (own, count) = Self::parse_first(words)?;
+                gpus.extend(own);
+                words = &words[count..];
             }
         }
         if gpus.is_empty() {
             return Err(Error::new(ErrorKind::Request, "the list of GPUs is empty"));
         }
         Ok(gpus)
+    }
+
+    /// The GPUs of the longest name that the `words` begin with, and how many words that has.
+    fn parse_first(words: &[&str]) -> Result<(Vec<Self>, usize)> {
+        let words = &words[..words.len().min(MOST_WORDS)];
+        if words[0].eq_ignore_ascii_case(NATIVE) {
+            return Ok((machine::gpus()?.into_iter().map(|gpu| Self(gpu, Spelling::Found)).collect(), 1));
+        }
+        for count in (1..=words.len()).rev() {
+            if let Some(gpu) = Self::of_product(&words[..count].join(" ")) {
+                return Ok((vec![gpu], count));
+            }
+        }
+        let (stem, ending) = words[0].split_at(words[0].find('+').unwrap_or(words[0].len()));
+        if let Some((_, models)) = GENERATIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(stem)) {
+            let gpus = models.iter().map(|model| format!("{model}{ending}").parse());
+            return Ok((gpus.collect::<Result<_>>()?, 1));
+        }
+        // An unknown name goes on up to the next that is known.
+        let is_known = |word: &&str| word.parse::<Self>().is_ok();
+        let count =
+            if is_known(&words[0]) { 1 } else { words.iter().position(is_known).unwrap_or(words.len()) };
+        Ok((vec![words[..count].join(" ").parse()?], count))
+    }
+
+    fn of_product(name: &str) -> Option<Self> {
+        Some(Self(Target::from_name(products::find(name)?)?, Spelling::Cubins))
     }
 
     /// Whether code for `target` is what a compiler builds for this name.
@@ -98,7 +132,7 @@ impl Gpu {
             return own.processor == target.processor && has_features;
         }
         let is_its_code = match spelling {
-            Spelling::Cubins => !target.is_ptx(),
+            Spelling::Cubins | Spelling::Found => !target.is_ptx(),
             Spelling::Ptx => target.is_ptx(),
             Spelling::Both => true,
         };
@@ -110,7 +144,7 @@ impl Gpu {
     pub(crate) fn code_name(&self) -> String {
         match self.1 {
             Spelling::Ptx => self.to_string().replace("sm_", "compute_"),
-            Spelling::Cubins | Spelling::Both => self.to_string(),
+            Spelling::Cubins | Spelling::Both | Spelling::Found => self.to_string(),
         }
     }
 
@@ -122,13 +156,17 @@ impl Gpu {
 impl FromStr for Gpu {
     type Err = Error;
     fn from_str(name: &str) -> Result<Self> {
-        let refuse = || {
-            Error::new(
-                ErrorKind::Request,
-                format_args!("{name:?} is not a GPU name such as gfx1100, gfx90a:xnack-, sm_86 or 8.6"),
-            )
+        let gpu = Target::from_name(name).map(|target| Self(target, Spelling::of(name)));
+        if let Some(gpu) = gpu.or_else(|| Self::of_product(name)) {
+            return Ok(gpu);
+        }
+        let closest =
+            Vec::from_iter(products::closest(name).iter().map(|(own, gpu)| format!("{own} ({gpu})")));
+        let advice = match &closest[..] {
+            [] => ", nor a product such as L4 or MI300X".into(),
+            _ => format!("; the closest products are {}", closest.join(", ")),
         };
-        Target::from_name(name).map(|target| Self(target, Spelling::of(name))).ok_or_else(refuse)
+        fail!(Request, "{name:?} is not a GPU name such as gfx1100, gfx90a:xnack-, sm_86 or 8.6{advice}")
     }
 }
 
@@ -155,5 +193,8 @@ pub fn check_kept(targets: &BTreeSet<Target>, keep: &[Gpu]) -> Result<()> {
     if targets.is_empty() {
         return Ok(());
     }
-    keep.iter().try_for_each(|gpu| check_has_code(targets, gpu))
+    // A machine may have an integrated GPU of another maker beside the one that the input is for.
+    let is_found = |gpu: &&Gpu| gpu.1 == Spelling::Found;
+    let runs_here = keep.iter().filter(is_found).any(|gpu| targets.iter().any(|target| gpu.runs(target)));
+    keep.iter().filter(|gpu| !(runs_here && is_found(gpu))).try_for_each(|gpu| check_has_code(targets, gpu))
 }

@@ -12,6 +12,7 @@ pub mod gpu;
 pub mod hip;
 pub mod image;
 pub mod kernel;
+mod machine;
 pub mod offload_binary;
 mod packed_cubin;
 pub mod pick;

@@ -41,8 +41,10 @@ pub struct Selection {
     pub ptx: Ptx,
     /// The GPUs that must not lose code to `drop`: those in `keep`, or else the others that the input names.
     spared: Vec<Target>,
-    /// The input's targets that `drop` names.
+    /// The input's targets that `drop` names. In an exact selection, these are all of AMD's.
     dropped: Vec<Target>,
+    /// Whether no code stays but what the runtime picks for the GPUs in `keep`, whoever its maker is.
+    is_exact: bool,
 }
 
 impl Selection {
@@ -62,6 +64,22 @@ impl Selection {
             fail!(Request, "--drop names every GPU that it has code for");
         }
         Ok(selection)
+    }
+
+    /// What `--for` keeps. `targets` are as in `new`, and matter only for the files that can be deleted.
+    pub fn exact(gpus: &[Gpu], targets: &BTreeSet<Target>) -> Self {
+        Self {
+            keep: gpus.into(),
+            ptx: Ptx::None,
+            spared: gpus.iter().map(|gpu| gpu.0.clone()).collect(),
+            dropped: targets.iter().filter(|target| !target.is_nvidia()).cloned().collect(),
+            is_exact: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.is_exact
     }
 
     pub fn with_all_ptx(&self) -> Self {
@@ -129,6 +147,7 @@ impl Selection {
             return !kept.any(|gpu| named.covers(&gpu.0));
         }
         let is_dropped = match named {
+            _ if self.is_exact => self.dropped.iter().any(|target| named.covers(target)),
             Named::One(target) => self.drops(target),
             Named::Family(_) => self.dropped.iter().any(|target| named.covers(target)),
         };
@@ -140,7 +159,7 @@ impl Selection {
         let mut kept = BTreeSet::from_iter(targets);
         kept.retain(|target| {
             let mut gpus = self.kept_gpus(target).peekable();
-            gpus.peek().is_none() || gpus.any(|gpu| gpu.runs(target))
+            (gpus.peek().is_none() && !self.is_exact) || gpus.any(|gpu| gpu.runs(target))
         });
         if !self.drop.is_empty() {
             self.remove_dropped(&mut kept);
@@ -153,6 +172,9 @@ impl Selection {
         let targets = Vec::from_iter(targets);
         let picked = self.picked_by_kept_gpus(&targets);
         let mut kept = self.by_gpu(targets);
+        if self.is_exact {
+            kept.retain(Target::is_ptx);
+        }
         match self.ptx {
             Ptx::All => {}
             Ptx::Newest => {
@@ -183,6 +205,14 @@ impl Selection {
             }
         }
     }
+}
+
+/// Refuses the flags that would choose code beside `--for`.
+pub fn check_alone(keep: &[Gpu], drop: &[Gpu], ptx: Ptx) -> Result<()> {
+    if !keep.is_empty() || !drop.is_empty() || ptx != Ptx::All {
+        fail!(Request, "--for decides which code stays, so it does not go with --keep, --drop or --ptx");
+    }
+    Ok(())
 }
 
 /// PTX with a suffix runs on no later GPU, so any plain PTX goes before it.

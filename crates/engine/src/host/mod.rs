@@ -9,6 +9,7 @@ pub mod members;
 pub mod parts;
 pub mod pins;
 pub mod skipped;
+pub mod small_gain;
 pub mod trims;
 pub mod triple;
 
@@ -25,7 +26,7 @@ use crate::host::pins::Pin;
 use crate::host::skipped::Skipped;
 use kernpress_binary::elf::Elf;
 use kernpress_binary::pe::{self, Coff};
-use kernpress_binary::{Appended, Binary, ar};
+use kernpress_binary::{Appended, Binary, Plan, ar};
 use kernpress_format::target::Target;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -254,6 +255,16 @@ impl<'a> Host<'a> {
         const MAX_SECTIONS: usize = 16;
         let mut sections = self.regions.iter().filter(|region| region.family == Family::AmongData);
         self.is_linked() && self.data.starts_with(Elf::MAGIC) && sections.nth(MAX_SECTIONS).is_none()
+    }
+
+    /// How to write it without the host's symbols and debug sections, if it is a linked ELF file that has any.
+    pub fn plan_strip(&self) -> Result<Option<Plan>> {
+        Ok(self.binary.as_ref().map(|binary| binary.plan_strip()).transpose()?.flatten())
+    }
+
+    /// What that would save. It is nothing if the file cannot be stripped.
+    pub fn strip_saving(&self) -> u64 {
+        self.plan_strip().ok().flatten().map_or(0, |plan| self.data.len() as u64 - plan.len)
     }
 
     /// Whether it has an Authenticode signature, which any change would break.

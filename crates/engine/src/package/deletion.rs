@@ -1,5 +1,6 @@
 //! What `--delete-files` takes from each package of an input. The layers of an image are judged together.
 
+use super::bitcode;
 use super::listing::{Listing, Role};
 use super::merged::{self, Merged, Origin, Stack};
 use super::open::Address;
@@ -77,8 +78,11 @@ impl Deletions {
         deletion.fates.insert(index, fate);
         deletion.kernels.extend(targets.map(|_| index));
         if fate == Fate::Removed && entry.role == Role::File {
-            let changes =
-                Change::of_deleted_file(&targets.map_or_else(|| table_targets(&entry.name), Vec::from));
+            let named = || match bitcode::nvidia_target(&entry.name) {
+                Some(target) if bitcode::is_named_for_gpus(&entry.name) => vec![target],
+                _ => table_targets(&entry.name),
+            };
+            let changes = Change::of_deleted_file(&targets.map_or_else(named, Vec::from));
             deletion.files.insert(index, DeletedFile { len: entry.len, changes: Arc::new(changes) });
         }
     }
@@ -114,7 +118,10 @@ impl Judge<'_> {
         let targets_of = |index| self.survey.targets_of(&address(index));
         let is_excluded =
             |index| !self.exclude.is_empty() && Glob::any_matches(self.exclude, &address(index).path);
-        Rule { listing, selection: self.selection, targets_of: &targets_of, is_excluded: &is_excluded, held }
+        let Self { survey, selection, .. } = *self;
+        let other_bitcode =
+            &bitcode::needless(listing, selection, |index| survey.bitcode.contains(&address(index)));
+        Rule { listing, selection, targets_of: &targets_of, other_bitcode, is_excluded: &is_excluded, held }
             .apply()
     }
 

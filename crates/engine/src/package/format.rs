@@ -205,6 +205,8 @@ pub struct Destination<'a> {
     pub path: &'a Path,
     pub dry_run: bool,
     pub level: Level,
+    /// What an image is to say of the shrink, if anything.
+    pub recorded_flags: Option<&'a str>,
     pub work: &'a Work,
 }
 

@@ -130,8 +130,13 @@ fn compare(old: Raw, new: &Value, splices: &mut Vec<Splice>) {
     let is_same =
         |old: Raw, new: &Value| serde_json::from_str::<Value>(old.text).is_ok_and(|old| old == *new);
     match (new, old.items(), old.fields()) {
-        (Value::Array(new), Some(items), _) if items.len() == new.len() => {
-            return items.into_iter().zip(new).for_each(|(old, new)| compare(old, new, splices));
+        (Value::Array(new), Some(items), _) if items.len() <= new.len() => {
+            items.iter().zip(new).for_each(|(&old, new)| compare(old, new, splices));
+            return splices.push(appending(
+                old,
+                items.last(),
+                new[items.len()..].iter().map(Value::to_string),
+            ));
         }
         (Value::Array(new), Some(items), _) => {
             let mut left = new.iter().peekable();
@@ -152,11 +157,39 @@ fn compare(old: Raw, new: &Value, splices: &mut Vec<Splice>) {
                 };
                 return splices.extend(splice::removals(&Vec::from_iter(fields.iter().map(item))));
             }
+            if values.keys().all(|key| new.contains_key(key)) {
+                values.iter().for_each(|(key, &old)| compare(old, &new[key], splices));
+                let added = new.iter().filter(|(key, _)| !values.contains_key(*key));
+                let added = added.map(|(key, value)| format!("{}:{value}", Value::from(key.as_str())));
+                return splices.push(appending(old, fields.last().map(|(_, value)| value), added));
+            }
         }
         _ if is_same(old, new) => return,
         _ => {}
     }
     splices.push(Splice { range: old.range(), text: new.to_string() });
+}
+
+/// Puts more `parts` after the `last` one of a list or an object.
+fn appending(whole: Raw, last: Option<&Raw>, parts: impl Iterator<Item = String>) -> Splice {
+    let at = last.map_or(whole.range().start + 1, |last| last.range().end);
+    let after_last = last.map(|_| String::new());
+    Splice { range: at..at, text: Vec::from_iter(after_last.into_iter().chain(parts)).join(",") }
+}
+
+#[test]
+fn new_items_and_fields_come_last() {
+    let old = "{ \"z\": 1.10, \"list\": [ 1.0 ], \"none\": [], \"object\": { } }";
+    let mut new = parse(old.as_bytes()).unwrap();
+    for list in ["list", "none"] {
+        new[list].as_array_mut().unwrap().extend([2.into(), 3.into()]);
+    }
+    new["object"]["\""] = 4.into();
+    new["a"] = 5.into();
+    assert_eq!(
+        String::from_utf8(rewritten(old.as_bytes(), &new)).unwrap(),
+        r#"{ "z": 1.10, "list": [ 1.0,2,3 ], "none": [2,3], "object": {"\"":4 },"a":5 }"#
+    );
 }
 
 #[test]

@@ -4,12 +4,14 @@
 //! use the one `walk`, or the `scan` on top of it.
 
 mod batches;
+pub mod bitcode;
 mod conda;
 mod debian;
 pub mod deletion;
 mod directory;
 pub mod format;
 pub mod hash;
+pub mod hidden;
 mod image;
 mod json;
 mod kind;

@@ -14,6 +14,8 @@ pub struct Rule<'a> {
     pub selection: &'a Selection,
     /// The targets of a file that holds nothing but device code.
     pub targets_of: &'a dyn Fn(usize) -> Option<&'a [Target]>,
+    /// The files of device bitcode that no GPU which stays opens by their own names.
+    pub other_bitcode: &'a BTreeSet<usize>,
     pub is_excluded: &'a dyn Fn(usize) -> bool,
     /// The entries that must stay, whatever they are.
     pub held: &'a BTreeSet<usize>,
@@ -114,9 +116,17 @@ impl Rule<'_> {
             listing.links().map(|(entry, text)| Link { entry, text, end: listing.resolve(&entry.name) });
         let links = Vec::from_iter(links);
         let wanted = self.wanted(&links);
+        let linked = HashSet::<&Path>::from_iter(links.iter().filter_map(|link| link.end.as_deref()));
         let mut fates = Fates::new();
         for file in listing.files() {
+            let is_bitcode = self.other_bitcode.contains(&file.index);
             match self.fate_of_file(file, &wanted) {
+                // Its other name may be the one that every GPU opens.
+                Some(Fate::Removed)
+                    if is_bitcode && (linked.contains(&*file.name) || listing.names(file).len() > 1) =>
+                {
+                    fates.insert(file.index, Fate::Shared);
+                }
                 Some(Fate::Removed) => {
                     fates.extend(listing.with_links(file).map(|own| (own.index, Fate::Removed)))
                 }
@@ -155,6 +165,7 @@ impl Rule<'_> {
         let targets = (self.targets_of)(file.index);
         let is_needless = match targets {
             Some(targets) => self.selection.leaves_nothing(targets),
+            None if self.other_bitcode.contains(&file.index) => true,
             None => {
                 entries().all(|own| file_name::is_table(&own.name) && self.is_named_for_others(&own.name))
             }

@@ -50,6 +50,8 @@ pub struct Scanned<'a> {
     pub is_read_only: bool,
     /// Whether one of its files could not be read.
     pub has_faults: bool,
+    /// What one of its bytes takes in the input.
+    pub scale: f64,
 }
 
 pub enum Event<'a> {
@@ -149,6 +151,7 @@ impl Scan<'_> {
             listing: &walked.listing,
             is_read_only,
             has_faults,
+            scale: outer.scale,
         }))?;
         let mut skipped = Vec::from_iter(walked.answers.into_values().flatten());
         skipped.extend(

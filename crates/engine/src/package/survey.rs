@@ -1,5 +1,6 @@
 //! Which GPUs a whole input has code for, and what else decides which of its files can be deleted.
 
+use super::bitcode;
 use super::format::Storage;
 use super::limits::Tally;
 use super::listing::{Entry, Listing};
@@ -13,6 +14,7 @@ use crate::device::file_name::{self, Named};
 use crate::device::gpu::{Gpu, check_kept};
 use crate::device::selection::Selection;
 use crate::host::Host;
+use crate::host::file_kind::{FileKind, Unread};
 use crate::plan::options::ShrinkOptions;
 use kernpress_format::target::Target;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +33,8 @@ pub struct Survey {
     tally: Tally,
     /// The files that hold nothing but device code, each with all of its targets. There are none if one is not known.
     loose: BTreeMap<Address, Vec<Target>>,
+    /// The files of bitcode that are named for certain GPUs.
+    pub(super) bitcode: BTreeSet<Address>,
     /// Why the first file that was passed over could not be read.
     fault: Option<Error>,
 }
@@ -78,8 +82,15 @@ impl Survey {
             self.images.insert(address, Images { stacks: package.stacks().into(), layers });
             return;
         }
+        let is_bitcode = |file: &&Entry| {
+            bitcode::is_named_for_gpus(&file.name)
+                && package.kind(file).is_ok_and(|kind| kind == FileKind::Unread(Unread::Bitcode))
+        };
+        self.bitcode.extend(listing.files().filter(is_bitcode).map(|file| address.of_member(file)));
         let may_go = |file: &Entry| {
-            !file_name::gpus(&file.name).is_empty() || self.loose.contains_key(&address.of_member(file))
+            !file_name::gpus(&file.name).is_empty()
+                || bitcode::is_named_for_gpus(&file.name)
+                || self.loose.contains_key(&address.of_member(file))
         };
         if is_read_only || !(package.is_layer || listing.files().any(may_go)) {
             return;
@@ -133,7 +144,7 @@ impl Survey {
         let removable = self.removable_with(options.trim);
         // A stray cubin in a data section does not make a library run on its GPU, unless there is no other code.
         check_kept(if self.targets.is_empty() { &removable } else { &self.targets }, &options.keep)?;
-        let selection = Selection::new(&options.keep, &options.drop, options.ptx, &removable)?;
+        let selection = options.selection(&removable)?;
         if !selection.names_gpus() {
             if options.delete_files {
                 fail!(Request, "--delete-files needs --keep or --drop");

@@ -24,6 +24,7 @@ pub fn check<T: Send>(
             old_path: None,
             selection,
             is_stripped: false,
+            is_host_stripped: settings.options.strip,
             is_trimmed: settings.options.trim,
             work,
         }

@@ -54,6 +54,11 @@ impl Plan {
         self.groups.iter().all(|group| group.decision.is_idle)
     }
 
+    /// Whether the file takes another form for the sake of its reader, whatever that saves.
+    pub fn changes_who_reads_it(&self) -> bool {
+        self.groups.iter().any(|group| group.decision.needs_older_form)
+    }
+
     /// The plan of each of the file's containers.
     pub fn by_container(&self, file: &Description) -> Vec<&ContainerPlan> {
         file.group_of.iter().map(|&group| &self.groups[group]).collect()

@@ -10,6 +10,7 @@ use crate::device::container::Container;
 use crate::device::hip::Shape;
 use crate::device::place::{Family, Mobility, Place};
 use crate::device::runtime::Runtime;
+use crate::device::selection::Selection;
 use crate::host::detected::DetectedVersions;
 use crate::host::pins::{self, Pin};
 use crate::host::{Host, trims};
@@ -131,8 +132,8 @@ impl Description {
     }
 
     /// Decodes the cubins, to see what `--trim` can do.
-    pub fn find_trims(&mut self, host: &Host, work: &Work) -> Result<()> {
-        let trims = trims::possible(host, work)?;
+    pub fn find_trims(&mut self, host: &Host, selection: &Selection, work: &Work) -> Result<()> {
+        let trims = trims::possible(host, selection, work)?;
         self.regroup(host, |index, group| group.outline.trims = trims[index].clone());
         Ok(())
     }

@@ -35,11 +35,13 @@ pub struct Run<'a> {
     pub settings: &'a Settings,
     /// About how much more zstd would have saved on the fatbins.
     pub missed_saving: usize,
+    /// What the host's symbols and debug sections took.
+    pub stripped: u64,
 }
 
 /// The findings on a file that became `new`, or was left as it is.
 pub fn findings(run: Run, new: Option<&Host>) -> Result<Findings> {
-    let Run { old, file, plan, settings, missed_saving } = run;
+    let Run { old, file, plan, settings, missed_saving, .. } = run;
     let work = &settings.options.work;
     let mut findings = compared(run, new);
     if missed_saving > 0
@@ -127,6 +129,7 @@ fn compared(run: Run, new: Option<&Host>) -> Findings {
         notes,
         changes,
         trimmed,
+        stripped: run.stripped,
         skipped: old.skipped.clone(),
         ..Findings::default()
     }

@@ -19,6 +19,7 @@ mod runtimes;
 mod sample;
 pub mod settings;
 mod static_library;
+mod strip;
 pub mod trials;
 mod trimmed;
 pub mod verdicts;

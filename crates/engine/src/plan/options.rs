@@ -7,8 +7,10 @@ use crate::codec::Level;
 use crate::device::cuda::Cuda;
 use crate::device::gpu::Gpu;
 use crate::device::hip::Rocm;
-use crate::device::selection::Ptx;
+use crate::device::selection::{self, Ptx, Selection};
 use crate::device::sycl::Sycl;
+use kernpress_format::target::Target;
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 /// SYCL images below this size gain less than their decoding costs. Intel's compiler uses it too.
@@ -42,6 +44,9 @@ impl FromStr for Minimize {
 pub struct ShrinkOptions {
     /// How hard to compress.
     pub level: Level,
+    /// Keep only what the runtime loads on these GPUs, and delete other GPUs' loose kernels, tables and bitcode. It does
+    /// not go with `keep`, `drop` or `ptx`.
+    pub for_gpus: Vec<Gpu>,
     /// Drop the code that runs on none of these GPUs. They get the same code as before, whatever `drop` and `ptx`
     /// say. A vendor with no GPU in the list keeps all its code.
     pub keep: Vec<Gpu>,
@@ -63,6 +68,8 @@ pub struct ShrinkOptions {
     pub threshold: usize,
     /// Drop the debug information inside AMD code objects, cubins and PTX.
     pub strip_debug: bool,
+    /// Do that, and remove the host's symbols and debug sections from ELF libraries and programs.
+    pub strip: bool,
     /// Remove the CUDA code and data that can never run. With `keep` or `drop`, that includes other GPUs' code in data
     /// sections. No NVIDIA driver has been tried on such a result.
     pub trim: bool,
@@ -82,6 +89,7 @@ impl Default for ShrinkOptions {
     fn default() -> Self {
         Self {
             level: Level::default(),
+            for_gpus: Vec::new(),
             keep: Vec::new(),
             drop: Vec::new(),
             ptx: Ptx::default(),
@@ -92,6 +100,7 @@ impl Default for ShrinkOptions {
             sycl: None,
             threshold: SYCL_THRESHOLD,
             strip_debug: false,
+            strip: false,
             trim: false,
             delete_files: false,
             wrap_code_objects: false,
@@ -99,5 +108,47 @@ impl Default for ShrinkOptions {
             dry_run: false,
             work: Work::default(),
         }
+    }
+}
+
+impl ShrinkOptions {
+    /// The same, with the options that `for_gpus` and `strip` imply. Each command begins with this.
+    pub(crate) fn completed(&self) -> Result<Self> {
+        let mut options = self.clone();
+        options.strip_debug |= self.strip;
+        if !self.for_gpus.is_empty() {
+            selection::check_alone(&self.keep, &self.drop, self.ptx)?;
+            options.keep.clone_from(&self.for_gpus);
+            options.delete_files = true;
+        }
+        Ok(options)
+    }
+
+    /// `targets` are those of all the code in the input that can be removed.
+    pub(crate) fn selection(&self, targets: &BTreeSet<Target>) -> Result<Selection> {
+        if self.for_gpus.is_empty() {
+            return Selection::new(&self.keep, &self.drop, self.ptx, targets);
+        }
+        Ok(Selection::exact(&self.for_gpus, targets))
+    }
+
+    /// The flags that an image records, which say what it has lost. There are none without `for_gpus`.
+    pub(crate) fn recorded_flags(&self) -> Option<String> {
+        let gpus = BTreeSet::from_iter(self.for_gpus.iter().map(Gpu::to_string));
+        if gpus.is_empty() {
+            return None;
+        }
+        let mut flags = vec![format!("--for {}", Vec::from_iter(gpus).join(","))];
+        let switches = [
+            ("--trim", self.trim),
+            ("--strip", self.strip),
+            ("--strip-debug", self.strip_debug && !self.strip),
+            ("--wrap-code-objects", self.wrap_code_objects),
+        ];
+        flags.extend(switches.into_iter().filter(|&(_, is_given)| is_given).map(|(flag, _)| flag.into()));
+        flags.extend(self.rocm.map(|version| format!("--rocm {version}")));
+        flags.extend(self.cuda.map(|version| format!("--cuda {version}")));
+        flags.extend(self.sycl.map(|version| format!("--sycl {version}")));
+        Some(flags.join(" "))
     }
 }

@@ -39,7 +39,7 @@ pub fn doubtful_names(targets: &BTreeSet<Target>, keep: &[Gpu], drop: &[Gpu]) ->
 
 /// Whether some code that `--drop` or `--ptx none` names stays for another GPU.
 pub fn spares_code(host: &Host, selection: &Selection) -> bool {
-    if selection.drop.is_empty() && selection.ptx != Ptx::None {
+    if selection.is_exact() || (selection.drop.is_empty() && selection.ptx != Ptx::None) {
         return false;
     }
     let is_named =

@@ -5,6 +5,7 @@ use super::options::ShrinkOptions;
 use super::settings::Settings;
 use crate::base::error::{Result, fail};
 use crate::base::output::{Output, Start};
+use crate::base::work::Work;
 use crate::host::links::{Link, Links};
 use crate::host::{Host, Region};
 use kernpress_binary::{Binary, Edit, Move, Replacement};
@@ -155,21 +156,6 @@ impl Rewrite<'_> {
         may_grow && packing.outcome.required && !self.plans.iter().any(|plan| plan.is_pinned)
     }
 
-    fn apply(&self, edits: &[Edit], output: &Output) -> Result<()> {
-        for edit in edits {
-            match edit {
-                Edit::Copy(from, to) => self.host.copy(
-                    from.start as usize..from.end as usize,
-                    output,
-                    *to,
-                    &self.settings.options.work,
-                )?,
-                Edit::Write(at, bytes) => output.write_at(*at, bytes)?,
-            }
-        }
-        Ok(())
-    }
-
     fn to_linked_file(
         self,
         binary: &dyn Binary,
@@ -221,13 +207,24 @@ impl Rewrite<'_> {
             let map = first_try.map()?;
             output.copy_at(plan.content_offset, &map[head.end..], work, |chunk| map.release(chunk))?;
         }
-        self.apply(edits, &output)?;
+        apply(host, edits, &output, work)?;
         output.set_len(plan.len)?;
         if let Some((offset, checksum)) = plan.checksum(|offset, len| output.read_at(offset, len))? {
             output.write_at(offset, &checksum)?;
         }
         Ok(Some((output, packing.outcome)))
     }
+}
+
+/// Makes the `edits` that were planned for `host`.
+pub fn apply(host: &Host, edits: &[Edit], output: &Output, work: &Work) -> Result<()> {
+    for edit in edits {
+        match edit {
+            Edit::Copy(from, to) => host.copy(from.start as usize..from.end as usize, output, *to, work)?,
+            Edit::Write(at, bytes) => output.write_at(*at, bytes)?,
+        }
+    }
+    Ok(())
 }
 
 fn sites(links: &[Link]) -> Vec<u64> {

@@ -5,6 +5,7 @@ use super::trials::Trials;
 use crate::device::decision::Request;
 use crate::device::runtime::Runtime;
 use crate::device::selection::Selection;
+use crate::host::small_gain::Asked;
 
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
@@ -30,6 +31,11 @@ impl Settings {
     pub fn request(&self) -> Request<'_> {
         let ShrinkOptions { strip_debug, trim, .. } = self.options;
         Request { selection: &self.selection, expands: self.expands, strip_debug, trim }
+    }
+
+    pub fn asked(&self) -> Asked<'_> {
+        let ShrinkOptions { strip_debug, trim, .. } = self.options;
+        Asked { selection: &self.selection, trim, strip_debug, is_member: self.is_member }
     }
 
     /// Whether a section may grow, to give one vendor's containers the form that was asked for.

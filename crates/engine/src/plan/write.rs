@@ -23,6 +23,13 @@ pub struct Written {
     pub output: Box<Finished>,
 }
 
+impl Written {
+    pub fn new(output: Output) -> Result<Self> {
+        let output = output.finish();
+        Ok(Self { map: output.map()?, output: Box::new(output) })
+    }
+}
+
 /// How one try at writing the new file has ended.
 pub enum Attempt {
     /// There is a file only if it is smaller or was called for.
@@ -141,7 +148,6 @@ fn kernel(
 }
 
 fn worth_keeping(output: Output, outcome: &Outcome, old: &Host) -> Result<Option<Written>> {
-    let output = output.finish();
-    let written = Written { map: output.map()?, output: Box::new(output) };
+    let written = Written::new(output)?;
     Ok((outcome.required || written.map.len() < old.data.len()).then_some(written))
 }

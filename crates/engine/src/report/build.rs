@@ -26,6 +26,7 @@ pub struct Request<'a> {
     pub exclude: &'a [Glob],
     pub expands: bool,
     pub trim: bool,
+    pub strip: bool,
 }
 
 /// A report that still lacks its texts.
@@ -86,6 +87,11 @@ impl Builder<'_> {
             device_bytes_before: before.device,
             device_bytes_after: after.device,
             trimmed: self.request.trim.then_some(trimmed),
+            stripped_bytes: self.request.strip.then_some(if rejected.is_some() {
+                0
+            } else {
+                findings.stripped
+            }),
             floors: verdict::floors(&changes),
             skipped: findings.skipped,
             loose: findings.is_loose,
@@ -135,12 +141,14 @@ impl Builder<'_> {
             if let (Some(sum), Some(own)) = (&mut report.trimmed, file.trimmed) {
                 sum.add(own);
             }
+            let stripped = file.stripped_bytes.unwrap_or(0);
+            report.stripped_bytes = report.stripped_bytes.map(|sum| sum + stripped);
             report.skipped.extend(file.skipped.iter().map(|skipped| skipped.under(&name)));
             report.updated.extend(file.updated.iter().map(|path| name.join(path)));
             for Deleted { path, bytes } in &file.deleted {
                 report.deleted.push(Deleted { path: name.iter().chain(path).collect(), bytes: *bytes });
             }
-            if file.device_bytes_before > 0 || !file.deleted.is_empty() {
+            if file.device_bytes_before > 0 || stripped > 0 || !file.deleted.is_empty() {
                 report.files.push(file);
             }
         }

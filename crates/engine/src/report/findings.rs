@@ -35,6 +35,8 @@ pub struct Findings {
     /// What the new version makes of a file's containers.
     pub changes: BTreeSet<Change>,
     pub trimmed: Trimmed,
+    /// The bytes of the host's symbols and debug sections that are gone.
+    pub stripped: u64,
     pub loose_savings: LooseSavings,
     pub skipped: Vec<Skipped>,
     /// Only a package or directory has these.

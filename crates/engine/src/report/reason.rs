@@ -45,6 +45,10 @@ pub enum Reason {
     DownloadWouldGrow {
         installed_saving: u64,
     },
+    /// What a flag names is not worth another hash.
+    GainsTooLittle,
+    /// The host keeps its symbols, for this cause.
+    NotStripped(String),
     AlreadyPlain,
     Signed,
     AppendedBytes,
@@ -80,6 +84,7 @@ impl Reason {
             | Self::LooseFatbin
             | Self::NotWrappable
             | Self::DownloadWouldGrow { .. }
+            | Self::NotStripped(_)
             | Self::Signed
             | Self::AppendedBytes
             | Self::CannotKeep(_)
@@ -90,6 +95,7 @@ impl Reason {
             | Self::NotOpened
             | Self::NothingToGain { .. }
             | Self::SampleGainsNothing { .. }
+            | Self::GainsTooLittle
             | Self::AlreadyPlain
             | Self::NotDeleted
             | Self::NoFileIsCompressed
@@ -194,6 +200,8 @@ impl fmt::Display for Reason {
             Self::SampleGainsNothing { is_deflated: true } => {
                 write!(f, "a sample of its code did not make the download smaller")
             }
+            Self::GainsTooLittle => write!(f, "it would save less than one page"),
+            Self::NotStripped(cause) => write!(f, "it keeps its symbols: {cause}"),
             Self::AlreadyPlain => write!(f, "none of its code is compressed"),
             Self::NoFileIsCompressed => write!(f, "none of its files has code that can be expanded"),
             Self::Signed => write!(f, "it is signed; pass --drop-signature, and sign the result"),

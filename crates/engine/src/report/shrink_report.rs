@@ -36,6 +36,9 @@ pub struct ShrinkReport {
     /// What `trim` has saved, if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trimmed: Option<Trimmed>,
+    /// What the host's symbols and debug sections took, if `strip` was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stripped_bytes: Option<u64>,
     /// Why the output is the same as the input, if it is.
     pub unchanged: Option<String>,
     /// Whether each GPU still runs the whole input. The reports in `files` have none.
@@ -58,7 +61,7 @@ pub struct ShrinkReport {
     /// The manifests among the files, such as pip's RECORD, that were updated, or would be in a dry run.
     #[serde(serialize_with = "lossy_list")]
     pub updated: Vec<PathBuf>,
-    /// In a package or directory, each file that has device code or was removed, by its path in there.
+    /// In a package or directory, each file that has device code, or was stripped or removed, by its path in there.
     pub files: Vec<ShrinkReport>,
     /// In a directory, each file that could not be shrunk and was left as it is.
     pub errors: Vec<Error>,

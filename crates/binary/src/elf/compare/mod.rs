@@ -4,6 +4,7 @@
 
 mod linked;
 mod object;
+mod stripped;
 
 use crate::elf::Elf;
 use crate::elf::raw::*;

@@ -3,13 +3,15 @@
 use crate::folders;
 use crate::text::{counted, nothing_found, number, percent};
 use kernpress_engine::internal::Size;
-use kernpress_engine::{Inspection, Row, RowKind};
+use kernpress_engine::{FileGroup, Inspection, Row, RowKind};
 use std::cmp::Reverse;
 
 /// Without `--verbose`, only the largest of each are listed, so that the report fits a screen.
 const MOST_TARGETS: usize = 9;
 const MOST_FILES: usize = 3;
 const MOST_FORMS: usize = 4;
+/// The least part of the other files that is listed, in percent of the input.
+const LEAST_SHARE: f64 = 1.0;
 
 pub fn lines(inspection: &Inspection, verbose: bool) -> Vec<String> {
     let mut lines = vec![format!("{}: {}", inspection.path.display(), forms(inspection, verbose))];
@@ -18,6 +20,14 @@ pub fn lines(inspection: &Inspection, verbose: bool) -> Vec<String> {
         let bytes = Size(inspection.embedded_bytes);
         lines.push(format!(
             "  {bytes} of the GPU code is embedded in data sections, where shrink cannot compress it"
+        ));
+    }
+    if let Some(hidden) = &inspection.hidden {
+        lines.push(format!(
+            "  a later layer has deleted or replaced {} in {}, which are still downloaded; the largest is {}",
+            Size(hidden.bytes),
+            counted(hidden.count as usize, "file"),
+            hidden.largest.display()
         ));
     }
     lines.extend(files(inspection, verbose));
@@ -37,7 +47,7 @@ fn forms(inspection: &Inspection, verbose: bool) -> String {
     Vec::from_iter(forms.iter().map(|&(form, count)| format!("{} x {form}", number(count)))).join(", ")
 }
 
-/// One line of the table. Only GPU code has a count.
+/// One line of the table. Only GPU code and the parts of the other files have a count.
 struct Line {
     name: String,
     count: Option<u64>,
@@ -76,6 +86,11 @@ fn table(inspection: &Inspection, verbose: bool) -> Vec<String> {
         rows.push(Line::sum(&format!("{} more (--verbose)", smallest.len()), &smallest));
     }
     rows.extend(rest.into_iter().map(Line::of));
+    for &FileGroup { ref name, count, stored, .. } in &inspection.other_files {
+        if verbose || percent(stored, inspection.bytes) >= LEAST_SHARE {
+            rows.push(Line { name: format!("  of which {name}"), count: Some(count), stored, plain: stored });
+        }
+    }
     let total = Line::sum("total", &all);
     rows.push(Line { stored: inspection.bytes, count: total.count.or(Some(0)), ..total });
     let ptx = Vec::from_iter(inspection.rows.iter().filter(|row| row.ptx));

@@ -8,7 +8,7 @@ use kernpress_engine::{Cuda, Glob, Minimize, Ptx, Rocm, ShrinkOptions, Sycl};
 #[derive(Debug, clap::Args)]
 #[command(group(ArgGroup::new("gpus").args(["keep", "drop"]).multiple(true)))]
 pub struct Scope {
-    /// Drop the code that runs on none of these GPUs, such as gfx1100,gfx90a or "8.0 9.0+PTX"
+    /// Drop the code that runs on none of these GPUs, such as gfx1100,H100 or "8.0 9.0+PTX"
     #[arg(long, value_name = "GPUS", value_parser = gpus)]
     pub keep: Vec<Gpus>,
     /// Drop the code that is built for these GPUs
@@ -27,6 +27,9 @@ pub struct Scope {
 
 #[derive(Debug, clap::Args)]
 pub struct Flags {
+    /// Keep only what these GPUs load, such as L4, "RTX 4090", MI300X or native, and delete other GPUs' files
+    #[arg(long = "for", value_name = "GPUS", value_parser = gpus, group = "gpus", conflicts_with_all = ["keep", "drop", "ptx"])]
+    for_gpus: Vec<Gpus>,
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
@@ -49,6 +52,9 @@ pub struct Flags {
     /// Drop the debug information inside AMD code objects, cubins and PTX
     #[arg(long)]
     strip_debug: bool,
+    /// Do that, and remove the host's symbols and debug sections from ELF libraries and programs
+    #[arg(long)]
+    strip: bool,
     /// Remove the CUDA code and data that can never run; untried on an NVIDIA driver
     #[arg(long)]
     trim: bool,
@@ -65,13 +71,18 @@ impl Flags {
     pub fn is_empty(&self) -> bool {
         let Scope { keep, drop, ptx, exclude, drop_signature } = &self.scope;
         let defaults = ShrinkOptions::default();
-        let has_lists = !keep.is_empty() || !drop.is_empty() || !exclude.is_empty();
+        let has_lists =
+            !self.for_gpus.is_empty() || !keep.is_empty() || !drop.is_empty() || !exclude.is_empty();
         let has_values = self.effort.level().is_some()
             || self.rocm.is_some()
             || self.cuda.is_some()
             || self.sycl.is_some();
-        let has_switches =
-            *drop_signature || self.strip_debug || self.trim || self.delete_files || self.wrap_code_objects;
+        let has_switches = *drop_signature
+            || self.strip_debug
+            || self.strip
+            || self.trim
+            || self.delete_files
+            || self.wrap_code_objects;
         let has_defaults =
             (*ptx, self.minimize, self.threshold) == (defaults.ptx, defaults.minimize, defaults.threshold);
         has_defaults && !has_lists && !has_values && !has_switches
@@ -80,6 +91,7 @@ impl Flags {
     pub fn options(&self) -> ShrinkOptions {
         let mut options = ShrinkOptions::default();
         options.level = self.effort.level().unwrap_or_default();
+        options.for_gpus = flatten(&self.for_gpus);
         options.keep = flatten(&self.scope.keep);
         options.drop = flatten(&self.scope.drop);
         options.ptx = self.scope.ptx;
@@ -90,6 +102,7 @@ impl Flags {
         options.sycl = self.sycl;
         options.threshold = self.threshold;
         options.strip_debug = self.strip_debug;
+        options.strip = self.strip;
         options.trim = self.trim;
         options.delete_files = self.delete_files;
         options.wrap_code_objects = self.wrap_code_objects;

@@ -17,9 +17,18 @@ pub fn lines(report: &ShrinkReport, verbose: bool) -> Vec<String> {
         if let (Some(before), Some(after)) = (report.installed_bytes_before, report.installed_bytes_after) {
             lines.push(format!("installed: {}", change(before, after)));
         }
-        lines.push(format!("device code: {}", change(report.device_bytes_before, report.device_bytes_after)));
+        if report.device_bytes_before > 0 {
+            lines.push(format!(
+                "device code: {}",
+                change(report.device_bytes_before, report.device_bytes_after)
+            ));
+        }
     }
     lines.extend(report.trimmed.map(trimmed));
+    lines.extend(report.stripped_bytes.map(|bytes| match bytes {
+        0 => "stripped: none of the host's symbols".into(),
+        _ => format!("stripped: {} of the host's symbols and debug sections", Size(bytes)),
+    }));
     lines.extend(verdicts::summary(report));
     if verbose {
         lines.extend(verdicts::table(&report.verdicts));

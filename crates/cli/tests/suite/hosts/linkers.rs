@@ -3,9 +3,9 @@
 use kernpress_fixtures::*;
 use std::collections::BTreeSet;
 
-const PATCHELFS: [&str; 3] =
+pub const PATCHELFS: [&str; 3] =
     ["patchelf", r#""$PEERS/patchelf-0.17/bin/patchelf""#, r#""$PEERS/python/bin/patchelf""#];
-const LONG_RPATH: &str = r#"--set-rpath "$(printf '/a/long/path%.0s' {1..40})""#;
+pub const LONG_RPATH: &str = r#"--set-rpath "$(printf '/a/long/path%.0s' {1..40})""#;
 
 /// Compiles the sample into `blur.o` and `power.o`.
 pub fn compile(flags: &str) -> Dir {
@@ -18,7 +18,7 @@ pub fn compile(flags: &str) -> Dir {
 }
 
 /// What readelf and eu-elflint object to, without the numbers, which a rewrite may change.
-fn complaints(dir: &Dir, name: &str) -> BTreeSet<String> {
+pub fn complaints(dir: &Dir, name: &str) -> BTreeSet<String> {
     let text = dir.run(&format!(
         "eu-elflint --gnu-ld -q {name} 2>&1 || [ $? = 1 ]; readelf -aW {name} 2>&1 >/dev/null"
     ));

@@ -3,11 +3,13 @@
 mod archive;
 mod demangle;
 pub mod kernels;
+mod other_files;
 mod repeats;
 mod rows;
 mod savings;
 
 pub use kernels::Kernel;
+pub use other_files::{FileGroup, HiddenFiles};
 pub use repeats::Repeat;
 pub use rows::{Row, RowKind};
 pub use savings::Saving;
@@ -28,6 +30,7 @@ use crate::package::open::{Node, Package};
 use crate::package::scan::{Event, Unseen};
 use crate::package::walk::Walk;
 use crate::plan::options::ShrinkOptions;
+use other_files::OtherFiles;
 use repeats::Repeats;
 use rows::{Rows, merge};
 use savings::{Model, Streams};
@@ -70,6 +73,12 @@ pub struct Inspection {
     pub loose: bool,
     /// One row for each GPU target, then the rest.
     pub rows: Vec<Row>,
+    /// In a package or folder, the five largest parts of the row "other files".
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_files: Vec<FileGroup>,
+    /// In an image, the files that a later layer has deleted or replaced. They count in the rows too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hidden: Option<HiddenFiles>,
     /// In a package or folder, each file that has device code.
     pub files: Vec<Inspection>,
     /// In a package or folder, each file that could not be read. It counts toward the other files.
@@ -150,6 +159,9 @@ fn run(
         walk = Walk { wants: lists.wants(false), see_member: Some(&see_member), ..walk };
     }
     let mut repeats = options.repeats.then(Repeats::default);
+    let mut other_files = OtherFiles::default();
+    // Those of the libraries and programs that have no device code.
+    let mut host_rows = Vec::new();
     let mut see_event = |event: Event| {
         let leaf = match &event {
             Event::File(leaf) => leaf,
@@ -157,17 +169,21 @@ fn run(
                 if options.savings {
                     lists.end_package(package.package, package.listing, work)?;
                 }
+                other_files.add_package(package);
                 model.iter_mut().try_for_each(|model| model.add_package(package, &streams))?;
                 return see(&event);
             }
         };
-        if leaf.name != "" && leaf.host.containers.is_empty() {
-            return Ok(());
-        }
+        other_files.pass_over(leaf.address);
         let own = Rows::of(leaf.host)?;
         let is_packed = leaf.stored != leaf.host.data.len() as u64;
         let prices = if is_packed { own.prices(leaf.stored) } else { BTreeMap::new() };
         let rows = if is_packed { own.priced(leaf.stored, &prices) } else { own.list };
+        if leaf.name != "" && leaf.host.containers.is_empty() {
+            host_rows = merge(host_rows.drain(..).chain(rows));
+            let mut model = model.iter_mut().filter(|_| leaf.host.strip_saving() > 0);
+            return model.try_for_each(|model| model.add_file(leaf, &prices));
+        }
         let kernels = if options.kernels { kernels::list(leaf.host, work)? } else { Vec::new() };
         model.iter_mut().try_for_each(|model| model.add_file(leaf, &prices))?;
         repeats.iter_mut().try_for_each(|repeats| repeats.add(leaf, work))?;
@@ -188,7 +204,8 @@ fn run(
     if let Node::File(_) = node {
         whole = whole.files.remove(0);
     } else {
-        add_totals(&mut whole);
+        add_totals(&mut whole, host_rows);
+        (whole.other_files, whole.hidden) = (other_files.largest(), other_files.hidden()?);
     }
     if let Some(mut model) = model {
         model.listed = lists.complete(work)?;
@@ -198,11 +215,13 @@ fn run(
     Ok(Inspection { skipped, errors, repeats: repeats.map(Repeats::finish), ..whole })
 }
 
-/// Fills in the rows and the forms of a package or folder from those of its files.
-fn add_totals(whole: &mut Inspection) {
-    let rest = whole.bytes.saturating_sub(whole.files.iter().map(|file| file.bytes).sum());
-    let others = Row::new(RowKind::Host, "other files", rest);
-    whole.rows = merge(whole.files.iter().flat_map(|file| file.rows.clone()).chain([others]));
+/// Fills in the rows and the forms of a package or folder from those of its files, and the `rows` of those without
+/// device code.
+fn add_totals(whole: &mut Inspection, mut rows: Vec<Row>) {
+    rows.extend(whole.files.iter().flat_map(|file| file.rows.clone()));
+    let rest = whole.bytes.saturating_sub(rows.iter().map(|row| row.stored).sum());
+    rows.push(Row::new(RowKind::Host, "other files", rest));
+    whole.rows = merge(rows);
     whole.embedded_bytes = whole.files.iter().map(|file| file.embedded_bytes).sum();
     for (form, count) in whole.files.iter().flat_map(|file| &file.containers) {
         *whole.containers.entry(form.clone()).or_default() += count;

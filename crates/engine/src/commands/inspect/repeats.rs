@@ -122,7 +122,7 @@ impl Repeats {
         self.files.push(leaf.name.into());
         let Self { tallies, prices, .. } = self;
         // A file that a shrink would refuse is not trimmed. Damage shows below.
-        let possible = trims::possible(leaf.host, work).ok();
+        let possible = trims::possible(leaf.host, &Selection::default(), work).ok();
         let read = |index: usize| {
             let container = &leaf.host.containers[index];
             let trims =

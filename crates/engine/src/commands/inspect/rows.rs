@@ -9,6 +9,7 @@ use crate::host::parts::Owner;
 use kernpress_format::target::Target;
 use std::collections::BTreeMap;
 
+pub const SYMBOLS_ROW: &str = "host symbols (strip)";
 const OVERHEAD: &str = "headers and padding";
 /// What deflates to more than this share of its size gains nothing from a better codec either.
 const INCOMPRESSIBLE: f64 = 0.95;
@@ -69,7 +70,7 @@ impl<'a> Rows<'a> {
                 Owner::Padding => (RowKind::Overhead, OVERHEAD),
                 Owner::Code => (RowKind::Host, "host code"),
                 Owner::Data => (RowKind::Host, "host data"),
-                Owner::Symbols => (RowKind::Host, "host symbols (strip)"),
+                Owner::Symbols => (RowKind::Host, SYMBOLS_ROW),
             };
             rows.list.push(Row::new(kind, name, part.len() as u64));
             rows.parts.entry(name.into()).or_default().push(part);

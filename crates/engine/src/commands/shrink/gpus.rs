@@ -64,8 +64,7 @@ impl<'a> Gpus<'a> {
     }
 
     fn selection_for(&self, survey: &Survey) -> Result<Selection> {
-        let ShrinkOptions { keep, drop, ptx, trim, .. } = self.options;
-        Selection::new(keep, drop, *ptx, &survey.removable_with(*trim))
+        self.options.selection(&survey.removable_with(self.options.trim))
     }
 
     pub fn selection(&self) -> Result<Selection> {

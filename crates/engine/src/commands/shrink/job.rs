@@ -83,7 +83,8 @@ impl Job<'_> {
         };
         let listing = walked.listing.clone();
         let has_faults = !walked.faults.is_empty();
-        let scanned = Scanned { package, listing: &listing, is_read_only: walked.is_read_only, has_faults };
+        let scanned =
+            Scanned { package, listing: &listing, is_read_only: walked.is_read_only, has_faults, scale: 1.0 };
         self.gpus.gather(|survey| survey.add_package(&scanned));
         if has_faults {
             self.gpus.note_gap();

@@ -57,9 +57,10 @@ pub fn shrink(
 
 pub fn run(input: &Path, output: &Path, options: &ShrinkOptions, goal: Goal) -> Result<ShrinkReport> {
     let expands = goal == Goal::Plain;
+    let options = &options.completed()?;
     let findings = shrink_input(input, output, options, expands).in_file(input)?;
-    let ShrinkOptions { keep, exclude, trim, .. } = options;
-    let report = build(findings, &Request { input, keep, exclude, expands, trim: *trim });
+    let ShrinkOptions { keep, exclude, trim, strip, .. } = options;
+    let report = build(findings, &Request { input, keep, exclude, expands, trim: *trim, strip: *strip });
     Ok(ShrinkReport { path: input.into(), output: output.into(), dry_run: options.dry_run, ..report })
 }
 
@@ -77,7 +78,15 @@ fn shrink_input(input: &Path, output: &Path, options: &ShrinkOptions, expands: b
         }
         let selection = gpus.selection()?;
         let settings = Settings { options: options.clone(), expands, selection, ..Settings::default() };
-        let destination = Destination { start: &|| placement.start(), path: output, dry_run, level, work };
+        let flags = options.recorded_flags();
+        let destination = Destination {
+            start: &|| placement.start(),
+            path: output,
+            dry_run,
+            level,
+            recorded_flags: flags.as_deref(),
+            work,
+        };
         let deletions = if options.delete_files { gpus.deletions()? } else { Deletions::default() };
         let lists = Index::new(&Algorithm::ALL, options);
         // Members that are stored apart can be read twice at little cost, and a directory's are replaced for good.

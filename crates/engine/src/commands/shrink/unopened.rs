@@ -6,6 +6,7 @@ use crate::device::file_name;
 use crate::device::selection::Ptx;
 use crate::host::file_kind::Unread;
 use crate::host::skipped::Skipped;
+use crate::package::bitcode;
 use crate::package::open::Node;
 use crate::package::scan::Event;
 use crate::package::walk::Walk;
@@ -23,9 +24,11 @@ impl<'a> Demand<'a> {
     pub fn of(options: &'a ShrinkOptions, expands: bool) -> Option<Self> {
         let all = [
             ("expand", expands),
+            ("--for", !options.for_gpus.is_empty()),
             ("--keep", !options.keep.is_empty()),
             ("--drop", !options.drop.is_empty()),
             ("--ptx", options.ptx != Ptx::All),
+            ("--strip", options.strip),
             ("--strip-debug", options.strip_debug),
             ("--trim", options.trim),
         ];
@@ -39,14 +42,18 @@ impl<'a> Demand<'a> {
 
     /// Checks a directory before its copy is begun. It is read only up to the first device code.
     pub fn check_ahead(&self, directory: &Node) -> Result<()> {
-        let ShrinkOptions { exclude, delete_files, work, .. } = self.options;
+        let ShrinkOptions { for_gpus, exclude, strip, delete_files, work, .. } = self.options;
         let mut has_work = false;
         let scanned = directory.scan(Walk { exclude, ..Walk::new(work) }, &mut |event| {
             has_work |= match event {
-                Event::File(leaf) => !leaf.around.is_excluded && !leaf.host.containers.is_empty(),
-                Event::Package(own) => {
-                    *delete_files && own.listing.files().any(|file| file_name::is_table(&file.name))
+                Event::File(leaf) => {
+                    let is_stripped = *strip && leaf.host.strip_saving() > 0;
+                    !leaf.around.is_excluded && (is_stripped || !leaf.host.containers.is_empty())
                 }
+                Event::Package(own) => own.listing.files().any(|file| {
+                    (*delete_files && file_name::is_table(&file.name))
+                        || (!for_gpus.is_empty() && bitcode::is_named_for_gpus(&file.name))
+                }),
             };
             // No fault but this one ends a scan.
             if has_work { Err(Error::new(ErrorKind::Interrupted, "enough")) } else { Ok(()) }
@@ -77,10 +84,11 @@ impl<'a> Demand<'a> {
     }
 }
 
-/// Whether there was device code or a table to work on. A file that could not be read has an error of its own.
+/// Whether there was device code, a table or symbols to work on. A file that could not be read has an error of its own.
 fn has_work(findings: &Findings) -> bool {
     let members = findings.members.as_ref();
     findings.before.device > 0
+        || findings.stripped > 0
         || findings.is_deleted
         || members.is_some_and(|members| !members.errors.is_empty() || members.files.iter().any(has_work))
 }

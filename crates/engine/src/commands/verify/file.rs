@@ -7,6 +7,7 @@ use crate::base::sys::map::Mapped;
 use crate::base::work::{Work, lock};
 use crate::device::selection::Selection;
 use crate::host::compare::{Changed, Comparison};
+use crate::host::small_gain::{Asked, is_too_small};
 use crate::host::{Host, links};
 use kernpress_format::target::Target;
 use kernpress_loader::Archive;
@@ -23,6 +24,7 @@ pub struct Original<'a> {
     pub selection: &'a Selection,
     /// Its GPU targets are added to these.
     pub targets: &'a Mutex<BTreeSet<Target>>,
+    pub is_member: bool,
 }
 
 pub fn verify(bytes: &Mapped, original: Option<Original>, options: &VerifyOptions) -> Result<Verified> {
@@ -36,19 +38,27 @@ pub fn verify(bytes: &Mapped, original: Option<Original>, options: &VerifyOption
     let host = Host::from_map(bytes)?;
     let mut changed = Changed::default();
     match original {
-        Some(Original { bytes, path, selection, targets }) => {
-            let old = Host::from_map(bytes).in_file(path)?;
+        Some(Original { bytes: old_bytes, path, selection, targets, is_member }) => {
+            let old = Host::from_map(old_bytes).in_file(path)?;
             lock(targets).extend(old.targets());
-            changed = Comparison {
-                new: &host,
-                old: &old,
-                old_path: Some(path),
-                selection,
-                is_stripped: options.strip_debug,
-                is_trimmed: options.trim,
-                work,
+            let VerifyOptions { strip_debug, strip, trim, .. } = *options;
+            let least_len = old.data.len() - if strip { old.strip_saving() as usize } else { 0 };
+            let asked = Asked { selection, trim, strip_debug, is_member };
+            if bytes.has_same_bytes(old_bytes) && is_too_small(&old, least_len, asked, work).in_file(path)? {
+                alone(&host, work)?;
+            } else {
+                changed = Comparison {
+                    new: &host,
+                    old: &old,
+                    old_path: Some(path),
+                    selection,
+                    is_stripped: strip_debug,
+                    is_host_stripped: strip,
+                    is_trimmed: trim,
+                    work,
+                }
+                .run()?;
             }
-            .run()?;
         }
         None => alone(&host, work)?,
     }

@@ -10,10 +10,10 @@ pub use options::{Verified, VerifyOptions};
 use crate::base::error::{Context, Result};
 use crate::base::work::lock;
 use crate::device::gpu::check_kept;
-use crate::device::selection::Selection;
 use crate::package::deletion::Deletions;
 use crate::package::open::Node;
 use crate::package::survey::Survey;
+use crate::plan::options::ShrinkOptions;
 use packages::{Check, Original};
 use std::path::Path;
 use std::sync::Mutex;
@@ -24,6 +24,12 @@ use std::sync::Mutex;
 /// The check goes on past a fault: the error is the first, and has the rest as its [`others`](crate::base::error::Error::others).
 pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions) -> Result<Verified> {
     let path = path.as_ref();
+    let VerifyOptions { for_gpus, keep, drop, ptx, strip_debug, strip, delete_files, .. } = options.clone();
+    let shrink =
+        ShrinkOptions { for_gpus, keep, drop, ptx, strip_debug, strip, delete_files, ..Default::default() };
+    let shrink = shrink.completed()?;
+    let ShrinkOptions { keep, strip_debug, delete_files, .. } = shrink.clone();
+    let options = &VerifyOptions { keep, strip_debug, delete_files, ..options.clone() };
     let node = Node::open(path, &options.work)?;
     let against = options.against.as_deref();
     let original = against.map(|against| Node::open(against, &options.work)).transpose()?;
@@ -36,15 +42,14 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions) -> Result<Verifie
             survey.add_tables(&options.keep);
         }
     }
-    let selection =
-        Selection::new(&options.keep, &options.drop, options.ptx, &survey.removable_with(options.trim))?;
+    let selection = shrink.selection(&survey.removable_with(options.trim))?;
     let mut deletions = Deletions::default();
     if let Some(against) = against.filter(|_| options.delete_files) {
         deletions = Deletions::new(&survey, &selection, &options.exclude).in_file(against)?;
     }
     let check = Check { options, selection, deletions, targets: Mutex::new(survey.targets) };
     let original = original.as_ref().zip(against).map(|(node, path)| Original { node, path });
-    let verified = check.node(&node, original).in_file(path)?;
+    let verified = check.node(&node, original, false).in_file(path)?;
     if let Some(against) = against {
         check_kept(&lock(&check.targets), &options.keep).in_file(against)?;
     }

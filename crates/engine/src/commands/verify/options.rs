@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 pub struct VerifyOptions {
     /// A file, package or directory whose code objects this one must hold, under the same IDs and in the same host.
     pub against: Option<PathBuf>,
+    /// Expect only what the runtime loads on these GPUs, and none of the other GPUs' files.
+    pub for_gpus: Vec<Gpu>,
     /// Expect only the code that shrinking `against` for these GPUs leaves.
     pub keep: Vec<Gpu>,
     /// Expect that the code for these GPUs was dropped.
@@ -25,6 +27,8 @@ pub struct VerifyOptions {
     pub exclude: Vec<Glob>,
     /// Expect that the debug information was dropped. Without this, it may or may not have been.
     pub strip_debug: bool,
+    /// Expect that too, and that the host's symbols and debug sections were removed.
+    pub strip: bool,
     /// Expect that the CUDA code which can never run was removed, and allow zeros in place of unread tables.
     pub trim: bool,
     /// Expect that the loose kernels and the tables of the other GPUs were removed.

@@ -46,7 +46,7 @@ fn mismatch(cause: std::fmt::Arguments) -> Error {
 }
 
 impl Check<'_> {
-    pub fn node(&self, node: &Node, original: Option<Original>) -> Result<Verified> {
+    pub fn node(&self, node: &Node, original: Option<Original>, is_member: bool) -> Result<Verified> {
         let (bytes, original) = match (node, original.map(|Original { node, path }| (node, path))) {
             (Node::Package(own), None) => return self.package(own, None),
             (Node::Package(own), Some((Node::Package(old), path))) => {
@@ -61,6 +61,7 @@ impl Check<'_> {
             path,
             selection: &self.selection,
             targets: &self.targets,
+            is_member,
         });
         file::verify(bytes, compared, self.options)
     }
@@ -199,11 +200,11 @@ impl Check<'_> {
     fn member(&self, own: &Member, twin: Option<(&Member, &Path)>) -> Result<Verified> {
         let work = &self.options.work;
         self.open(own, &|content| match (content, twin) {
-            (Content::Node(node), None) => self.node(node, None),
+            (Content::Node(node), None) => self.node(node, None, true),
             (Content::Node(node), Some((twin, path))) => {
                 // A fault of the comparison is not the original's.
                 let compare = |old: Content| match old {
-                    Content::Node(old) => Ok(self.node(node, Some(Original { node: old, path }))),
+                    Content::Node(old) => Ok(self.node(node, Some(Original { node: old, path }), true)),
                     Content::Unread(_) | Content::Other => {
                         Ok(Err(mismatch(format_args!("the original's is another kind of file"))))
                     }

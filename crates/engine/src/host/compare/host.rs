@@ -50,6 +50,21 @@ impl<'a> Comparison<'a> {
         }
     }
 
+    pub(super) fn check_stripped(&self) -> Result<()> {
+        let (Some(new), Some(old)) = (&self.new.binary, &self.old.binary) else { return Ok(()) };
+        if new.format() != old.format() || self.old.strip_saving() == 0 {
+            return Ok(());
+        }
+        if let Some(section) = new.lost_section(self.old.data)? {
+            fail!(Mismatch, "its section {section} is missing, or differs from the original's");
+        }
+        // A shrink leaves a file whose containers it cannot account for.
+        if self.new.strip_saving() > 0 && pins::of_all(self.old).is_ok() {
+            fail!(Mismatch, "it still has the host's symbols or debug sections");
+        }
+        Ok(())
+    }
+
     /// Appended bytes may have moved, but only by a multiple of their alignment.
     fn compare_appended(&self) -> Result<()> {
         // Zeros may have been put before them.

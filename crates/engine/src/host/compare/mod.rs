@@ -25,6 +25,8 @@ pub struct Comparison<'a> {
     pub selection: &'a Selection,
     /// Whether `new` must have lost its debug information. It always may have.
     pub is_stripped: bool,
+    /// Whether `new` must have lost the host's symbols, and no other section. It always may have.
+    pub is_host_stripped: bool,
     /// Whether `new` must lack the images that `--trim` removes. It may then lack the unread tables too.
     pub is_trimmed: bool,
     pub work: &'a Work,
@@ -61,8 +63,10 @@ impl Comparison<'_> {
             self.blame_old(pins::of_all(self.old))?.iter().map(Option::is_some).collect()
         };
         let mut faults = Faults::default();
-        let possible =
-            self.is_trimmed.then(|| self.blame_old(trims::possible(self.old, self.work))).transpose()?;
+        let possible = self
+            .is_trimmed
+            .then(|| self.blame_old(trims::possible(self.old, self.selection, self.work)))
+            .transpose()?;
         let trims = |index: usize| -> Vec<Trim> {
             trims::chosen(&old[index], possible.map_or(&[], |all| &all[index]), self.selection)
         };
@@ -78,6 +82,9 @@ impl Comparison<'_> {
             },
         )?;
         faults.note(self.compare_hosts())?;
+        if self.is_host_stripped {
+            faults.note(self.check_stripped())?;
+        }
         faults.into_result()?;
         Ok(changed)
     }

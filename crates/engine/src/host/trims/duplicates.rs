@@ -31,7 +31,7 @@ struct Candidate {
     gpus: Vec<u16>,
 }
 
-/// Marks the duplicates in these `fatbins`, whose cubins have been decoded.
+/// Marks the duplicates among the decoded cubins of these `fatbins`.
 pub fn mark(images: &mut Images, fatbins: &[usize], trims: &mut Trims) -> Result<()> {
     let shares_answer = shares_cub_answer(images.host)?;
     // The oldest and plainest target goes first, so a cubin that takes another's place is known to stay.
@@ -104,7 +104,7 @@ fn candidate(images: &Images, at: At, trims: &Trims) -> Option<Candidate> {
     let own = target.compute_capability()?;
     let [instead] = Vec::from_iter(picked(&after, own))[..] else { return None };
     let other = images.get(instead).target.as_ref().filter(|other| !other.is_ptx() && *other != target)?;
-    let has_same_code = images.contents(at).code_hash? == images.contents(instead).code_hash?;
+    let has_same_code = images.code_hash(at)? == images.code_hash(instead)?;
     let is_older = other.compute_capability() < Some(own) && own < FIRST_RECOMPILED;
     let is_plainer = other.compute_capability() == Some(own) && other.nvidia_suffix().is_empty();
     let is_as_readable =

@@ -57,6 +57,11 @@ impl<'a> Images<'a> {
         &self.contents[&at]
     }
 
+    /// It is `None` unless the image has been decoded, and is a cubin that needs no more linking.
+    pub fn code_hash(&self, at: At) -> Option<u64> {
+        self.contents.get(&at)?.code_hash
+    }
+
     /// Whether a container's images can only be decoded all at once.
     pub fn is_concatenated(&self, container: usize) -> bool {
         matches!(&self.host.containers[container], Container::Fatbin(fatbin) if fatbin.has_concatenated)

@@ -12,17 +12,18 @@ use crate::device::cuda::trim::{self, Removal, Trim};
 use crate::device::place::Family;
 use crate::device::selection::Selection;
 use crate::host::{Host, pins};
-use images::Images;
+use images::{At, Images};
 
 /// For each container, one for each image. A container that is not NVIDIA's has none.
 pub type Trims = Vec<Vec<Trim>>;
 
-/// This decodes most cubins, so it is done once for each file.
-pub fn possible<'a>(host: &'a Host, work: &Work) -> Result<&'a Trims> {
+/// This decodes most cubins, so it is done once for each file, which must always be given the same `selection`. The cubins
+/// that an exact one drops are passed over.
+pub fn possible<'a>(host: &'a Host, selection: &Selection, work: &Work) -> Result<&'a Trims> {
     if let Some(known) = host.trims.get() {
         return Ok(known);
     }
-    let trims = find(host, &work.uncounted())?;
+    let trims = find(host, selection, &work.uncounted())?;
     Ok(host.trims.get_or_init(|| trims))
 }
 
@@ -32,7 +33,7 @@ pub fn chosen(container: &Container, possible: &[Trim], selection: &Selection) -
     trim::chosen(possible, &Vec::from_iter(images.iter().map(|image| image.target.as_ref())), selection)
 }
 
-fn find(host: &Host, work: &Work) -> Result<Trims> {
+fn find(host: &Host, selection: &Selection, work: &Work) -> Result<Trims> {
     let mut images = Images::new(host, work);
     let mut trims = Vec::from_iter(images.listed.iter().map(|own| vec![Trim::default(); own.len()]));
     if trims.iter().all(Vec::is_empty) {
@@ -46,7 +47,12 @@ fn find(host: &Host, work: &Work) -> Result<Trims> {
         let place = host.containers[index].place();
         place.is_free() && place.family == Family::Cuda
     }));
-    let cubins = Vec::from_iter(loaded.iter().flat_map(|&index| images.cubins(index)));
+    let mut cubins = Vec::new();
+    for &index in &loaded {
+        let kept = selection.is_exact().then(|| selection.apply(host.containers[index].targets()));
+        let may_stay = |at: &At| kept.as_ref().is_none_or(|kept| kept.has(images.get(*at).target.as_ref()));
+        cubins.extend(images.cubins(index).filter(may_stay));
+    }
     images.decode(&cubins)?;
     for at in cubins {
         trims[at.container][at.position].table_bytes = images.contents(at).table_bytes;

@@ -89,10 +89,12 @@ fn owners(images: &mut Images, members: &[usize], linked: &BTreeSet<usize>) -> R
         return Ok(vec![linked.first().copied(); members.len()]);
     }
     let first_cubins = Vec::<At>::from_iter(members.iter().filter_map(|&index| images.cubins(index).next()));
+    let linked_cubins = Vec::from_iter(linked.iter().flat_map(|&index| images.cubins(index)));
     images.decode(&first_cubins)?;
+    images.decode(&linked_cubins)?;
     // It is `None` for a kernel that several have.
     let mut by_kernel = BTreeMap::<u64, Option<usize>>::new();
-    for at in linked.iter().flat_map(|&index| images.cubins(index)) {
+    for at in linked_cubins {
         for &kernel in &images.contents(at).kernels {
             by_kernel.entry(kernel).or_insert(Some(at.container)).take_if(|&mut own| own != at.container);
         }

@@ -5,6 +5,7 @@
 //! <https://github.com/moby/docker-image-spec/blob/main/spec.md>.
 
 use super::annotations::{Renames, is_plain_size};
+use super::history;
 use super::mark::DOCKER_MANIFEST;
 use crate::base::error::{Context, Result, fail};
 use crate::package::hash::Hasher;
@@ -138,6 +139,8 @@ impl Subject {
 struct Walk<'a> {
     source: &'a dyn Source,
     changed: &'a BTreeMap<PathBuf, NewLayer>,
+    /// What the configuration of an image with a new layer is to say of the shrink.
+    recorded_flags: Option<&'a str>,
     /// The hashes of the manifests that are known to change.
     stale: BTreeSet<String>,
     found: Findings,
@@ -146,24 +149,36 @@ struct Walk<'a> {
 }
 
 /// `changed` has the new layers by their old names.
-pub fn walk(source: &dyn Source, changed: &BTreeMap<PathBuf, NewLayer>) -> Result<Findings> {
-    let first = walk_once(source, changed, BTreeSet::new())?;
+pub fn walk(
+    source: &dyn Source,
+    changed: &BTreeMap<PathBuf, NewLayer>,
+    recorded_flags: Option<&str>,
+) -> Result<Findings> {
+    let first = walk_once(source, changed, recorded_flags, BTreeSet::new())?;
     if !first.has_signatures || changed.is_empty() {
         return Ok(first);
     }
     // A signature may be listed before the manifest that it is for.
     let changes = first.successors.values().flatten().map(|new| &new.change);
     let stale = changes.filter(|change| change.hash != change.old_hash).map(|change| change.old_hash.clone());
-    walk_once(source, changed, stale.collect())
+    walk_once(source, changed, recorded_flags, stale.collect())
 }
 
 fn walk_once(
     source: &dyn Source,
     changed: &BTreeMap<PathBuf, NewLayer>,
+    recorded_flags: Option<&str>,
     stale: BTreeSet<String>,
 ) -> Result<Findings> {
-    let mut walk =
-        Walk { source, changed, stale, found: Findings::default(), documents: 0, documents_len: 0 };
+    let mut walk = Walk {
+        source,
+        changed,
+        recorded_flags,
+        stale,
+        found: Findings::default(),
+        documents: 0,
+        documents_len: 0,
+    };
     walk.edit(Path::new(INDEX), None, |walk, index| walk.manifests(index, 0))?;
     walk.edit(Path::new(DOCKER_MANIFEST), None, |walk, images| {
         list(images).try_for_each(|image| walk.docker_image(image))
@@ -382,6 +397,10 @@ impl Walk<'_> {
     ) -> Result<Change> {
         self.found.stacks.insert(layers.iter().map(|layer| Some(layer.as_ref()?.name.clone())).collect());
         let change = self.edit(name, hash, |walk, configuration| {
+            let is_changed = layers.iter().flatten().any(|layer| walk.changed.contains_key(&layer.name));
+            if let Some(flags) = walk.recorded_flags.filter(|_| is_changed) {
+                history::record(configuration, layers.len(), flags);
+            }
             let ids = Vec::from_iter(list_at(configuration, "/rootfs/diff_ids"));
             if ids.len() != layers.len() && layers.iter().any(Option::is_some) {
                 fail!(Damaged, "{} has {} diff IDs for {} layers", name.display(), ids.len(), layers.len());

@@ -138,7 +138,7 @@ pub struct Image {
 
 impl Image {
     pub fn new(store: Store) -> Result<Self> {
-        let found = documents::walk(&store, &BTreeMap::new())?;
+        let found = documents::walk(&store, &BTreeMap::new(), None)?;
         let mut by_name = BTreeMap::<PathBuf, (usize, Vec<Listed>)>::new();
         for listed in found.layers {
             let number = by_name.len() + 1;
@@ -194,14 +194,18 @@ impl Image {
     }
 
     /// Each document as it must be with the `changed` layers, which are listed by their old names.
-    pub fn new_documents(&self, changed: &BTreeMap<PathBuf, NewLayer>) -> Result<documents::Findings> {
-        let found = documents::walk(&self.store, changed)?;
+    pub fn new_documents(
+        &self,
+        changed: &BTreeMap<PathBuf, NewLayer>,
+        recorded_flags: Option<&str>,
+    ) -> Result<documents::Findings> {
+        let found = documents::walk(&self.store, changed, recorded_flags)?;
         let renamed = |(name, all): (&PathBuf, &Vec<Successor>)| {
             Vec::from_iter(all.iter().map(|new| (new.change.rename(name), new.text.clone())))
         };
         let new = NewDocuments(found.successors.iter().flat_map(renamed).collect());
         let check = || {
-            let listed = documents::walk(&new, &BTreeMap::new())?.layers;
+            let listed = documents::walk(&new, &BTreeMap::new(), None)?.layers;
             let is_true = |(old, new): (&Listed, &Listed)| match changed.get(&old.name) {
                 Some(NewLayer { change, plain_hash }) => {
                     new.plain_hash == *plain_hash

@@ -5,6 +5,7 @@
 mod annotations;
 pub mod detect;
 mod documents;
+mod history;
 mod layout;
 pub mod mark;
 pub mod package;

@@ -115,7 +115,7 @@ impl Writer for ImageWriter<'_> {
             blobs.insert(name.clone(), vec![(layer.change.clone(), content)]);
             changed.insert(name, layer);
         }
-        let documents = image.new_documents(&changed)?;
+        let documents = image.new_documents(&changed, destination.recorded_flags)?;
         let drops_signature = documents.drops_signatures;
         for (name, successors) in documents.successors {
             if successors.iter().any(|new| is_new(&new.change)) {

@@ -16,6 +16,7 @@ pub enum Choice {
     DeleteFiles,
     Best,
     StripDebug,
+    Strip,
     Trim,
     NewestPtx,
     Rocm6,
@@ -37,11 +38,12 @@ pub type Choices = BTreeSet<Choice>;
 
 impl Choice {
     /// All but the GPUs.
-    pub const GENERAL: [Self; 13] = [
+    pub const GENERAL: [Self; 14] = [
         Self::DropSignature,
         Self::DeleteFiles,
         Self::Best,
         Self::StripDebug,
+        Self::Strip,
         Self::Trim,
         Self::NewestPtx,
         Self::Rocm6,
@@ -56,6 +58,7 @@ impl Choice {
     /// Whether one of `all` gives the same flag a value that goes further.
     pub fn is_overruled(&self, all: &Choices) -> bool {
         match self {
+            Self::StripDebug => all.contains(&Self::Strip),
             Self::NewestPtx => all.contains(&Self::NoPtx),
             Self::Rocm6 => all.contains(&Self::Rocm7),
             Self::Cuda12 => all.contains(&Self::Cuda13),
@@ -66,11 +69,14 @@ impl Choice {
     /// Whether `options` go at least as far.
     pub fn is_part_of(&self, options: &ShrinkOptions) -> bool {
         let value = self.flag().1.unwrap_or_default();
+        let is_exact = !options.for_gpus.is_empty();
         match self {
+            Self::NewestPtx | Self::NoPtx | Self::Drop { .. } if is_exact => true,
             Self::DropSignature => options.drop_signature,
-            Self::DeleteFiles => options.delete_files,
+            Self::DeleteFiles => options.delete_files || is_exact,
             Self::Best => options.level >= Level::BEST,
-            Self::StripDebug => options.strip_debug,
+            Self::StripDebug => options.strip_debug || options.strip,
+            Self::Strip => options.strip,
             Self::Trim => options.trim,
             Self::Wrap => options.wrap_code_objects,
             Self::NewestPtx => options.ptx != Ptx::All,
@@ -91,6 +97,7 @@ impl Choice {
             Self::DeleteFiles => ("--delete-files", None),
             Self::Best => ("--best", None),
             Self::StripDebug => ("--strip-debug", None),
+            Self::Strip => ("--strip", None),
             Self::Trim => ("--trim", None),
             Self::Wrap => ("--wrap-code-objects", None),
             Self::NewestPtx => ("--ptx", Some("newest")),
@@ -136,6 +143,7 @@ pub fn options(given: &ShrinkOptions, choices: &Choices) -> Result<ShrinkOptions
             Choice::DeleteFiles => options.delete_files = true,
             Choice::Best => options.level = Level::BEST,
             Choice::StripDebug => options.strip_debug = true,
+            Choice::Strip => options.strip = true,
             Choice::Trim => options.trim = true,
             Choice::Wrap => options.wrap_code_objects = true,
             Choice::NewestPtx | Choice::NoPtx => options.ptx = value.parse::<Ptx>()?,

@@ -39,6 +39,7 @@ pub fn describe(choices: &Choices, verdicts: &[Verdict]) -> String {
                 Choice::DropSignature => Some("its signature"),
                 Choice::Best => Some("a slower shrink"),
                 Choice::StripDebug => Some("no source lines in a GPU debugger or profiler"),
+                Choice::Strip => Some("no source lines or local names in a debugger or profiler"),
                 Choice::Trim | Choice::Cuda13 => Some("untried on a GPU"),
                 Choice::Wrap => Some("no loader but hipModuleLoad"),
                 _ => None,

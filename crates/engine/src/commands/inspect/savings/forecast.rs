@@ -54,6 +54,7 @@ struct Forecaster<'a> {
 /// Fails as `shrink` would. `path` is that of the input.
 pub fn forecast(model: &Model, options: &ShrinkOptions, path: &Path) -> Result<Forecast> {
     let [input] = &model.parts[..] else { fail!(Unsupported, "it could not be read") };
+    let options = &options.completed()?;
     let selection = model.survey.checked_selection(options)?;
     let is_member = matches!(input.content, Content::Package(_));
     let mut deletions = Deletions::default();
@@ -103,15 +104,21 @@ impl Forecaster<'_> {
 
     fn file(&self, file: &File, path: &Path, around: Around) -> Result<Option<Version>> {
         let (settings, sampled) = (&self.settings, &file.sampled);
+        let symbols = Some(file.symbols).filter(|symbols| settings.options.strip && symbols.installed > 0.0);
         if around.is_read_only {
-            let is_required = draft(&sampled.description, settings, &Limits::default()).is_required;
+            let is_required =
+                symbols.is_some() || draft(&sampled.description, settings, &Limits::default()).is_required;
             return accept::leave_under_manifest(is_required && settings.calls_for_changes()).map(|()| None);
         }
         let attempt = |extent: Extent| {
             let plan = decide(&sampled.description, settings, &Limits { extent, ..Limits::default() })?;
-            Result::Ok(
-                self.model.estimator.price(sampled, &plan, &settings.options).map(|price| (plan, price)),
-            )
+            let mut price = self.model.estimator.price(sampled, &plan, &settings.options);
+            if let Some(symbols) = symbols {
+                let (size, newly_compressed) =
+                    price.map_or((sampled.size, 0.0), |own| (own.size, own.newly_compressed));
+                price = Some(Price { size: size - symbols, newly_compressed, is_required: true });
+            }
+            Result::Ok(price.map(|price| (plan, price)))
         };
         let Some((mut plan, mut price)) = attempt(Extent::All)? else { return Ok(None) };
         if file.has_placeholder_in_code {

@@ -4,7 +4,7 @@ use super::choice::{self, Choice, Choices};
 use super::stream::{Ratios, Streams, stored_len};
 use crate::base::error::Result;
 use crate::base::glob::Glob;
-use crate::commands::inspect::rows::Prices;
+use crate::commands::inspect::rows::{Prices, SYMBOLS_ROW};
 use crate::device::file_name;
 use crate::device::selection::Selection;
 use crate::device::verdict::Change;
@@ -16,7 +16,7 @@ use crate::package::scan::{Leaf, Scanned};
 use crate::package::survey::Survey;
 use crate::plan::decide::{Limits, draft};
 use crate::plan::description::Description;
-use crate::plan::estimate::{Estimator, Packaged, Sampled};
+use crate::plan::estimate::{Amount, Estimator, Packaged, Sampled};
 use crate::plan::options::ShrinkOptions;
 use crate::plan::settings::Settings;
 use crate::plan::verdicts;
@@ -52,6 +52,8 @@ pub enum Content {
 
 pub struct File {
     pub sampled: Sampled,
+    /// What `--strip` saves on the host.
+    pub symbols: Amount,
     /// What its containers mean for each GPU if it is left as it is.
     pub unchanged: BTreeSet<Change>,
     /// Whether a signature outside the file covers it.
@@ -150,27 +152,30 @@ impl Model {
         self.plain_len += host.weights().iter().sum::<usize>() as u64;
         let mut description = Description::read(host, work)?;
         // Rows add `--strip-debug` for signed code only together with `--drop-signature`.
-        let may_strip = self.options.strip_debug || !description.is_signed;
+        let may_strip = self.options.strip_debug || self.options.strip || !description.is_signed;
         if may_strip && (description.needs_debug_info() || around.is_read_only) {
             description.find_debug_info(host, work)?;
         }
         description.find_pins(host);
         if description.fault.is_none() {
-            description.find_trims(host, work)?;
+            description.find_trims(host, &Selection::default(), work)?;
         }
 
         let mut settings = Vec::new();
         for choices in SAMPLED_CHOICES {
-            let options = choice::options(&self.options, &Choices::from_iter(choices.iter().cloned()))?;
+            let options =
+                choice::options(&self.options, &Choices::from_iter(choices.iter().cloned()))?.completed()?;
             // The files so far may have code only for GPUs that are dropped.
             let removable = self.survey.removable_with(options.trim);
-            let selection = Selection::new(&options.keep, &options.drop, options.ptx, &removable);
+            let selection = options.selection(&removable);
             let (selection, is_member) = (selection.unwrap_or_default(), leaf.name != "");
             settings.push(Settings { options, selection, is_member, ..Settings::default() });
         }
         let runtimes = draft(&description, &settings[0], &Limits::default()).runtimes;
         let packaged = Packaged { download: leaf.stored, shares: prices, compression: around.compression };
+        let installed = if description.fault.is_none() { host.strip_saving() as f64 } else { 0.0 };
         let file = File {
+            symbols: Amount { installed, download: installed * prices.get(SYMBOLS_ROW).unwrap_or(&1.0) },
             unchanged: verdicts::unchanged(&description, &runtimes),
             sampled: self.estimator.sample(host, description, &settings, packaged)?,
             is_signed: around.is_signed,
@@ -186,12 +191,13 @@ impl Model {
 
     /// Takes in a package after its files.
     pub fn add_package(&mut self, scanned: &Scanned, streams: &Streams) -> Result<()> {
-        let &Scanned { package, listing, is_read_only, has_faults } = scanned;
+        let &Scanned { package, listing, is_read_only, has_faults, .. } = scanned;
         let properties = package.properties().clone();
         self.survey.add_package(scanned);
         let (is_input, address) = (package.is_input(), package.address());
-        if is_input && self.options.delete_files {
-            self.survey.add_tables(&self.options.keep);
+        let given = self.options.completed()?;
+        if is_input && given.delete_files {
+            self.survey.add_tables(&given.keep);
         }
         let first = self.parts.iter().rposition(|part| !part.address.lies_in(&address));
         let mut installed: u64 = listing.entries.iter().map(|entry| entry.len).sum();

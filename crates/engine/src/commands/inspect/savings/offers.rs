@@ -10,6 +10,9 @@ use crate::plan::description::{Description, Group};
 use kernpress_format::target::{Fit, Target};
 use std::collections::BTreeSet;
 
+/// Nearly every library has a few symbols, and those are worth no row.
+const LEAST_SYMBOLS: f64 = 100e3;
+
 /// The groups of a file that some flag can change or delete.
 fn changeable(file: &Description) -> impl Iterator<Item = &Group> {
     file.groups.iter().filter(|group| group.mobility == Mobility::Free || file.loose_kernel.is_some())
@@ -27,6 +30,9 @@ pub fn choices(model: &Model) -> Vec<Choice> {
         Choice::Cuda12 | Choice::Cuda13 | Choice::NewestPtx | Choice::NoPtx => has(Runtime::Cuda),
         Choice::Trim => has(Runtime::Cuda) || model.descriptions().any(|file| file.clearable_bytes > 0),
         Choice::Sycl => has(Runtime::Sycl),
+        Choice::Strip => {
+            model.files().iter().map(|file| file.symbols.installed).sum::<f64>() >= LEAST_SYMBOLS
+        }
         Choice::Wrap => wraps,
         Choice::DropSignature => model.has_signed_code(),
         Choice::DeleteFiles => !given.keep.is_empty() || !given.drop.is_empty(),
