@@ -76,6 +76,11 @@ impl Elf<'_> {
         if self.header.shnum == 0 || self.header.shnum >= SHN_LORESERVE {
             return unsupported("the file has more sections than a symbol can number");
         }
+        let mut loads = Vec::from_iter(self.loads().map(|(_, load)| load.addresses()));
+        loads.sort_by_key(|addresses| addresses.start);
+        if loads.windows(2).any(|pair| pair[0].end > pair[1].start) {
+            return unsupported("its segments overlap in memory");
+        }
         let gaps = self.gaps(&removed)?;
         let phoff = shifted(&gaps, self.header.phoff);
         if phoff != self.header.phoff && !self.is_library() {

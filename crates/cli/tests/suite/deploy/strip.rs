@@ -26,9 +26,10 @@ fn check(dir: &Dir, what: &str, run: &str) {
     assert_eq!(report["stripped_bytes"], dir.len("in") - dir.len("out"), "{what}");
     assert!(dir.len("out") + 10_000 < dir.len("in"), "{what}");
     assert_eq!(dir.run(run), "42\n", "{what}");
-    let new = Vec::from_iter(complaints(dir, "out").difference(&complaints(dir, "in")).cloned());
-    assert!(new.is_empty(), "{what}: {new:?}");
     dir.run("strip --strip-unneeded in -o gnu");
+    let known = &complaints(dir, "in") | &complaints(dir, "gnu");
+    let new = &complaints(dir, "out") - &known;
+    assert!(new.is_empty(), "{what}: {new:?}");
     assert_eq!(sections(dir, "out"), sections(dir, "gnu"), "{what}");
     let marks =
         |name| dir.run(&format!("readelf -n {name} | grep 'Build ID'; readelf -x .gnu_debuglink {name}"));

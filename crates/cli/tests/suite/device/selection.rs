@@ -28,7 +28,7 @@ fn lists_are_taken_as_cmake_and_pytorch_spell_them() {
     ] {
         assert_eq!(left(&dir, &format!("--keep '{list}'")).0, expected, "{list}");
     }
-    for name in ["native", "all-major", "8", "80-fake"] {
+    for name in ["all", "all-major", "8", "80-fake"] {
         assert_has(
             &dir.exits(2, &format!("kernpress shrink in -o out --keep {name}")).1,
             "is not a GPU name",

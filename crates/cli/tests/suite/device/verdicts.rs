@@ -177,7 +177,9 @@ fn a_large_tree_gets_a_report_that_fits_a_screen() {
 
 #[test]
 fn hips_new_needs_are_stated_once() {
-    let library = HIP.library(&bundle(&["gfx1100", "gfx1103"]), "libamdhip64.so.7", "").read("in");
+    let entry = |gpu: &str, seed| (id(gpu), noise(seed, 20_000).repeat(3));
+    let bundle = bundle_of(&[entry("gfx1100", 1), entry("gfx1103", 2)]);
+    let library = HIP.library(&bundle, "libamdhip64.so.7", "").read("in");
     let dir = Dir::with(&wheel(&[("p/a.so", &library), ("p/b.so", &library)]));
     let needs = |command: &str| {
         let printed = dir.run(&format!("kernpress {command} 2>&1"));
