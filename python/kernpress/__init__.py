@@ -1,9 +1,9 @@
-"""Makes GPU code small: reads archives, and runs `shrink`, `inspect` and `pack`.
+"""Makes GPU code small: reads archives, and runs `shrink`, `split`, `inspect` and `pack`.
 
 `_reader` is this distribution's own copy of `kernpress_reader`, so that neither needs the other.
 """
 
-from ._commands import inspect, pack, shrink
+from ._commands import inspect, pack, shrink, split
 from ._program import CommandError
 from ._reader import Archive, DamagedError, Entry, Error, NotFoundError
 
@@ -17,4 +17,5 @@ __all__ = [
     "inspect",
     "pack",
     "shrink",
+    "split",
 ]

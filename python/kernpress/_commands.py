@@ -17,6 +17,11 @@ def shrink(path: StrPath, output: StrPath | None = None, **options: Option) -> d
     return _run("shrink", [path], {"output": output, **options})
 
 
+def split(wheel: StrPath, output: StrPath | None = None, **options: Option) -> dict[str, Any]:
+    """Writes a wheel for each GPU into the directory `output`. It takes shrink's flags too."""
+    return _run("split", [wheel], {"output": output, **options})
+
+
 def inspect(path: StrPath, **options: Option) -> dict[str, Any]:
     """Says where the bytes of a file, package or folder go. With `savings=True`, it takes shrink's flags too."""
     return _run("inspect", [path], options)

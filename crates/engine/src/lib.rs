@@ -59,6 +59,7 @@ pub use commands::list::{ListOptions, Listed, Listing, list};
 pub use commands::lookup::{code_object, code_objects};
 pub use commands::pack::{PackReport, build_archive, pack};
 pub use commands::shrink::{Deleted, Minimize, ShrinkOptions, ShrinkReport, Trimmed, shrink};
+pub use commands::split::{Part, SplitOptions, SplitReport, split};
 pub use commands::verify::{Verified, VerifyOptions, verify};
 pub use commands::zlib_strings::embed_zlib_base64;
 pub use device::cuda::Cuda;

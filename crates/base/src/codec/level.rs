@@ -4,7 +4,7 @@ use crate::error::{Result, fail};
 
 /// How hard to compress, from 1 to 22. The default is 6, but 5 for bundles from 256 KiB to 16 MiB,
 /// and 12 for SYCL and CUDA images.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Level {
     number: u8,
     /// Whether this is the default, which adapts to the content.

@@ -4,7 +4,7 @@
 mod json;
 
 #[cfg(feature = "serde")]
-pub use json::{lossy, lossy_list};
+pub use json::{lossy, lossy_list, lossy_option};
 
 use crate::sys::os;
 use crate::text::Printable;

@@ -1,7 +1,7 @@
 //! Several outputs, of which none takes its name until all are complete.
 
 use super::temporary::{self, Named};
-use super::{Output, paths};
+use super::{Finished, Output, paths};
 use crate::error::{Context, Result, fail};
 use crate::sys::os;
 use std::collections::BTreeSet;
@@ -43,6 +43,12 @@ impl Batch {
 
     /// Adds a file for `path` that holds `bytes`.
     pub fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
+        self.add_finished(Output::holding(path, bytes)?.finish())
+    }
+
+    /// Adds a file that has been written already.
+    pub fn add_finished(&mut self, file: Finished) -> Result<()> {
+        let path = &file.0.path.clone();
         let resolved = paths::resolve(path);
         if self.inputs.contains(&resolved) {
             fail!(Request, "{} is both an input and an output", path.display());
@@ -50,7 +56,7 @@ impl Batch {
         if !self.destinations.insert(resolved) {
             fail!(Request, "two outputs would both be written as {}", path.display());
         }
-        let output = Output::holding(path, bytes)?;
+        let output = file.0;
         if self.open.len() < self.most_open {
             self.open.push(output);
         } else {

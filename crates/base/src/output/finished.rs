@@ -6,7 +6,7 @@ use crate::sys::map::Mapped;
 
 /// A complete temporary file that waits for its name. Dropping it removes it.
 #[derive(Debug)]
-pub struct Finished(Output);
+pub struct Finished(pub(super) Output);
 
 impl Output {
     /// Ends the writing.

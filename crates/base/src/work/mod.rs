@@ -1,11 +1,13 @@
 //! How an operation runs: on how many threads, within how much memory, and until it is cancelled.
 
+mod memo;
 mod pool;
 mod progress;
 mod schedule;
 #[cfg(test)]
 mod tests;
 
+pub use memo::Memo;
 pub use progress::Progress;
 
 use crate::error::Result;
@@ -13,7 +15,7 @@ use schedule::Action;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 /// How an operation runs. None of this changes its result.
@@ -24,6 +26,7 @@ pub struct Work {
     pub threads: Option<NonZeroUsize>,
     /// The handle for watching and cancelling.
     pub progress: Progress,
+    pub(crate) memo: Option<Arc<Memo>>,
 }
 
 impl Work {
@@ -36,7 +39,18 @@ impl Work {
     /// The same work, for a step whose bytes are not to count as progress.
     #[doc(hidden)]
     pub fn uncounted(&self) -> Self {
-        Self { threads: self.threads, progress: self.progress.uncounted() }
+        Self { progress: self.progress.uncounted(), ..self.clone() }
+    }
+
+    /// The same work, for a run with several outputs that share some of their content.
+    #[doc(hidden)]
+    pub fn with_memo(&self) -> Result<Self> {
+        Ok(Self { memo: Some(Arc::new(Memo::new()?)), ..self.clone() })
+    }
+
+    #[doc(hidden)]
+    pub fn memo(&self) -> Option<&Memo> {
+        self.memo.as_deref()
     }
 
     /// Runs `side` beside `main` if a thread is free, and after it otherwise.

@@ -12,6 +12,7 @@ mod pack;
 #[cfg(has_sdk)]
 mod sdk;
 mod shrink;
+mod split;
 mod toolchain;
 #[cfg(feature = "gpu")]
 mod unzstd;
@@ -23,6 +24,8 @@ use crate::console::Console;
 pub enum Command {
     /// Compress the GPU code in a built library, program, object, package or folder
     Shrink(shrink::Shrink),
+    /// Split a wheel into one for each GPU
+    Split(split::Split),
     /// Turn compressed GPU code back into plain
     Expand(expand::Expand),
     /// Show where the bytes of a file go, by GPU
@@ -60,6 +63,7 @@ impl Command {
     pub fn run(&self, console: &Console, describe: fn() -> clap::Command) -> anyhow::Result<()> {
         match self {
             Self::Shrink(flags) => flags.run(console),
+            Self::Split(flags) => flags.run(console),
             Self::Expand(flags) => flags.run(console),
             Self::Inspect(flags) => flags.run(console),
             Self::Diff(flags) => flags.run(console),

@@ -85,6 +85,9 @@ fn render(verified: &Verified, against: Option<&Path>) -> Vec<String> {
         counted(verified.code_objects, "code object"),
         counted(verified.containers, "container"),
     );
+    if !verified.parts.is_empty() {
+        line += &format!(" of {} ({})", counted(verified.parts.len(), "part"), verified.parts.join(", "));
+    }
     if let Some(original) = against {
         line += &format!(", the same as in {}", original.display());
     }

@@ -6,6 +6,7 @@
 mod decode;
 mod deflate;
 mod lz4;
+mod once;
 mod resume;
 mod stream;
 
@@ -13,5 +14,6 @@ pub use crate::base::codec::*;
 pub use decode::{unlz4, unzstd, unzstd_head};
 pub use deflate::{DEFLATE_END, DEFLATE_PART, MEMORY_FOR_PART, deflate_part, deflated_len, deflated_share};
 pub use lz4::lz4;
+pub use once::{always_once, once};
 pub use resume::resume_frame;
 pub use stream::{Compression, Decoder, Encoder};

@@ -11,5 +11,6 @@ pub mod list;
 pub mod lookup;
 pub mod pack;
 pub mod shrink;
+pub mod split;
 pub mod verify;
 pub mod zlib_strings;

@@ -120,8 +120,12 @@ impl Gpu {
         Ok((vec![words[..count].join(" ").parse()?], count))
     }
 
+    pub(crate) fn from_target(target: Target) -> Self {
+        Self(target, Spelling::Cubins)
+    }
+
     fn of_product(name: &str) -> Option<Self> {
-        Some(Self(Target::from_name(products::find(name)?)?, Spelling::Cubins))
+        Target::from_name(products::find(name)?).map(Self::from_target)
     }
 
     /// Whether code for `target` is what a compiler builds for this name.

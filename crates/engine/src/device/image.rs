@@ -31,13 +31,13 @@ impl Packing {
         level: Level,
         work: &Work,
     ) -> Result<Option<Vec<u8>>> {
-        match self {
+        codec::once(("image", self as u8, level, starts, plain), work, || match self {
             Self::Plain => Ok(None),
             Self::Lz4 => Ok(codec::lz4(plain, level.for_small_images())),
             Self::Zstd => codec::compress_images(plain, starts, level.for_small_images(), work).map(Some),
             Self::Joined => codec::compress_images(plain, starts, level.for_concatenated(), work).map(Some),
             Self::Bundle => codec::compress(plain, starts, level, ccob::MAGIC, work),
-        }
+        })
     }
 }
 

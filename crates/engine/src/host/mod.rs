@@ -342,12 +342,14 @@ impl<'a> Host<'a> {
         self.own_containers().into_iter().flat_map(|container| container.targets())
     }
 
-    /// The targets of the code that pruning or deleting can reach.
-    pub fn removable_targets(&self) -> impl Iterator<Item = Target> {
+    /// The containers that pruning or deleting can reach.
+    pub fn removable(&self) -> impl Iterator<Item = &Container<'a>> {
         let is_loose = self.is_bare();
-        let all = self.containers.iter();
-        all.filter(move |container| is_loose || container.place().is_free())
-            .flat_map(|container| container.targets())
+        self.containers.iter().filter(move |container| is_loose || container.place().is_free())
+    }
+
+    pub fn removable_targets(&self) -> impl Iterator<Item = Target> {
+        self.removable().flat_map(|container| container.targets())
     }
 
     /// The containers in its data sections that are of a kind which `--trim` can clear.

@@ -15,6 +15,7 @@ use super::tar::package::{Changes, Manifest, TarPackage, check_rows};
 use super::tar::reader::Options;
 use super::tar::writer::{Edits, NewTar, TarWriter};
 use super::zip::archive::Zip;
+use super::zip::edits::ZipEdits;
 use super::zip::packed::Packed;
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Finished, Output};
@@ -149,6 +150,6 @@ impl Manifest for Conda {
             changed.insert(parts.info, Packed::new(zip, parts.info, info.tar.bytes.clone(), level, work)?);
             check(info.tar).at(FAILED_CHECK)?;
         }
-        super::zip::rewrite::rewrite(zip, changed, &Default::default(), start()?, work)
+        super::zip::rewrite::rewrite(zip, ZipEdits { changed, ..ZipEdits::default() }, start()?, work)
     }
 }

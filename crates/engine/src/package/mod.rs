@@ -34,4 +34,5 @@ pub mod survey;
 mod tar;
 pub mod unlink;
 pub mod walk;
+pub mod wheel;
 mod zip;

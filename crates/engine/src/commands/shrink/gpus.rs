@@ -28,16 +28,21 @@ pub struct Gpus<'a> {
 }
 
 impl<'a> Gpus<'a> {
-    pub fn new(input: &'a Node, options: &'a ShrinkOptions) -> Result<Self> {
-        let ShrinkOptions { keep, drop, delete_files, work, .. } = options;
-        let names_gpus = !keep.is_empty() || !drop.is_empty();
-        let mut gpus = Self {
+    /// For a shrink whose GPUs have been derived from the input, and not named by the user.
+    pub fn unchecked(input: &'a Node, options: &'a ShrinkOptions) -> Self {
+        Self {
             input,
             options,
             survey: Mutex::default(),
             is_gathering: false,
             has_gaps: AtomicBool::new(false),
-        };
+        }
+    }
+
+    pub fn new(input: &'a Node, options: &'a ShrinkOptions) -> Result<Self> {
+        let ShrinkOptions { keep, drop, delete_files, work, .. } = options;
+        let names_gpus = !keep.is_empty() || !drop.is_empty();
+        let mut gpus = Self::unchecked(input, options);
         if !names_gpus {
             return gpus.check_against(&Survey::default()).map(|()| gpus);
         }

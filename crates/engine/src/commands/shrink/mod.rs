@@ -6,6 +6,7 @@ mod gpus;
 mod handled;
 mod job;
 mod manifests;
+pub mod prepared;
 mod sample;
 mod shrunk;
 mod unopened;

@@ -52,6 +52,9 @@ pub struct Verified {
     pub stripped: usize,
     /// How many of the original's were removed by `trim`, or have lost cuRAND's tables.
     pub trimmed: usize,
+    /// The labels of the wheels that were checked as parts of the original, each for its own GPUs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<String>,
     /// The files that may hold device code and were not opened. With an original, each has its bytes.
     pub skipped: Vec<Skipped>,
 }

@@ -200,7 +200,8 @@ impl<'a> Writer<'a> {
         {
             return Ok(None);
         }
-        let frame = codec::resume_frame(old.payload, &content.bytes, self.level, self.work)?;
+        let resume = || codec::resume_frame(old.payload, &content.bytes, self.level, self.work);
+        let frame = codec::once(("resumed", self.level, old.payload, &*content.bytes), self.work, resume)?;
         Ok(frame.map(|frame| content.image.to_entry(Codec::Zstd, &frame)))
     }
 
@@ -230,7 +231,8 @@ impl<'a> Writer<'a> {
             images.push(content.image);
             is_stripped |= content.is_stripped;
         }
-        let frame = codec::compress_images(&plain, &starts, self.level.for_concatenated(), self.work)?;
+        let compress = || codec::compress_images(&plain, &starts, self.level.for_concatenated(), self.work);
+        let frame = codec::always_once(("concatenated", self.level, &starts, &plain), self.work, compress)?;
         let bytes = fatbin::concatenate(&Vec::from_iter(&images), Codec::Zstd, &frame);
         let has_lost_tables = items.iter().any(|item| item.has_unread_tables);
         Ok(NewEntry { bytes: Bytes::Small(bytes), is_stripped, has_lost_tables, missed_saving: 0 })

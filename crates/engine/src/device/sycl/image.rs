@@ -91,7 +91,8 @@ impl Plan {
             work.progress.advance(bytes.len());
             return Ok(Stored { bytes, required: true, new_format: Some(descriptors::UNNAMED), ..unchanged });
         }
-        let frame = codec::compress_after(&[], &bytes, level.for_small_images(), work)?;
+        let compress = || codec::compress_after(&[], &bytes, level.for_small_images(), work);
+        let frame = codec::always_once(("sycl", level, &*bytes), work, compress)?;
         if frame.len() >= image.stored.len() {
             return Ok(unchanged);
         }

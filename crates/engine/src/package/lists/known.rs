@@ -1,10 +1,11 @@
 //! The manifests that are known. A name says which one a file may be, and its content must agree.
 
 use super::rows::{self, List, Parser, Row};
-use super::{conda, dpkg, jar, record, sbom, variant};
+use super::{conda, dpkg, jar, record, sbom};
 use crate::base::error::Result;
 use crate::host::file_kind::has_extension;
 use crate::package::listing::{Entry, Listing};
+use crate::package::wheel::variants;
 use std::cmp::Reverse;
 use std::path::Path;
 
@@ -40,7 +41,7 @@ impl<'a> Known<'a> {
             directory.ends_with("var/lib/dpkg/info") || directory.ends_with("var/lib/dpkg/status.d");
         let (kind, base) = if is_dist_info(directory) && name.ends_with("RECORD") {
             (Kind::Record, above(1))
-        } else if is_dist_info(directory) && name.ends_with("variant.json") {
+        } else if is_dist_info(directory) && name.ends_with(variants::FILE_NAME) {
             (Kind::Variant, above(1))
         } else if name.ends_with("info/paths.json") {
             (Kind::CondaPaths, above(1))
@@ -98,5 +99,5 @@ impl<'a> Known<'a> {
 
 /// A `variant.json` lists GPUs, and no files.
 fn without_rows(text: &[u8]) -> Result<Vec<rows::Table>> {
-    Ok(if variant::is_variant(text) { vec![Vec::new()] } else { Vec::new() })
+    Ok(if variants::is_variant(text) { vec![Vec::new()] } else { Vec::new() })
 }

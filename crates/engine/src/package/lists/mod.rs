@@ -19,4 +19,3 @@ mod sbom;
 pub mod search;
 pub mod shelf;
 pub mod update;
-mod variant;

@@ -6,13 +6,13 @@ use super::fingerprint::Fingerprint;
 use super::known::{Kind, Known};
 use super::rows::{Edit, Row};
 use super::shelf::Shelf;
-use super::variant;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::device::verdict::Change;
 use crate::package::hash::Algorithm;
 use crate::package::listing::Listing;
+use crate::package::wheel::variants;
 use std::collections::btree_map::Entry::Vacant;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
@@ -140,7 +140,7 @@ impl Updater<'_> {
     fn updated(&mut self, name: &Path, known: Known, old: &[u8]) -> Result<Option<Vec<u8>>> {
         if known.kind == Kind::Variant {
             let own = self.changes_of_installed(name);
-            let new = variant::updated(old, own.as_ref().unwrap_or(&self.all_changes))?;
+            let new = variants::updated(old, own.as_ref().unwrap_or(&self.all_changes))?;
             return Ok((new != old).then_some(new));
         }
         // Any text is a list of names, so only the files beside it can show that it is conda's.

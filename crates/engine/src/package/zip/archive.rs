@@ -100,6 +100,17 @@ impl Zip {
 
     /// Checks a member against its checksum and the RECORD. `content` is what `open` gave, if that was called.
     pub fn check_member(&self, index: usize, content: Option<&Mapped>, work: &Work) -> Result<()> {
+        self.check_and_take(index, content, work, |_| Ok(()))
+    }
+
+    /// The same, and hands each part of the member to `take`.
+    pub(super) fn check_and_take(
+        &self,
+        index: usize,
+        content: Option<&Mapped>,
+        work: &Work,
+        mut take: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         // A RECORD that cannot be read is reported once, and not for each member.
         let member = &self.members[index];
         let expected = self.record(work).ok().and_then(|record| record.expected(&member.name_in_record()));
@@ -107,7 +118,7 @@ impl Zip {
         let mut hasher = expected.map(|field| Hasher::new(field.algorithm));
         let add = |part: &[u8]| {
             hasher.iter_mut().for_each(|hasher| hasher.add(part));
-            Ok(())
+            take(part)
         };
         match content {
             Some(content) => for_each_chunk(content, work, add)?,
@@ -141,6 +152,11 @@ impl Zip {
             fail!(Damaged, "it does not have the checksum that the zip file declares");
         }
         Ok(())
+    }
+
+    /// A member's name as it is stored.
+    pub fn stored_name(&self, index: usize) -> Result<&[u8]> {
+        Ok(self.members[index].central(&self.bytes)?.name)
     }
 
     pub(super) fn record(&self, work: &Work) -> Result<&Record> {

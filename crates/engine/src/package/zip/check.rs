@@ -2,26 +2,20 @@
 
 use super::alignment::Alignments;
 use super::archive::Zip;
+use super::edits::ZipEdits;
 use super::members::ZipMember;
-use super::packed::Packed;
 use super::reader::PART;
 use crate::base::error::{Context, Result, fail};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use std::collections::{BTreeMap, BTreeSet};
 
-/// Fails unless `new` differs from `old` only in the `changed` and `dropped` members. A fault that `old` has too is none of
-/// this check's business.
-pub fn check_result(
-    old: &Zip,
-    new: &Zip,
-    changed: &BTreeMap<usize, Packed>,
-    dropped: &BTreeSet<usize>,
-    work: &Work,
-) -> Result<()> {
-    let kept = Vec::from_iter((0..old.members.len()).filter(|index| !dropped.contains(index)));
-    let old_order = old.file_order().into_iter().filter(|index| !dropped.contains(index));
-    if kept.len() != new.members.len() || !old_order.eq(new.file_order().into_iter().map(|at| kept[at])) {
+/// Fails unless `new` differs from `old` only in the `edits`. A fault that `old` has too is none of this check's business.
+pub fn check_result(old: &Zip, new: &Zip, edits: &ZipEdits, work: &Work) -> Result<()> {
+    let ZipEdits { changed, removed, added } = edits;
+    let kept = Vec::from_iter((0..old.members.len()).filter(|index| !removed.contains(index)));
+    let old_order = old.file_order().into_iter().filter(|index| !removed.contains(index));
+    let new_order = new.file_order().into_iter().map_while(|at| kept.get(at).copied());
+    if kept.len() + added.len() != new.members.len() || !old_order.eq(new_order) {
         fail!(Mismatch, "the number or the order of the members differs from the input's");
     }
     check_outside(old, new)?;
@@ -30,6 +24,9 @@ pub fn check_result(
     }
     let alignments = Alignments::new(old)?;
     let check = |at: usize| {
+        if at >= kept.len() {
+            return new.check_member(at, None, work);
+        }
         let (before, after) = (&old.members[kept[at]], &new.members[at]);
         if !has_same_headers((old, before), (new, after))? {
             fail!(Mismatch, "its name, date or attributes differ from the input's");
@@ -52,7 +49,7 @@ pub fn check_result(
         }
         work.progress.check()
     };
-    work.in_order(&vec![0; kept.len()], |at| check(at).at(&new.members[at].name), |_, ()| Ok(()))
+    work.in_order(&vec![0; new.members.len()], |at| check(at).at(&new.members[at].name), |_, ()| Ok(()))
 }
 
 fn has_same_headers(old: (&Zip, &ZipMember), new: (&Zip, &ZipMember)) -> Result<bool> {

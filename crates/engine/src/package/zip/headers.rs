@@ -113,6 +113,11 @@ fn extra_len(extra: &[u8]) -> Result<U16> {
     Ok(len.into())
 }
 
+fn name_len(name: &[u8]) -> Result<U16> {
+    let Ok(len) = u16::try_from(name.len()) else { fail!(Limit, "a member's name would take over 64 KiB") };
+    Ok(len.into())
+}
+
 /// The extra fields with this `body` for zip64's, which keeps its place.
 fn with_zip64_field(extra: &[u8], body: &[u8]) -> Result<Vec<u8>> {
     let old = find_field(extra, ZIP64_FIELD).map_or(0..0, |field| field.start..field.end());
@@ -171,6 +176,11 @@ impl<'a> Local<'a> {
             .then_some(compressed_size.get() as usize)
     }
 
+    pub fn named(mut self, name: &'a [u8]) -> Result<Self> {
+        self.common.name_len = name_len(name)?;
+        Ok(Self { name, ..self })
+    }
+
     /// This header with other extra fields.
     pub fn with_extra(mut self, extra: &[u8]) -> Result<Vec<u8>> {
         self.common.extra_len = extra_len(extra)?;
@@ -203,6 +213,11 @@ impl<'a> Central<'a> {
 
     pub fn len(&self) -> usize {
         size_of::<CentralFields>() + self.name.len() + self.extra.len() + self.comment.len()
+    }
+
+    pub fn named(mut self, name: &'a [u8]) -> Result<Self> {
+        self.fields.common.name_len = name_len(name)?;
+        Ok(Self { name, ..self })
     }
 
     /// What it says of the content, and the offset of the local header.

@@ -1,6 +1,8 @@
 //! A zip file as a package. Each member is compressed by itself, and so is kept or replaced by itself.
 
 use super::archive::Zip;
+use super::edits::ZipEdits;
+use super::inflated::Inflated;
 use super::members::MemberType;
 use super::packed::Packed;
 use super::rewrite::rewrite;
@@ -23,6 +25,7 @@ const MAX_LINK_LEN: u64 = 4096;
 pub struct ZipPackage {
     zip: Zip,
     listing: Arc<Listing>,
+    inflated: Option<Inflated>,
 }
 
 impl ZipPackage {
@@ -46,7 +49,13 @@ impl ZipPackage {
                 ..Entry::default()
             })?;
         }
-        Ok(Self { zip, listing: Arc::new(listing) })
+        Ok(Self { zip, listing: Arc::new(listing), inflated: None })
+    }
+
+    /// The same, for a package that is to be walked many times. Fails if a member is damaged.
+    pub fn inflated(zip: Zip, work: &Work) -> Result<Self> {
+        let own = Self::new(zip, work)?;
+        Ok(Self { inflated: Some(Inflated::new(&own.zip, work)?), ..own })
     }
 }
 
@@ -66,11 +75,15 @@ impl Format for ZipPackage {
     }
 
     fn kind(&self, entry: &Entry) -> Result<FileKind> {
-        self.zip.kind(entry.index)
+        match &self.inflated {
+            Some(inflated) => Ok(inflated.kinds[entry.index]),
+            None => self.zip.kind(entry.index),
+        }
     }
 
     fn content(&self, entry: &Entry, work: &Work) -> Result<Mapped> {
-        self.zip.open(entry.index, work)
+        let known = self.inflated.as_ref().and_then(|inflated| inflated.content(entry.index));
+        known.map_or_else(|| self.zip.open(entry.index, work), Ok)
     }
 
     fn unopened(&self) -> Vec<Skipped> {
@@ -78,6 +91,9 @@ impl Format for ZipPackage {
     }
 
     fn check_entry(&self, entry: &Entry, content: Option<&Mapped>, work: &Work) -> Result<()> {
+        if self.inflated.is_some() {
+            return Ok(());
+        }
         self.zip.check_member(entry.index, content, work)
     }
 
@@ -127,7 +143,7 @@ impl Writer for ZipWriter<'_> {
         if changed.is_empty() && removed.is_empty() {
             return Ok(Written::default());
         }
-        let file = rewrite(self.zip, changed, &removed, start()?, work)?;
+        let file = rewrite(self.zip, ZipEdits { changed, removed, added: Vec::new() }, start()?, work)?;
         Written::propose(NewFile { file, plain_hash: None }, !self.zip.signatures().is_empty(), accept)
     }
 }

@@ -5,9 +5,13 @@ use super::headers::Content;
 use crate::base::error::Result;
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::codec::{DEFLATE_END, DEFLATE_PART, Level, MEMORY_FOR_PART, deflate_part};
+use crate::codec::{DEFLATE_END, DEFLATE_PART, Level, MEMORY_FOR_PART, always_once, deflate_part};
 use crate::package::spool::Spool;
+use fastcdc::v2020::FastCDC;
 use flate2::Crc;
+
+const LEAST_SHARED_PART: usize = 256 << 10;
+const USUAL_SHARED_PART: usize = 1 << 20;
 
 #[derive(Debug)]
 pub struct Packed {
@@ -30,8 +34,13 @@ impl Packed {
     /// Prepares `content` to take the place of a member.
     pub fn new(zip: &Zip, index: usize, content: Mapped, level: Level, work: &Work) -> Result<Self> {
         let is_deflated = zip.members[index].is_deflated();
-        let parts = Vec::from_iter(content.chunks(DEFLATE_PART));
-        let deflate = |at: usize| if is_deflated { deflate_part(parts[at], level) } else { Ok(Vec::new()) };
+        let parts = cut(&content, work);
+        let deflate = |at: usize| {
+            if !is_deflated {
+                return Ok(Vec::new());
+            }
+            always_once(("deflate", level, parts[at]), work, || deflate_part(parts[at], level))
+        };
         // It waits until the whole zip file is written.
         let mut deflated = Spool::in_file()?;
         let mut crc = Crc::new();
@@ -46,4 +55,23 @@ impl Packed {
         let bytes = if is_deflated { deflated.finish()? } else { content };
         Ok(Self { bytes, plain_len, crc: crc.sum() })
     }
+
+    /// The content that a member has now.
+    pub fn of_member(zip: &Zip, index: usize) -> Self {
+        let member = &zip.members[index];
+        Self { bytes: zip.bytes.part(member.data.clone()), plain_len: member.len, crc: member.crc }
+    }
+}
+
+/// The parts that are deflated apart. In a run with several outputs, the content decides where each ends. So host code
+/// that has only moved is cut alike in all of them, and is deflated once.
+fn cut<'a>(content: &'a Mapped, work: &Work) -> Vec<&'a [u8]> {
+    if work.memo().is_none() {
+        return content.chunks(DEFLATE_PART).collect();
+    }
+    let chunks = FastCDC::new(content, LEAST_SHARED_PART, USUAL_SHARED_PART, DEFLATE_PART);
+    chunks
+        .map(|chunk| &content[chunk.offset..][..chunk.length])
+        .inspect(|part| content.release(part))
+        .collect()
 }

@@ -4,29 +4,24 @@
 use super::alignment::Alignments;
 use super::archive::Zip;
 use super::check::check_result;
+use super::edits::{Added, ZipEdits};
 use super::packed::Packed;
 use crate::base::error::{Context, Result};
 use crate::base::output::{Finished, Output};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
 use crate::host::compare::FAILED_CHECK;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// Writes the file with the `changed` members, by index, and without the `removed` and its signatures. The result is read back.
-pub fn rewrite(
-    zip: &Zip,
-    changed: BTreeMap<usize, Packed>,
-    removed: &BTreeSet<usize>,
-    output: Output,
-    work: &Work,
-) -> Result<Finished> {
+/// Writes the file with the `edits`, and without its signatures. The result is read back.
+pub fn rewrite(zip: &Zip, mut edits: ZipEdits, output: Output, work: &Work) -> Result<Finished> {
     zip.check_movable(work)?;
-    let dropped = &zip.signatures() | removed;
-    write(zip, &changed, &dropped, &output, work)?;
+    edits.removed.extend(zip.signatures());
+    write(zip, &edits, &output, work)?;
     let output = output.finish();
     let bytes = output.map()?;
-    Zip::new(bytes).and_then(|new| check_result(zip, &new, &changed, &dropped, work)).at(FAILED_CHECK)?;
+    Zip::new(bytes).and_then(|new| check_result(zip, &new, &edits, work)).at(FAILED_CHECK)?;
     Ok(output)
 }
 
@@ -51,13 +46,7 @@ impl Appender<'_> {
     }
 }
 
-fn write(
-    zip: &Zip,
-    changed: &BTreeMap<usize, Packed>,
-    dropped: &BTreeSet<usize>,
-    output: &Output,
-    work: &Work,
-) -> Result<()> {
+fn write(zip: &Zip, edits: &ZipEdits, output: &Output, work: &Work) -> Result<()> {
     let Zip { bytes, ending, .. } = zip;
     let alignments = Alignments::new(zip)?;
     let mut file = Appender { output, len: 0, work };
@@ -65,10 +54,10 @@ fn write(
     for index in zip.file_order() {
         let member = &zip.members[index];
         file.copy(bytes, member.gap.clone())?;
-        if dropped.contains(&index) {
+        if edits.removed.contains(&index) {
             continue;
         }
-        let new = changed.get(&index);
+        let new = edits.changed.get(&index);
         let headers = || {
             let local = match new {
                 Some(new) => member.local(bytes)?.with_content(new.content())?,
@@ -85,6 +74,14 @@ fn write(
             Some(new) => file.copy(&new.bytes, 0..new.bytes.len())?,
             None => file.copy(bytes, member.data.start..member.end)?,
         }
+    }
+    for (Added { name, like, content }, index) in edits.added.iter().zip(zip.members.len()..) {
+        let member = &zip.members[*like];
+        let local = member.local(bytes)?.named(name)?.with_content(content.content())?;
+        let central = member.central(bytes)?.named(name)?;
+        records.insert(index, central.edited(ending.offset_of(file.len), Some(content.content()))?);
+        file.push(&alignments.padded(member, local, file.len)?)?;
+        file.copy(&content.bytes, 0..content.bytes.len())?;
     }
     file.copy(bytes, zip.gap_before_directory())?;
     let (count, start) = (records.len() as u64, file.len);
