@@ -13,7 +13,7 @@ from measure import KERNPRESS, ROOT, Command, cost, header, kernpress, output, r
 
 FLAGS = ["--for", "L4", "--trim", "--strip"]
 PACKAGES = ["torch==2.16.0", "numpy"]
-UV = "uv==0.9.0"
+UV = "uv==0.14.0"
 COMPUTATION = "import torch; torch.manual_seed(1); a = torch.randn(300, 300); print((a @ a).relu().sum().item())"
 ROCM_PACKAGES = ["librocrand1", "librocsparse0"]
 

@@ -18,6 +18,7 @@ import packages
 import plot
 import savings
 import shrink
+import split
 import streams
 import trim
 import wheels
@@ -31,6 +32,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "wheels": wheels.shrink_all,
     "trim": trim.trim_all,
     "deploy": deploy.for_one_gpu,
+    "split": split.beside_shrink,
     "images": images.large_image,
     "loose": loose.rocblas,
     "savings": savings.forecasts,

@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 import unittest
+import zipfile
 from pathlib import Path
 from unittest import mock
 
@@ -51,6 +52,14 @@ class Commands(unittest.TestCase):
         self.assertEqual([own["gpu"] for own in report["verdicts"] if own["status"] == "lost"], ["gfx1100"])
         with self.assertRaisesRegex(TypeError, "rocm=6.1: expected a str"):
             kernpress.shrink("libsample.so", dry_run=True, rocm=6.10)
+
+    def test_split_takes_groups(self):
+        with zipfile.ZipFile("p-1-py3-none-any.whl", "w") as wheel:
+            wheel.write("libsample.so")
+            wheel.writestr("p-1.dist-info/RECORD", "libsample.so,,\n")
+        report = kernpress.split("p-1-py3-none-any.whl", "parts", group=["gfx90a,gfx942", "gfx1100,gfx1200"])
+        self.assertEqual([part["label"] for part in report["parts"]], ["gfx90a_942", "gfx1030", "gfx1100_1200"])
+        self.assertEqual(len(os.listdir("parts")), 5)
 
     def test_pack_takes_several_inputs_and_a_short_flag(self):
         Path("-include").mkdir()

@@ -76,6 +76,9 @@ impl Elf<'_> {
         if self.header.shnum == 0 || self.header.shnum >= SHN_LORESERVE {
             return unsupported("the file has more sections than a symbol can number");
         }
+        if self.sections.iter().any(|own| !own.is_loaded() && matches!(own.kind, SHT_REL | SHT_RELA)) {
+            return unsupported("it was linked with --emit-relocs, for a later tool that needs them");
+        }
         let mut loads = Vec::from_iter(self.loads().map(|(_, load)| load.addresses()));
         loads.sort_by_key(|addresses| addresses.start);
         if loads.windows(2).any(|pair| pair[0].end > pair[1].start) {

@@ -8,5 +8,6 @@ mod hosts;
 mod packages;
 mod program;
 mod reports;
+mod split;
 
 const KERNPRESS: &str = env!("CARGO_BIN_EXE_kernpress");

@@ -23,7 +23,14 @@ pub struct Shrunk {
     pub is_required: bool,
 }
 
-pub fn shrink(host: &Host, extent: Extent, settings: &Settings, start: Start) -> Result<Shrunk> {
+/// `trials` has the samples that have been taken of this file, and gets the new ones.
+pub fn shrink(
+    host: &Host,
+    extent: Extent,
+    settings: &Settings,
+    trials: &mut Trials,
+    start: Start,
+) -> Result<Shrunk> {
     let work = &settings.options.work;
     let mut file = Description::read(host, work)?;
     if settings.options.strip_debug && file.needs_debug_info() {
@@ -38,7 +45,7 @@ pub fn shrink(host: &Host, extent: Extent, settings: &Settings, start: Start) ->
     let may_strip = settings.options.strip && host.strip_saving() > 0;
     if !plan.is_idle() || may_strip {
         limits.not_worth_trying =
-            candidates(host, &file, &plan, settings).not_worth_trying(&settings.trials, work)?;
+            candidates(host, &file, &plan, settings).not_worth_trying(trials, &settings.trials, work)?;
         if may_strip || !decide(&file, settings, &limits)?.is_idle() {
             file.find_pins(host);
         }

@@ -81,19 +81,27 @@ impl<'a> Candidates<'a> {
 
     /// Tries one image of each class, as this file's part of the sample of a package.
     pub fn try_one_of_each(&self, work: &Work) -> Result<Trials> {
-        self.run(|_| 1, work)
+        self.run(|_, _| 1, work)
     }
 
     /// Samples each class of which the file has much, and goes by the sample of its `package` for the others.
-    pub fn not_worth_trying(&self, package: &Trials, work: &Work) -> Result<BTreeSet<Class>> {
-        let count = |units: &[Unit]| {
+    /// `own` has the file's samples, of which earlier shrinks of it may have taken some.
+    pub fn not_worth_trying(
+        &self,
+        own: &mut Trials,
+        package: &Trials,
+        work: &Work,
+    ) -> Result<BTreeSet<Class>> {
+        let count = |class: Class, units: &[Unit]| {
             let plain_len: usize = units.iter().map(|unit| unit.plain_len).sum();
-            if plain_len < MIN_SAMPLED || units.len() < 2 * MIN_IMAGES {
+            if own.0.contains_key(&class) || plain_len < MIN_SAMPLED || units.len() < 2 * MIN_IMAGES {
                 return 0;
             }
             (units.len() / SAMPLED_SHARE).clamp(MIN_IMAGES, MAX_IMAGES)
         };
-        let Trials(mut tallies) = self.run(count, work)?;
+        let new = self.run(count, work)?;
+        own.add(&new);
+        let mut tallies = own.0.clone();
         for (&class, &tally) in package.0.iter().filter(|(_, tally)| tally.images >= MIN_IMAGES) {
             tallies.entry(class).or_insert(tally);
         }
@@ -114,7 +122,7 @@ impl<'a> Candidates<'a> {
     }
 
     /// `count` says how many of a class's images to try.
-    fn run(&self, count: impl Fn(&[Unit]) -> usize, work: &Work) -> Result<Trials> {
+    fn run(&self, count: impl Fn(Class, &[Unit]) -> usize, work: &Work) -> Result<Trials> {
         let size = |bytes: &[u8]| if self.is_deflated { codec::deflated_len(bytes) } else { bytes.len() };
         let mut trials = Trials::default();
         for (&class, units) in self.classes.iter().filter(|(class, _)| !class.is_large) {
@@ -126,7 +134,7 @@ impl<'a> Candidates<'a> {
                     size(&Sample::whole(&[&reader.get(position)?]).packed(class.to, self.level, work)?);
                 Ok(Tally { images: 1, before, after: after.min(before) })
             };
-            for (_, tally) in draw(self.host, units, count(units), work, measure)? {
+            for (_, tally) in draw(self.host, units, count(class, units), work, measure)? {
                 trials.0.entry(class).or_default().add(tally);
             }
         }

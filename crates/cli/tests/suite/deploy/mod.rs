@@ -31,7 +31,7 @@ fn shrink(dir: &Dir, flags: &str) -> Value {
 }
 
 /// The targets that have code in a file or folder.
-fn targets(dir: &Dir, name: &str) -> String {
+pub fn targets(dir: &Dir, name: &str) -> String {
     let inspection = dir.json(&format!("kernpress inspect {name}"));
     let rows = inspection["rows"].as_array().unwrap().iter().filter(|row| row["kind"] == "device");
     Vec::from_iter(rows.map(|row| row["name"].as_str().unwrap())).join(" ")

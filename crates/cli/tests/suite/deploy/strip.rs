@@ -46,15 +46,7 @@ fn link(dir: &Dir, flags: &str) {
 #[ignore = "needs the peers"]
 fn each_way_of_linking_loses_what_gnu_strip_takes_and_still_runs() {
     let dir = Dir::new();
-    for flags in [
-        "",
-        "-no-pie",
-        "-static",
-        "-static-pie",
-        "-fuse-ld=gold -Wl,--gdb-index",
-        "-fuse-ld=mold",
-        "-Wl,--emit-relocs",
-    ] {
+    for flags in ["", "-no-pie", "-static", "-static-pie", "-fuse-ld=gold -Wl,--gdb-index", "-fuse-ld=mold"] {
         link(&dir, flags);
         check(&dir, flags, "./out");
     }
@@ -106,7 +98,8 @@ fn what_needs_its_symbols_keeps_them() {
     // Its machine is RISC-V.
     dir.write("in/firmware.elf", patched(&library, 18, &[243]));
     dir.run(
-        "cc -g -c a.c -o in/a.o; ar rc in/a.a in/a.o; cc -g a.c -o a; objcopy --only-keep-debug a in/a.debug",
+        "cc -g -c a.c -o in/a.o; ar rc in/a.a in/a.o; cc -g a.c -o a; objcopy --only-keep-debug a in/a.debug
+         cc -g a.c -Wl,--emit-relocs -o in/relocations",
     );
     let report = shrink(&dir, "--strip");
     dir.run("diff -r in out");

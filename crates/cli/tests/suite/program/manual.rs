@@ -64,6 +64,7 @@ fn check_page(path: &str) {
 fn the_guide_shows_what_its_commands_print() {
     // Python zips the guide's wheel.
     check_page("docs/guide.md");
+    check_page("docs/split.md");
 }
 
 #[test]

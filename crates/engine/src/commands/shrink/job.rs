@@ -24,6 +24,7 @@ use crate::plan::decide::Extent;
 use crate::plan::file::{self, is_change_required};
 use crate::plan::options::ShrinkOptions;
 use crate::plan::settings::Settings;
+use crate::plan::trials::Trials;
 use crate::report::notes::Note;
 use crate::report::reason::Reason;
 use std::collections::BTreeMap;
@@ -36,6 +37,8 @@ pub struct Job<'a> {
     pub lists: &'a Index,
     /// The entries of the layers that wait for the rest of their images.
     pub layers: &'a Mutex<BTreeMap<Address, Tally>>,
+    /// What the sample of each file has shown, if the input is shrunk several times.
+    pub trials: Option<&'a Mutex<BTreeMap<Address, Trials>>>,
 }
 
 impl Job<'_> {
@@ -53,8 +56,12 @@ impl Job<'_> {
         };
         let host = Host::from_map(bytes)?;
         self.gpus.gather(|survey| survey.add_file(address, &host));
+        let mut trials = self.trials.and_then(|all| lock(all).remove(address)).unwrap_or_default();
         let file::Shrunk { output, findings, is_required } =
-            file::shrink(&host, extent, &self.settings, destination.start)?;
+            file::shrink(&host, extent, &self.settings, &mut trials, destination.start)?;
+        if let Some(all) = self.trials {
+            lock(all).insert(address.clone(), trials);
+        }
         let new = output.map(|file| NewFile { file, plain_hash: None });
         Ok(Shrunk { new, findings, is_required, ..Shrunk::default() })
     }

@@ -96,8 +96,14 @@ fn shrink_input(input: &Path, output: &Path, options: &ShrinkOptions, expands: b
         {
             look_ahead(package, &lists, Walk { exclude: &options.exclude, ..Walk::new(work) })?;
         }
-        let job =
-            Job { settings, gpus: &gpus, deletions: &deletions, lists: &lists, layers: &Mutex::default() };
+        let job = Job {
+            settings,
+            gpus: &gpus,
+            deletions: &deletions,
+            lists: &lists,
+            layers: &Mutex::default(),
+            trials: None,
+        };
         let mut shrunk = job.node(&node, &Address::default(), Extent::All, &destination)?;
         demand.iter().try_for_each(|demand| demand.check(&shrunk.findings))?;
         gpus.add_findings(&job.settings, &mut shrunk.findings);

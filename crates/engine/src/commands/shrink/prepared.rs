@@ -16,8 +16,10 @@ use crate::package::walk::Walk;
 use crate::plan::decide::Extent;
 use crate::plan::options::ShrinkOptions;
 use crate::plan::settings::Settings;
+use crate::plan::trials::Trials;
 use crate::report::build::{Request, build};
 use crate::report::shrink_report::ShrinkReport;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -27,6 +29,7 @@ pub struct Prepared<'a> {
     options: &'a ShrinkOptions,
     survey: Survey,
     lists: Index,
+    trials: Mutex<BTreeMap<Address, Trials>>,
 }
 
 impl<'a> Prepared<'a> {
@@ -35,11 +38,11 @@ impl<'a> Prepared<'a> {
         let ShrinkOptions { exclude, work, .. } = options;
         let mut survey = Survey::of(input, work, |_| false)?;
         survey.add_tables(&[]);
-        let lists = Index::new(&Algorithm::ALL, options);
+        let lists = Index::new(&Algorithm::ALL, options).for_several_shrinks();
         if let Node::Package(package) = input {
             look_ahead(package, &lists, Walk { exclude, ..Walk::new(work) })?;
         }
-        Ok(Self { path, input, options, survey, lists })
+        Ok(Self { path, input, options, survey, lists, trials: Mutex::default() })
     }
 
     /// What `--for` makes of the package, in a temporary file. There is none if nothing has changed.
@@ -53,6 +56,7 @@ impl<'a> Prepared<'a> {
             gpus: &Gpus::unchecked(self.input, options),
             lists: &self.lists,
             layers: &Mutex::default(),
+            trials: Some(&self.trials),
         };
         let path = self.path;
         let destination =

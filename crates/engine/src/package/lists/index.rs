@@ -48,6 +48,8 @@ struct State {
     /// The files that were taken to be in no list, and how many of their bytes wait in temporary files to be hashed.
     waiting: Vec<Arc<OldFile>>,
     kept_len: u64,
+    /// The digests of the input's files, if a later shrink may need them again.
+    old_files: Option<BTreeMap<Address, Arc<Fingerprint>>>,
 }
 
 pub struct Manifest {
@@ -72,6 +74,12 @@ impl Index {
     pub fn new(algorithms: &'static [Algorithm], options: &ShrinkOptions) -> Self {
         let (exclude, drops_signatures) = (options.exclude.clone(), options.drop_signature);
         Self { algorithms, exclude, drops_signatures, shelf: Shelf::default(), state: Mutex::default() }
+    }
+
+    /// The same, but each file of the input is hashed only once.
+    pub fn for_several_shrinks(self) -> Self {
+        lock(&self.state).old_files = Some(BTreeMap::new());
+        self
     }
 
     pub fn is_complete(&self) -> bool {
@@ -229,20 +237,20 @@ impl Index {
 
     /// Takes in a member that is to be replaced or removed.
     pub fn old_file(&self, member: &Member, work: &Work) -> Result<Arc<OldFile>> {
-        let fingerprint = self.fingerprint(
-            member.bytes(work)?,
-            !member.is_on_disk(),
-            |state| &state.listed.algorithms,
-            work,
-        )?;
+        let known = lock(&self.state).old_files.as_ref().and_then(|all| all.get(&member.address()).cloned());
+        let fingerprint = match known {
+            Some(fingerprint) => fingerprint,
+            None => {
+                let (content, takes_room) = (member.bytes(work)?, !member.is_on_disk());
+                Arc::new(self.fingerprint(content, takes_room, |state| &state.listed.algorithms, work)?)
+            }
+        };
         let tree = member.package.installed_tree().into();
-        let old = Arc::new(OldFile {
-            path: member.path(),
-            tree,
-            is_removed: member.is_removed,
-            fingerprint: Arc::new(fingerprint),
-        });
+        let old = Arc::new(OldFile { path: member.path(), tree, is_removed: member.is_removed, fingerprint });
         let mut state = lock(&self.state);
+        if let Some(all) = &mut state.old_files {
+            all.insert(member.address(), old.fingerprint.clone());
+        }
         if !state.is_complete {
             state.waiting.push(old.clone());
         }
