@@ -76,6 +76,25 @@ pub fn find<'a>(host: &Host, region: &'a Region) -> Result<&'a [Option<Pin>]> {
     region.pins.get_or_init(find).as_deref().map_err(Clone::clone)
 }
 
+/// The pins that have been found in one file so far, by region.
+#[derive(Debug, Default)]
+pub struct Found(Vec<Option<Result<Vec<Option<Pin>>>>>);
+
+impl Found {
+    pub fn in_host(host: &Host) -> Self {
+        Self(host.regions.iter().map(|region| region.pins.get().cloned()).collect())
+    }
+
+    /// Spares another `host` of the same bytes the search.
+    pub fn pass_to(self, host: &Host) {
+        for (region, pins) in host.regions.iter().zip(self.0) {
+            if let Some(pins) = pins {
+                region.pins.get_or_init(|| pins);
+            }
+        }
+    }
+}
+
 fn object_pin(placed: &Placed) -> Result<Option<Pin>> {
     let Placed { binary, index, .. } = *placed;
     for holder in binary.referring_sections(index)? {

@@ -8,8 +8,8 @@ use super::shrunk::{DOWNLOAD_WOULD_GROW, Shrunk};
 use super::{deletion, sample};
 use crate::base::error::{Faults, Result};
 use crate::base::work::lock;
-use crate::host::Host;
 use crate::host::file_kind::{FileKind, Unread};
+use crate::host::{Host, pins};
 use crate::package::deletion::Deletions;
 use crate::package::format::{Destination, Item, NewFile, Replacement, Writer};
 use crate::package::limits::Tally;
@@ -37,8 +37,15 @@ pub struct Job<'a> {
     pub lists: &'a Index,
     /// The entries of the layers that wait for the rest of their images.
     pub layers: &'a Mutex<BTreeMap<Address, Tally>>,
-    /// What the sample of each file has shown, if the input is shrunk several times.
-    pub trials: Option<&'a Mutex<BTreeMap<Address, Trials>>>,
+    /// It is there if the input is shrunk several times.
+    pub learned: Option<&'a Mutex<BTreeMap<Address, Learned>>>,
+}
+
+/// What one shrink of a file has found out for the next.
+#[derive(Default)]
+pub struct Learned {
+    trials: Trials,
+    pins: pins::Found,
 }
 
 impl Job<'_> {
@@ -56,11 +63,13 @@ impl Job<'_> {
         };
         let host = Host::from_map(bytes)?;
         self.gpus.gather(|survey| survey.add_file(address, &host));
-        let mut trials = self.trials.and_then(|all| lock(all).remove(address)).unwrap_or_default();
+        let Learned { mut trials, pins } =
+            self.learned.and_then(|all| lock(all).remove(address)).unwrap_or_default();
+        pins.pass_to(&host);
         let file::Shrunk { output, findings, is_required } =
             file::shrink(&host, extent, &self.settings, &mut trials, destination.start)?;
-        if let Some(all) = self.trials {
-            lock(all).insert(address.clone(), trials);
+        if let Some(all) = self.learned {
+            lock(all).insert(address.clone(), Learned { trials, pins: pins::Found::in_host(&host) });
         }
         let new = output.map(|file| NewFile { file, plain_hash: None });
         Ok(Shrunk { new, findings, is_required, ..Shrunk::default() })

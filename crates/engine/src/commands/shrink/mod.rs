@@ -102,7 +102,7 @@ fn shrink_input(input: &Path, output: &Path, options: &ShrinkOptions, expands: b
             deletions: &deletions,
             lists: &lists,
             layers: &Mutex::default(),
-            trials: None,
+            learned: None,
         };
         let mut shrunk = job.node(&node, &Address::default(), Extent::All, &destination)?;
         demand.iter().try_for_each(|demand| demand.check(&shrunk.findings))?;

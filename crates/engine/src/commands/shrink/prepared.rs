@@ -1,7 +1,7 @@
 //! Shrinks one package several times, each time for other GPUs. What is the same for all of them is found out once.
 
 use super::gpus::Gpus;
-use super::job::Job;
+use super::job::{Job, Learned};
 use crate::base::error::Result;
 use crate::base::output::{Finished, Output};
 use crate::device::gpu::Gpu;
@@ -16,7 +16,6 @@ use crate::package::walk::Walk;
 use crate::plan::decide::Extent;
 use crate::plan::options::ShrinkOptions;
 use crate::plan::settings::Settings;
-use crate::plan::trials::Trials;
 use crate::report::build::{Request, build};
 use crate::report::shrink_report::ShrinkReport;
 use std::collections::BTreeMap;
@@ -29,7 +28,7 @@ pub struct Prepared<'a> {
     options: &'a ShrinkOptions,
     survey: Survey,
     lists: Index,
-    trials: Mutex<BTreeMap<Address, Trials>>,
+    learned: Mutex<BTreeMap<Address, Learned>>,
 }
 
 impl<'a> Prepared<'a> {
@@ -42,7 +41,7 @@ impl<'a> Prepared<'a> {
         if let Node::Package(package) = input {
             look_ahead(package, &lists, Walk { exclude, ..Walk::new(work) })?;
         }
-        Ok(Self { path, input, options, survey, lists, trials: Mutex::default() })
+        Ok(Self { path, input, options, survey, lists, learned: Mutex::default() })
     }
 
     /// What `--for` makes of the package, in a temporary file. There is none if nothing has changed.
@@ -56,7 +55,7 @@ impl<'a> Prepared<'a> {
             gpus: &Gpus::unchecked(self.input, options),
             lists: &self.lists,
             layers: &Mutex::default(),
-            trials: Some(&self.trials),
+            learned: Some(&self.learned),
         };
         let path = self.path;
         let destination =
