@@ -31,13 +31,16 @@ def layer_size(tree: Path) -> int:
     return Path("layer.tar.zst").stat().st_size
 
 
-def check_records(tree: Path) -> None:
+def wrong_records(tree: Path) -> set[str]:
+    """The files that do not match their RECORD. Debian patches some of pip's own."""
+    wrong = set()
     for record in tree.glob("lib/*/site-packages/*.dist-info/RECORD"):
         for name, digest, length in csv.reader(record.read_text().splitlines()):
             content = (record.parent.parent / name).read_bytes()
             own = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
             if digest and (digest, int(length)) != (f"sha256={own}", len(content)):
-                raise SystemExit(f"{record} is wrong about {name}")
+                wrong.add(name)
+    return wrong
 
 
 def sections(path: Path) -> set[str]:
@@ -75,7 +78,8 @@ def environment(original: Path, tree: Path) -> None:
     own = cost([[KERNPRESS, "shrink", "--in-place", tree, *FLAGS]])
     row(f"`{' '.join(FLAGS)}`", size(tree), layer_size(tree), own)
     output([KERNPRESS, "verify", tree, "--against", original, *FLAGS])
-    check_records(tree)
+    if wrong := wrong_records(tree) - wrong_records(original):
+        raise SystemExit(f"a RECORD is wrong about {wrong}")
     output([python, "-B", "-m", "pip", "check"])
     if output([python, "-B", "-c", COMPUTATION]) != result:
         raise SystemExit("PyTorch computes another result")

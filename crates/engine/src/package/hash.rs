@@ -117,6 +117,18 @@ impl Hasher {
     }
 }
 
+/// Several digests in one pass. Each block goes to every hasher in turn, so that the CPU works on them at the same time.
+pub fn digests_of(algorithms: &[Algorithm], bytes: &Mapped, work: &Work) -> Result<Vec<Vec<u8>>> {
+    const BLOCK: usize = 64;
+    let mut hashers = Vec::from_iter(algorithms.iter().map(|&algorithm| Hasher::new(algorithm)));
+    let step = if hashers.len() > 1 { BLOCK } else { CHUNK };
+    for_each_chunk(bytes, work, |chunk| {
+        chunk.chunks(step).for_each(|block| hashers.iter_mut().for_each(|hasher| hasher.add(block)));
+        Ok(())
+    })?;
+    Ok(hashers.into_iter().map(Hasher::into_bytes).collect())
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -72,7 +72,18 @@ fn shrink_input(input: &Path, output: &Path, options: &ShrinkOptions, expands: b
     let node = Node::open(input, work)?;
     let is_directory = matches!(&node, Node::Package(own) if own.properties().storage != Storage::File);
     let shrink = || {
-        let gpus = Gpus::new(&node, options)?;
+        let lists = Index::new(&Algorithm::ALL, options);
+        let read_lists = || match &node {
+            // Members that are stored apart can be read twice at little cost, and a directory's are replaced for good.
+            Node::Package(package) if package.properties().has_random_access => {
+                look_ahead(package, &lists, Walk { exclude: &options.exclude, ..Walk::new(work) })
+            }
+            Node::Package(_) | Node::File(_) => Ok(()),
+        };
+        // Neither keeps all threads busy.
+        let (gpus, read) = work.join(|| Gpus::new(&node, options), read_lists);
+        let gpus = gpus?;
+        read?;
         let demand = Demand::of(options, expands);
         if is_directory && !dry_run && !is_same_file(input, output) {
             demand.iter().try_for_each(|demand| demand.check_ahead(&node))?;
@@ -89,13 +100,6 @@ fn shrink_input(input: &Path, output: &Path, options: &ShrinkOptions, expands: b
             work,
         };
         let deletions = if options.delete_files { gpus.deletions()? } else { Deletions::default() };
-        let lists = Index::new(&Algorithm::ALL, options);
-        // Members that are stored apart can be read twice at little cost, and a directory's are replaced for good.
-        if let Node::Package(package) = &node
-            && package.properties().has_random_access
-        {
-            look_ahead(package, &lists, Walk { exclude: &options.exclude, ..Walk::new(work) })?;
-        }
         let job = Job {
             settings,
             gpus: &gpus,

@@ -3,7 +3,7 @@
 use crate::base::error::Result;
 use crate::base::sys::map::Mapped;
 use crate::base::work::{Work, lock};
-use crate::package::hash::{Algorithm, Hasher};
+use crate::package::hash::{Algorithm, digests_of};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
@@ -31,9 +31,17 @@ impl Fingerprint {
     pub fn compute(&self, algorithms: &[Algorithm], work: &Work) -> Result<()> {
         let Some(content) = &self.content else { return Ok(()) };
         let missing = Vec::from_iter(algorithms.iter().filter(|own| !lock(&self.digests).contains_key(own)));
-        let hash = |at: usize| Hasher::new(*missing[at]).digest_of(content, work);
-        work.in_order(&vec![0; missing.len()], hash, |at, digest| {
-            lock(&self.digests).insert(*missing[at], digest);
+        let mut passes = Vec::from_iter(missing.iter().map(|&&own| vec![own]));
+        // MD5 leaves most of a core idle, and the CPU's own instructions for these two fit in there.
+        if missing.contains(&&Algorithm::Md5) {
+            let is_joined =
+                |pass: &mut Vec<_>| matches!(pass[0], Algorithm::Md5 | Algorithm::Sha1 | Algorithm::Sha256);
+            let joined = Vec::from_iter(passes.extract_if(.., is_joined).flatten());
+            passes.push(joined);
+        }
+        let hash = |at: usize| digests_of(&passes[at], content, work);
+        work.in_order(&vec![0; passes.len()], hash, |at, digests| {
+            lock(&self.digests).extend(passes[at].iter().copied().zip(digests));
             Ok(())
         })
     }
