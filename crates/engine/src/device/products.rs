@@ -58,7 +58,7 @@ const PRODUCTS: [(&str, u32, &str, &str); 44] = [
 
 /// Words that do not change which GPU a product has: makers, brands, and forms of the board.
 const OTHER_WORDS: &str = "nvidia geforce tesla amd radeon instinct gpu graphics laptop generation edition server \
-                           workstation pcie sxm sxm2 sxm4 sxm5 nvl oam hbm2 hbm2e hbm3 hbm3e";
+                           workstation pcie sxm sxm2 sxm3 sxm4 sxm5 sxm6 ac 3e nvl oam hbm2 hbm2e hbm3 hbm3e";
 /// Nor do these, which may follow a number without a space.
 const ENDINGS: [&str; 5] = ["super", "ti", "xtx", "xt", "gre"];
 
@@ -83,8 +83,11 @@ fn names() -> impl Iterator<Item = (&'static str, &'static str)> {
 
 /// The words of a name that count, in lower case.
 fn words(name: &str) -> Vec<String> {
-    let is_memory = |word: &str| word.strip_suffix("gb").is_some_and(|size| size.parse::<u32>().is_ok());
-    let all = name.split([' ', '-', '_']).map(str::to_ascii_lowercase);
+    let is_memory = |word: &str| {
+        word.trim_end_matches('b').strip_suffix('g').is_some_and(|size| size.parse::<u32>().is_ok())
+    };
+    let name = name.to_ascii_lowercase().replace("max-q", "");
+    let all = name.split([' ', '-', '_']).map(String::from);
     all.filter(|word| !is_memory(word) && !OTHER_WORDS.split(' ').any(|other| other == word)).collect()
 }
 
@@ -116,6 +119,15 @@ pub fn closest(name: &str) -> Vec<(&'static str, &'static str)> {
 #[test]
 fn each_name_leads_to_its_own_gpu() {
     for (name, gpu) in names() {
+        assert_eq!(find(name), Some(gpu), "{name}");
+    }
+    for (name, gpu) in [
+        ("NVIDIA H20-3e", "sm_90"),
+        ("Tesla V100-SXM3-32GB", "sm_70"),
+        ("NVIDIA B300 SXM6 AC", "sm_103"),
+        ("NVIDIA GH200 144G HBM3e", "sm_90"),
+        ("NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "sm_120"),
+    ] {
         assert_eq!(find(name), Some(gpu), "{name}");
     }
     // The series that two of the reports' names stand for have other GPUs too.

@@ -32,6 +32,9 @@ fn a_second_split_replaces_all_of_the_first_or_nothing() {
         &format!("kernpress split {WHEEL} -o out --group A100,A10"),
         "any-sm80.whl is left from another split",
     );
+    dir.fails(&format!("kernpress split {WHEEL} -o out --local-version"), "is left from another split");
+    // Other builds of the release are no parts.
+    dir.run(&format!("cp {WHEEL} {}; cp {WHEEL} out/p-1+cpu-py3-none-any.whl", part_path("null")));
     dir.run(&format!("rm {0}; mkdir {0}; cp -a out blocked", part_path("sm90")));
     dir.fails(&format!("kernpress split {WHEEL} -o out --cuda 12.4"), "not a regular file");
     dir.run(&format!("diff -r out blocked; rmdir {0}; cp old/*sm90.whl out", part_path("sm90")));
@@ -61,11 +64,33 @@ fn verify_sees_what_would_give_a_gpu_the_wrong_code() {
     dir.fails(&format!("kernpress verify {sm86} --against {WHEEL} --for A100"), "it has no part for sm_80");
     let other = installable(&[("p/a.so", &cuda_library("sm_80 sm_86 sm_90a"))]);
     dir.write(&format!("other/{WHEEL}"), other);
+    dir.write(
+        &format!("more/{WHEEL}"),
+        installable(&[("p/a.so", &cuda_library("sm_80 sm_86 sm_90")), ("p/a.py", b"")]),
+    );
+    dir.run(&format!(
+        "kernpress split {WHEEL} -o newer --cuda 12.4; kernpress split {WHEEL} -o local --local-version"
+    ));
+    dir.write(
+        "mixed.json",
+        String::from_utf8(dir.read("out/p-1-variants.json")).unwrap().replacen("12.0", "12.4", 1),
+    );
     for (damage, cause) in [
         (format!("rm {sm86}"), "the part for sm86 is missing, so its GPUs would get the one for sm80"),
         (format!("cp {sm80} {sm90}"), "does not have the GPUs of the label sm90"),
         (format!("mv {sm90} {}", part_path("sm100")), "sm100 does not name GPUs"),
         ("sed -i s/90_real/100_real/ out/*.json".into(), "differs from the variant.json of the part sm90"),
+        ("sed -i s/nvidia-variant/other/ out/*.json".into(), "differs from the variant.json"),
+        (
+            "cp newer/*sm80.whl out; cp mixed.json out/p-1-variants.json".into(),
+            "sm80 and sm86 name different drivers",
+        ),
+        ("cp local/*sm90* out".into(), "every GPU would get the local version sm90"),
+        (
+            format!("kernpress split more/{WHEEL} -o out; cp {WHEEL} out"),
+            "its p/a.py is missing, new, or not",
+        ),
+        ("rm out/*sm*".into(), "has no part of"),
         ("rm out/*.json".into(), "p-1-variants.json: No such file"),
         (format!("rm out/{WHEEL}"), "which pip and all other GPUs need"),
         (format!("kernpress shrink --in-place out/{WHEEL} --drop sm_90"), "sm_90 is missing"),

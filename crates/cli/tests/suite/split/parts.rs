@@ -45,6 +45,7 @@ fn each_maker_gets_parts_and_generic_code_serves_the_rest() {
         contents(&dir, &split(&dir, "")),
         "sm90: sm_90; gfx90a: gfx90a:xnack- gfx90a:xnack+; gfx1100: gfx1100; gfx1250: gfx1250; gfx11generic: gfx11-generic"
     );
+    assert_eq!(split(&dir, "--drop gfx1250")["warning_codes"], json!(["part-for-other-makers-gpu"]));
     let generic = variants(&dir)["gfx11generic"]["amd"]["gfx_arch"].to_string();
     assert_has(&generic, r#"["gfx1101","gfx1102","gfx1103","gfx1150""#);
     assert_eq!(dir.run("grep -l TensileLibrary_lazy out/*any-*").trim(), part_path("gfx90a"));
@@ -68,6 +69,7 @@ fn flags_choose_the_parts() {
         ("--group A10,T4 --group L4,H100", "sm_89 gets the part sm75_86 of an earlier --group"),
         ("--for H100 --group T4,H100", "leaves without a part"),
         ("--drop 'T4 A100 A10 H100'", "no GPU with a part"),
+        ("--drop L4", "sm_89 has no part of its own to drop, and gets sm86"),
         ("--ptx none", "does not take --ptx"),
     ] {
         dir.fails(&format!("kernpress split {WHEEL} -o new/er {flags}"), cause);
@@ -92,6 +94,17 @@ fn the_parts_that_one_gpu_can_take_name_one_driver() {
     );
     split(&dir, "--cuda 12.4");
     assert_eq!(drivers(&dir), [json!(["12.4"]), json!(["12.4"]), json!(["12.8"])]);
+
+    // A wheel may have a library for each release, and opens the one that fits.
+    let newer = CUDA.library(&cubins(&[80, 89]), "libcudart.so.13", "").read("in");
+    for (members, expected) in [
+        (&[("p/13.so", &newer[..])][..], "13.0"),
+        (&[("p/13.so", &newer), ("p/12.so", &cuda_library("sm_80 sm_89"))], "12.0"),
+    ] {
+        let dir = with_wheel(members);
+        split(&dir, "");
+        assert_eq!(drivers(&dir)[..2], [json!([expected]), json!([expected])]);
+    }
 
     // Only the A100's code gets smaller, and so needs zstd.
     let images = fatbin(&[stored_entry(CUBIN, 80), entry_of(CUBIN, 89, 0, &noise(1, 40_000), 0)]);

@@ -3,6 +3,7 @@
 use crate::base::error::{Context, Result, fail};
 use crate::base::output::{Batch, Finished, Output};
 use crate::base::sys::map::Mapped;
+use crate::package::wheel::architectures::names_gpus;
 use crate::package::wheel::name::{Naming, WheelName};
 use crate::package::wheel::variants::{Variant, Variants};
 use std::fs;
@@ -64,9 +65,9 @@ impl<'a> Directory<'a> {
     /// Fails if it has a part of an earlier split that no new one replaces. An installer could choose that one.
     pub fn check_no_part_is_left(&self, labels: &[String], naming: Naming) -> Result<()> {
         for wheel in &self.wheels {
-            if let Some((label, Naming::Variant)) = wheel.as_part_of(self.whole)
-                && naming == Naming::Variant
-                && !labels.contains(&label)
+            if let Some((label, own_naming)) = wheel.as_part_of(self.whole)
+                && names_gpus(&label)
+                && (own_naming != naming || !labels.contains(&label))
             {
                 fail!(
                     Request,

@@ -66,7 +66,12 @@ fn offered(architectures: &Architectures, options: &ShrinkOptions) -> Result<Gro
         offered.extend(0..architectures.all.len());
     }
     for gpu in drop {
-        offered.remove(&architectures.position(gpu)?);
+        let position = architectures.position(gpu)?;
+        if !architectures.is_own(position, gpu) {
+            let label = architectures.label(&[position].into());
+            fail!(Request, "{gpu} has no part of its own to drop, and gets {label}");
+        }
+        offered.remove(&position);
     }
     if offered.is_empty() {
         fail!(Request, "--drop leaves no GPU with a part");

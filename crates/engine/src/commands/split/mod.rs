@@ -77,7 +77,7 @@ fn run(input: &Path, directory: &Path, options: &SplitOptions) -> Result<SplitRe
     if wheel.is_signed() {
         report.add_warning(&Note::SignatureDropped);
     }
-    report.conclude(&name, options.max_size);
+    report.conclude(&name, options.max_size, architectures.has_several_makers());
     work.progress.check()?;
     stamp.check(input)?;
     directory.commit(files, input)?;

@@ -9,6 +9,7 @@ use crate::base::work::Work;
 use crate::commands::shrink::prepared::Prepared;
 use crate::device::gpu::Maker;
 use crate::device::release::Release;
+use crate::device::runtime::Floor;
 use crate::device::verdict::{Status, Verdict, name_gpus};
 use crate::package::wheel::architectures::{Architectures, Group};
 use crate::package::wheel::dist_info::Wheel;
@@ -23,6 +24,19 @@ pub struct Built {
     pub report: ShrinkReport,
     /// The verdicts of the GPUs that get it, and that the wheel runs on.
     pub gpus: Vec<Verdict>,
+}
+
+impl Built {
+    /// The oldest driver that runs one of its main files. A wheel may have a library for each release of CUDA.
+    fn oldest_driver(&self) -> Option<Release> {
+        /// A main file has at least one byte of device code for this many in the largest.
+        const MAIN_SHARE: u64 = 4;
+        let files = &self.report.files;
+        let largest = files.iter().map(|file| file.device_bytes_after).max()?;
+        let main = files.iter().filter(|file| file.device_bytes_after * MAIN_SHARE >= largest);
+        let is_served = |floor: &&Floor| self.gpus.iter().any(|own| Some(&own.gpu) == floor.gpu.as_ref());
+        main.flat_map(|file| &file.floors).filter(is_served).map(|floor| floor.after).min().flatten()
+    }
 }
 
 pub struct Parts<'a> {
@@ -137,7 +151,7 @@ impl Parts<'_> {
 
 /// The oldest driver on which one of the `parts` runs, and on which none needs more than the whole wheel did.
 fn oldest_driver<'a>(parts: impl Iterator<Item = &'a Built> + Clone) -> Option<Release> {
+    let oldest = parts.clone().map(Built::oldest_driver).min().flatten();
     let gpus = parts.flat_map(|part| &part.gpus);
-    let oldest = gpus.clone().map(|gpu| gpu.minimum_after).min().flatten();
     oldest.max(gpus.filter_map(|gpu| gpu.raised_to).max())
 }

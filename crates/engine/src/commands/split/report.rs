@@ -8,6 +8,7 @@ use crate::device::verdict::Verdict;
 use crate::package::wheel::name::WheelName;
 use crate::report::notes::Note;
 use crate::report::shrink_report::ShrinkReport;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 /// Splitting gains little if each part keeps more than this share of the wheel.
@@ -88,7 +89,7 @@ impl SplitReport {
     }
 
     /// Adds what follows from all parts together.
-    pub(super) fn conclude(&mut self, whole: &WheelName, max_size: Option<u64>) {
+    pub(super) fn conclude(&mut self, whole: &WheelName, max_size: Option<u64>, has_several_makers: bool) {
         let mut own = Vec::from_iter(self.little_gain());
         let Some(last) = self.parts.last() else { return };
         if self.fallback.is_none() {
@@ -100,8 +101,20 @@ impl SplitReport {
             );
             self.warn("local-version-ignores-gpu", advice);
         } else {
-            let has_nvidia =
-                self.parts.iter().flat_map(|part| &part.verdicts).any(|own| own.runtime == Runtime::Cuda);
+            let runtimes = self.parts.iter().flat_map(|part| &part.verdicts).map(|own| own.runtime);
+            let runtimes = BTreeSet::from_iter(runtimes);
+            let has_nvidia = runtimes.contains(&Runtime::Cuda);
+            if runtimes.len() > usize::from(has_nvidia) {
+                own.push(
+                    "uv 0.14 finds only NVIDIA's GPUs by itself; for the others it needs --variants-target"
+                        .into(),
+                );
+            }
+            if has_several_makers {
+                let text = "a part has only one maker's code. A machine whose integrated or second GPU has a part can get \
+                            that one, and then its other maker's GPU has no code; --drop the integrated GPUs";
+                self.warn("part-for-other-makers-gpu", text.into());
+            }
             let which = if has_nvidia { "; of NVIDIA's, that is the newest" } else { "" };
             own.push(format!(
                 "a machine with several kinds of GPU gets the part for one of them{which}. To use the others too, \

@@ -7,10 +7,11 @@ use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
 use crate::base::sys::map::Mapped;
 use crate::device::selection::Ptx;
 use crate::package::open::Node;
-use crate::package::wheel::architectures::{Architectures, Group};
+use crate::package::wheel::architectures::{Architectures, Group, names_gpus};
 use crate::package::wheel::dist_info::Wheel;
 use crate::package::wheel::name::{Naming, WheelName};
 use crate::package::wheel::variants::Variants;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 struct Part {
@@ -34,8 +35,12 @@ pub fn verify(path: &Path, against: &Path, options: &VerifyOptions) -> Result<Op
     let Some(name) = WheelName::of(against).filter(|_| against.is_file()) else { return Ok(None) };
     let is_directory = path.is_dir();
     let wheels = if is_directory { WheelName::all_in(path)? } else { Vec::from_iter(WheelName::of(path)) };
-    let named = Vec::from_iter(wheels.iter().filter_map(|own| Some((own, own.as_part_of(&name)?))));
+    let mut named = Vec::from_iter(wheels.iter().filter_map(|own| Some((own, own.as_part_of(&name)?))));
+    named.retain(|(_, (label, _))| names_gpus(label));
     if named.is_empty() {
+        if is_directory && wheels.contains(&name) {
+            fail!(Mismatch, "{} has no part of {name}", path.display());
+        }
         return Ok(None);
     }
     let whole = Whole::open(against, name, options).in_file(against)?;
@@ -59,8 +64,7 @@ pub fn verify(path: &Path, against: &Path, options: &VerifyOptions) -> Result<Op
         }
         verified.parts.push(part.label.clone());
     }
-    parts.retain(|part| part.naming == Naming::Variant);
-    if is_directory && !parts.is_empty() {
+    if is_directory && parts.iter().any(|part| part.naming == Naming::Variant) {
         faults.note(whole.check_choice(&parts).in_file(path))?;
         faults.note(whole.check_index(path, &parts).in_file(path))?;
         faults.note(whole.check_fallback(path).in_file(path))?;
@@ -92,7 +96,12 @@ impl<'a> Whole<'a> {
         let for_gpus = self.architectures.gpus(group);
         let options = VerifyOptions { for_gpus, keep, drop, ptx, ..self.options.clone() };
         let original = Original { node: &self.node, path: self.path };
-        Ok(compare(&wheel.with_names_of(&self.wheel, work)?, Some(original), &options)?.0)
+        let wheel = wheel.with_names_of(&self.wheel);
+        let is_local = *naming == Naming::LocalVersion;
+        if let Some(name) = wheel.other_file_that_differs(&self.wheel, is_local)? {
+            fail!(Mismatch, "its {} is missing, new, or not the original's", name.display());
+        }
+        Ok(compare(&wheel.into_package(work)?, Some(original), &options)?.0)
     }
 
     /// A part's own name says which GPUs it is for, so a flag can only ask that some are among those.
@@ -108,6 +117,9 @@ impl<'a> Whole<'a> {
 
     /// Fails if an installer could take one of the `parts` on a GPU that it is not for.
     fn check_choice(&self, parts: &[Part]) -> Result<()> {
+        if let Some(part) = parts.iter().find(|part| part.naming == Naming::LocalVersion) {
+            fail!(Mismatch, "every GPU would get the local version {}, in place of a variant", part.label);
+        }
         let architectures = &self.architectures;
         let offered = Group::from_iter(parts.iter().flat_map(|part| &part.group).copied());
         for position in 0..architectures.all.len() {
@@ -135,6 +147,18 @@ impl<'a> Whole<'a> {
                     "{} differs from the variant.json of the part {}",
                     path.display(),
                     part.label
+                );
+            }
+            let generations = |part: &Part| {
+                BTreeSet::from_iter(self.architectures.members(&part.group).filter_map(|own| own.generation))
+            };
+            let mut rivals = parts.iter().filter(|other| !generations(other).is_disjoint(&generations(part)));
+            if let Some(other) = rivals.find(|other| !index.has_one_driver([&part.label, &other.label])) {
+                fail!(
+                    Mismatch,
+                    "{} and {} name different drivers, so an installer would take one of them for the other's GPUs",
+                    part.label,
+                    other.label
                 );
             }
         }

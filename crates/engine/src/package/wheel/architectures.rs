@@ -99,6 +99,15 @@ impl Architectures {
         gpu.0.compute_capability().is_none_or(is_real) && self.targets.iter().any(|target| gpu.runs(target))
     }
 
+    pub fn has_several_makers(&self) -> bool {
+        self.targets.iter().any(|target| self.targets.first().map(Maker::of) != Some(Maker::of(target)))
+    }
+
+    /// Whether a GPU is the one that the architecture at `position` is built for, and not another that takes its part.
+    pub fn is_own(&self, position: usize, gpu: &Gpu) -> bool {
+        gpu.0.compute_capability() == self.all[position].gpus[0].compute_capability()
+    }
+
     pub fn members(&self, group: &Group) -> impl Iterator<Item = &Architecture> {
         group.iter().map(|&position| &self.all[position])
     }
@@ -127,6 +136,12 @@ impl Architectures {
         let gpu_values = self.members(group).flat_map(|own| own.values.clone()).collect();
         Variant { label: self.label(group), maker: self.maker(group), gpu_values, oldest_driver: None }
     }
+}
+
+/// Whether a label has the form that `split` gives it. A release may have others, such as `cpu` and `null`.
+pub fn names_gpus(label: &str) -> bool {
+    let numbers = [Maker::Nvidia, Maker::Amd].map(|maker| label.strip_prefix(prefix(maker)));
+    numbers.into_iter().flatten().any(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
 }
 
 fn prefix(maker: Maker) -> &'static str {

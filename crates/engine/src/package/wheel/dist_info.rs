@@ -8,11 +8,14 @@ use crate::base::sys::map::Mapped;
 use crate::base::text::decode_text;
 use crate::base::work::Work;
 use crate::codec::Level;
+use crate::device::file_name;
 use crate::package::hash::Hasher;
 use crate::package::limits::MAX_MANIFEST;
+use crate::package::lists::known::Known;
 use crate::package::open::{Node, Package};
 use crate::package::zip::archive::Zip;
 use crate::package::zip::edits::{Added, ZipEdits};
+use crate::package::zip::members::MemberType;
 use crate::package::zip::package::ZipPackage;
 use crate::package::zip::packed::Packed;
 use crate::package::zip::rewrite::rewrite;
@@ -20,7 +23,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The directories whose names have the version.
 const VERSIONED: [&str; 2] = [".dist-info", ".data"];
@@ -57,8 +60,8 @@ impl Wheel {
         Ok(node(ZipPackage::inflated(Zip::new(self.zip.bytes.clone())?, work)?))
     }
 
-    /// A part as a package whose members have the names that they have in the `whole` wheel.
-    pub fn with_names_of(mut self, whole: &Self, work: &Work) -> Result<Node> {
+    /// A part whose members have the paths that they have in the `whole` wheel.
+    pub fn with_names_of(mut self, whole: &Self) -> Self {
         for member in &mut self.zip.members {
             for ending in VERSIONED {
                 if let Ok(rest) = member.path.strip_prefix(format!("{}{ending}", self.stem)) {
@@ -66,7 +69,33 @@ impl Wheel {
                 }
             }
         }
+        self
+    }
+
+    pub fn into_package(self, work: &Work) -> Result<Node> {
         Ok(node(ZipPackage::new(self.zip, work)?))
+    }
+
+    /// The first file that no split changes, and that the `whole` wheel lacks or has with other content.
+    pub fn other_file_that_differs(&self, whole: &Self, has_local_version: bool) -> Result<Option<PathBuf>> {
+        let metadata = PathBuf::from(whole.path_of("METADATA"));
+        let other_files = |zip: &Zip| {
+            let (signatures, mut files) = (zip.signatures(), BTreeSet::new());
+            for (index, member) in zip.members.iter().enumerate() {
+                let path = &member.path;
+                let may_change = member.member_type != MemberType::File
+                    || member.is_replaced
+                    || signatures.contains(&index)
+                    || Known::by_name(path).is_some()
+                    || file_name::is_table(path)
+                    || (has_local_version && *path == metadata);
+                if !may_change && !zip.kind(index).at(&member.name)?.may_hold_code() {
+                    files.insert((path.clone(), member.len, member.crc));
+                }
+            }
+            Result::Ok(files)
+        };
+        Ok((&other_files(&self.zip)? ^ &other_files(&whole.zip)?).pop_first().map(|(path, ..)| path))
     }
 
     /// The index of a file in the `.dist-info` directory.

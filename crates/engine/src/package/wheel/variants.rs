@@ -143,9 +143,19 @@ impl Variants {
         self.0["variants"].get(&variant.label).is_some_and(|own| *own != variant.properties())
     }
 
-    /// Whether both give this `label` to the same machines.
-    pub fn agrees_on(&self, other: &Self, label: &str) -> bool {
-        self.0["variants"][label] == other.0["variants"][label]
+    /// Whether the `index` gives this `label` to the same machines, and has all of the providers in their order.
+    pub fn agrees_on(&self, index: &Self, label: &str) -> bool {
+        let order =
+            |own: &Self| own.0["default-priorities"]["namespace"].as_array().cloned().unwrap_or_default();
+        let mut providers = self.0["providers"].as_object().into_iter().flatten();
+        self.0["variants"][label] == index.0["variants"][label]
+            && order(index).starts_with(&order(self))
+            && providers.all(|(namespace, own)| index.0["providers"][namespace] == *own)
+    }
+
+    pub fn has_one_driver(&self, labels: [&str; 2]) -> bool {
+        let [first, second] = labels.map(|label| &self.0["variants"][label][NVIDIA.namespace][OLDEST_DRIVER]);
+        first == second
     }
 
     /// Whether it gives the variant's label to the variant's GPUs, whatever their driver is.

@@ -41,7 +41,7 @@ pub struct ZipMember {
     /// Its size in the zip file. `len` is that once inflated.
     pub stored: u64,
     pub len: u64,
-    pub(super) crc: u32,
+    pub crc: u32,
     method: u16,
     is_encrypted: bool,
     /// Whether a later member has the same path. pip takes the last.
