@@ -134,6 +134,8 @@ pub struct Expected {
     pub bytes: BTreeMap<u64, u8>,
     /// In a linked ELF file, the addresses of data that has been overwritten where it lies. The caller compares it.
     pub cleared: Vec<Range<u64>>,
+    /// Whether the old file is the result that is being checked, and the new one its original.
+    pub is_reversed: bool,
 }
 
 impl Expected {

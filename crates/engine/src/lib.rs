@@ -53,7 +53,8 @@ pub use commands::expand::{ExpandOptions, expand};
 pub use commands::extract::{ExtractOptions, Extracted, Extraction, extract};
 pub use commands::hip_object::{HipObjectOptions, HipObjectReport, hip_object};
 pub use commands::inspect::{
-    FileGroup, HiddenFiles, InspectOptions, Inspection, Kernel, Repeat, Row, RowKind, Saving, inspect,
+    FileGroup, HiddenFiles, InspectOptions, Inspection, Kernel, Repeat, Row, RowKind, Saving, Sections,
+    inspect,
 };
 pub use commands::list::{ListOptions, Listed, Listing, list};
 pub use commands::lookup::{code_object, code_objects};

@@ -50,6 +50,7 @@ const IMAGE_OFFSET: Field = HEADER_LEN;
 
 const KIND_PTX: u64 = 1;
 const KIND_CUBIN: u64 = 2;
+const KIND_LTO: u64 = 8;
 const KIND_CONCATENATED: u64 = 0x100;
 /// Our own kind, for an entry that only takes up room. NVIDIA's readers pass over a kind that they do not know.
 const KIND_FILLER: u64 = 0x8000;
@@ -68,7 +69,9 @@ const ARCHITECTURE_FLAG: u64 = 0x10_0000;
 const FAMILY_FLAG: u64 = 0x20_0000;
 /// The flag of the cubins from `sm_100` on.
 const NEW_CUBIN_FLAG: u64 = 0x100_0000;
-/// Any other flag may be another encoding: 0x1000 is zlib, 0x4000 an LZ4 frame, and 0x10000 obfuscation.
+/// nvcc scrambles the payload of LTO-IR.
+const OBFUSCATED_FLAG: u64 = 0x1_0000;
+/// Any other flag may be another encoding: 0x1000 is zlib, and 0x4000 an LZ4 frame.
 const KNOWN_FLAGS: u64 = BUILD_FLAGS | CODEC_FLAGS | ARCHITECTURE_FLAG | FAMILY_FLAG | NEW_CUBIN_FLAG;
 
 /// How a payload is compressed. The values are its flag, and later ones need newer drivers.
@@ -256,7 +259,7 @@ impl Image<'_> {
         !self.header.is_known_image()
     }
 
-    /// `sm_86` for a cubin, `compute_90a` for PTX, and `kind8_90` for anything else.
+    /// `sm_86` for a cubin, `compute_90a` for PTX, `lto_90` for LTO-IR, and `kind16_90` for anything else.
     pub fn name(&self) -> String {
         let sm = self.header.get(SM);
         let suffix = if self.header.has_flag(ARCHITECTURE_FLAG) {
@@ -266,13 +269,21 @@ impl Image<'_> {
         } else {
             ""
         };
-        if self.is_opaque() {
+        if self.is_lto() {
+            format!("lto_{sm}{suffix}")
+        } else if self.is_opaque() {
             format!("kind{}_{sm}{suffix}", self.header.get(KIND))
         } else if self.is_ptx() {
             format!("compute_{sm}{suffix}")
         } else {
             format!("sm_{sm}{suffix}")
         }
+    }
+
+    /// Its content is opaque, but its header says which GPUs it is for.
+    fn is_lto(&self) -> bool {
+        let has_known_flags = self.header.get(FLAGS) & !(KNOWN_FLAGS | OBFUSCATED_FLAG) == 0;
+        self.header.get(KIND) == KIND_LTO && self.header.get(VERSION) == KNOWN_VERSION && has_known_flags
     }
 
     /// Whether it is text, which a concatenated entry pads with NULs.

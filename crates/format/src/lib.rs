@@ -13,6 +13,8 @@ mod cursor;
 pub mod entry_id;
 pub mod fatbin;
 mod field;
+#[doc(hidden)]
+pub mod intel;
 pub mod offload_binary;
 pub mod target;
 pub mod transform;

@@ -12,8 +12,12 @@ use alloc::{format, string::String, vec::Vec};
 pub const MAGIC: &[u8; 4] = b"\x10\xff\x10\xad";
 
 const HEADER_LEN: u64 = 32;
-/// An entry starts with its image's kind, its offload kind and its flags, which are not needed here.
-const KINDS_AND_FLAGS_LEN: u64 = 8;
+/// An entry's offload kind and flags follow its image's kind, and are not needed here.
+const OFFLOAD_KIND_AND_FLAGS_LEN: u64 = 6;
+/// The [`Entry::kind`] of NVIDIA's fat binary.
+pub const FATBIN: u64 = 4;
+/// That of PTX.
+pub const PTX: u64 = 5;
 
 /// Entries may share their strings, so only this many are read of each, and only this much of them.
 const MAX_STRINGS: u64 = 64;
@@ -24,6 +28,8 @@ const MAX_KEY_LEN: u64 = 8;
 /// One image, with the two strings that say what it is for.
 #[derive(Debug, Clone, Default)]
 pub struct Entry<'a> {
+    /// LLVM's `ImageKind`.
+    pub kind: u64,
     /// The target triple.
     pub triple: String,
     /// The processor, such as `gfx90a` or `sm_80`.
@@ -66,8 +72,8 @@ impl<'a> Binary<'a> {
 
     /// Reads the next entry of `table`.
     fn entry(&self, table: &mut Cursor) -> Result<Entry<'a>> {
-        let mut entry = Entry::default();
-        table.take(KINDS_AND_FLAGS_LEN, "an entry")?;
+        let mut entry = Entry { kind: table.int(2, "an entry")?, ..Entry::default() };
+        table.take(OFFLOAD_KIND_AND_FLAGS_LEN, "an entry")?;
         let mut strings = self.cursor_at(table.int(8, "an entry")?)?;
         let string_count = table.int(8, "an entry")?;
         for _ in 0..string_count.min(MAX_STRINGS) {

@@ -1,5 +1,6 @@
 //! GPU names, the targets in entry IDs, and which target can serve which GPU.
 
+use crate::intel;
 use alloc::{collections::BTreeMap, string::String};
 use core::{fmt, ops::Range};
 
@@ -58,9 +59,9 @@ pub struct Target {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
     /// The code may run: it is for an unknown generic processor of the GPU's generation, or it is a cubin that
-    /// Jetson Orin would share with another GPU. Pruning keeps such code, and a lookup never returns it.
+    /// Jetson Orin would share with another GPU, or it is for another revision of an Intel GPU. Pruning keeps such code, and a lookup never returns it.
     Possible,
-    /// The code is SPIR-V or PTX.
+    /// The code is SPIR-V, PTX or LTO-IR.
     Portable,
     /// The code is for a generic processor that covers the GPU, or for an older one of its family.
     Generic,
@@ -107,6 +108,24 @@ impl Target {
     #[doc(hidden)]
     pub fn is_ptx(&self) -> bool {
         self.processor.starts_with("compute_")
+    }
+
+    /// Whether this is NVIDIA's LTO-IR, such as `lto_86`, which only a linker reads.
+    #[doc(hidden)]
+    pub fn is_lto(&self) -> bool {
+        self.processor.starts_with("lto_")
+    }
+
+    /// Whether this is NVIDIA's machine code, such as `sm_86`.
+    #[doc(hidden)]
+    pub fn is_cubin(&self) -> bool {
+        self.processor.starts_with("sm_")
+    }
+
+    /// Whether this is one of Intel's GPUs or families, or the SPIR-V for all of them.
+    #[doc(hidden)]
+    pub fn is_intel(&self) -> bool {
+        intel::is_intel(&self.processor)
     }
 
     /// The `a` of `sm_90a` or the `f` of `compute_100f`, which bind code to one GPU or family. Else nothing.
@@ -175,7 +194,7 @@ impl Target {
         if self.is_generic() {
             return generic_fit(&self.processor, &gpu.processor);
         }
-        None
+        intel::fit(&self.processor, &gpu.processor)
     }
 }
 
@@ -190,18 +209,18 @@ fn generic_fit(code: &str, gpu: &str) -> Option<Fit> {
 
 /// How well NVIDIA code serves the GPU of compute capability `wanted`.
 ///
-/// PTX runs on every later GPU, cubins and `f` code on later ones of their major version, and `a` code
+/// PTX and LTO-IR run on every later GPU, cubins and `f` code on later ones of their major version, and `a` code
 /// on none. See <https://docs.nvidia.com/cuda/cuda-c-programming-guide/#binary-compatibility>.
 fn nvidia_fit(code: &str, wanted: u16) -> Option<Fit> {
     let Capability { number: own, suffix } = Capability::of(code)?;
-    let is_ptx = code.starts_with("compute_");
+    let is_portable = !code.starts_with("sm_");
     if renamed(own) == renamed(wanted) {
-        return Some(if is_ptx { Fit::Portable } else { Fit::Native });
+        return Some(if is_portable { Fit::Portable } else { Fit::Native });
     }
     if own > wanted || suffix == "a" {
         return None;
     }
-    if is_ptx && suffix.is_empty() {
+    if is_portable && suffix.is_empty() {
         return Some(Fit::Portable);
     }
     let is_tegra = |number: u16| TEGRA.contains(&renamed(number));
@@ -212,7 +231,7 @@ fn nvidia_fit(code: &str, wanted: u16) -> Option<Fit> {
     if own == ORIN || wanted == ORIN {
         return Some(Fit::Possible);
     }
-    Some(if is_ptx { Fit::Portable } else { Fit::Generic })
+    Some(if is_portable { Fit::Portable } else { Fit::Generic })
 }
 
 fn renamed(capability: u16) -> u16 {
@@ -241,7 +260,7 @@ impl Rank {
     /// Returns `None` unless `code` is known to be for `gpu`.
     fn of(code: &Target, gpu: &Target) -> Option<Self> {
         let fit = code.fit(gpu)?;
-        if fit == Fit::Possible {
+        if fit == Fit::Possible || code.is_lto() {
             return None;
         }
         let is_sure = code.features.keys().all(|name| gpu.features.contains_key(name));
@@ -313,7 +332,7 @@ struct Capability<'a> {
 
 impl<'a> Capability<'a> {
     fn of(processor: &'a str) -> Option<Self> {
-        let model = processor.strip_prefix("sm_").or(processor.strip_prefix("compute_"))?;
+        let model = ["sm_", "compute_", "lto_"].iter().find_map(|prefix| processor.strip_prefix(prefix))?;
         let digits = model.strip_suffix(['a', 'f']).unwrap_or(model);
         let suffix = &model[digits.len()..];
         let number = digits.parse().ok()?;

@@ -18,8 +18,9 @@ pub const SPIRV_MAGIC: &[u8] = &0x0723_0203_u32.to_le_bytes();
 
 /// The longest name of a GPU that is read.
 const MAX_NAME: usize = 100;
-/// How far into PTX its `.version` and `.target` may be.
+/// How far into PTX its `.version` and `.target` may be, unless it begins with long comments, and how far if it does.
 pub const PTX_HEAD: usize = 4096;
+pub const LONG_PTX_HEAD: usize = 1 << 20;
 
 /// Where an ELF header has the version of its ABI.
 const EI_ABIVERSION: usize = 8;
@@ -76,12 +77,13 @@ fn leading_name(text: &[u8]) -> String {
     name.map(|&c| char::from(c)).collect()
 }
 
-/// A compiler's metadata has the target as text, such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
+/// A compiler's metadata has the target as text, such as `amdgcn-amd-amdhsa--gfx90a:xnack-`. LLVM 23 fills the empty
+/// field with `unknown`.
 fn target_in_notes(elf: &Elf) -> Option<String> {
-    const MARKER: &[u8] = b"amdhsa--gfx";
+    const MARKERS: [&[u8]; 2] = [b"amdhsa--gfx", b"amdhsa-unknown-gfx"];
     let notes = elf.content_of(".note");
-    let at = memmem::find(notes, MARKER)?;
-    Some(format!("gfx{}", leading_name(&notes[at + MARKER.len()..])))
+    let end = MARKERS.iter().find_map(|marker| Some(memmem::find(notes, marker)? + marker.len()))?;
+    Some(format!("gfx{}", leading_name(&notes[end..])))
 }
 
 /// Whether `head` begins as a PTX module must: with its version, after any comments. Source code that holds PTX in
@@ -90,9 +92,19 @@ pub fn begins_ptx(head: &[u8]) -> bool {
     ptx_target(head).is_some()
 }
 
+/// Whether comments fill the first half of `PTX_HEAD`, as a licence may.
+pub fn begins_long_comment(content: &[u8]) -> bool {
+    let text = decode_text(&content[..content.len().min(PTX_HEAD / 2)]);
+    let mut tokens = Tokens::new(&text);
+    // The last token may be a comment, or its first slash, that is cut short.
+    content.len() >= PTX_HEAD
+        && tokens.next().is_none_or(|token| token.text.starts_with(b"/") && tokens.at == text.len())
+}
+
 /// `.target sm_90` gives `compute_90`.
 fn ptx_target(content: &[u8]) -> Option<String> {
-    let head = &content[..content.len().min(PTX_HEAD)];
+    let head =
+        &content[..content.len().min(if begins_long_comment(content) { LONG_PTX_HEAD } else { PTX_HEAD })];
     let text = decode_text(head);
     // A driver is given the stored bytes, so text that had to be converted is no PTX to it.
     if !head.ends_with(&text) {

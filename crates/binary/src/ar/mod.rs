@@ -16,9 +16,10 @@ use std::ops::Range;
 pub const MAGIC: &[u8; 8] = b"!<arch>\n";
 /// A thin archive has only the names of its members, which are files of their own.
 pub const THIN_MAGIC: &[u8] = b"!<thin>\n";
-const HEADER_LEN: usize = 60;
+/// The length of a member's header.
+pub const HEADER_LEN: usize = 60;
 /// The room for a name in a member's header. A slash ends the name.
-const NAME_FIELD: usize = 16;
+pub const NAME_FIELD: usize = 16;
 /// Where a header has the length of its member, in decimal.
 const LEN_FIELD: Range<usize> = 48..58;
 

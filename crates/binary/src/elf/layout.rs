@@ -153,7 +153,16 @@ impl Layout {
             self.moved = [&room.slid[..], &room.evicted].concat();
             evicted = room.evicted;
         }
-        if ends_its_segment {
+        if ends_its_segment && !shares_segment {
+            // The padding around it goes too, or each move would leave a part of a page behind.
+            let free = with_padding(elf, old.file_range());
+            self.tail = free.end;
+            self.close_gap(if free.end == elf.own_len() {
+                free.end - free.start
+            } else {
+                whole_pages(elf, free)
+            });
+        } else if ends_its_segment {
             self.close_gap(whole_pages(elf, old.file_range()));
         }
 
@@ -236,7 +245,9 @@ impl Layout {
         let ends = room.slid.iter().map(|&index| elf.sections[index].file_range().end);
         let slid = headers_end..ends.max().unwrap_or(headers_end);
         let overwritten = headers_end..slid.end + SEGMENT_LEN;
-        for segment in self.segments.iter_mut().filter(|segment| segment.kind != PT_LOAD) {
+        for segment in
+            self.segments.iter_mut().filter(|segment| !matches!(segment.kind, PT_LOAD | PT_GNU_RELRO))
+        {
             let range = segment.file_range();
             let holds_evicted =
                 room.evicted.iter().any(|&index| overlap(&range, &elf.sections[index].file_range()));
@@ -266,6 +277,24 @@ impl Layout {
 fn whole_pages(elf: &Elf, range: Range<u64>) -> u64 {
     let unit = page_len(elf).max(elf.appended().map_or(1, |appended| appended.alignment));
     range.end.saturating_sub(range.start) / unit * unit
+}
+
+/// A `range` of the file, with the zeros on either side of it that no section, segment or header has.
+fn with_padding(elf: &Elf, range: Range<u64>) -> Range<u64> {
+    let parts =
+        elf.sections.iter().map(Section::file_range).chain(elf.segments.iter().map(Segment::file_range));
+    // An empty section or segment has an offset too, which must stay within the file.
+    let parts = Vec::from_iter(parts.chain(elf.all_headers()));
+    let start =
+        parts.iter().map(|part| part.end).filter(|&end| end <= range.start).max().unwrap_or(range.start);
+    let end =
+        parts.iter().map(|part| part.start).filter(|&start| start >= range.end).fold(elf.own_len(), u64::min);
+    let is_zeros = |gap: Range<u64>| {
+        elf.data
+            .get(gap.start as usize..gap.end as usize)
+            .is_some_and(|bytes| bytes.iter().all(|&byte| byte == 0))
+    };
+    if is_zeros(start..range.start) && is_zeros(range.end..end) { start..end } else { range }
 }
 
 fn page_len(elf: &Elf) -> u64 {
@@ -300,8 +329,14 @@ fn owning_load(elf: &Elf, index: usize) -> Result<usize> {
         _ => return unsupported(format!("no segment loads {name} at its address")),
     };
     let sections = all_but(&elf.sections, index).map(Section::file_range);
-    let segments = all_but(&elf.segments, load_index).map(Segment::file_range);
-    if sections.chain(segments).chain(elf.all_headers()).any(|other| overlap(&other, &range)) {
+    // The loader goes by the addresses of the part that it makes read-only, and mold gives that any file offset.
+    let claims_it = |segment: &Segment| match segment.kind {
+        PT_GNU_RELRO => overlap(&segment.addresses(), &section.addresses()),
+        _ => overlap(&segment.file_range(), &range),
+    };
+    if sections.chain(elf.all_headers()).any(|other| overlap(&other, &range))
+        || all_but(&elf.segments, load_index).any(claims_it)
+    {
         return unsupported(format!("another section, segment or header overlaps {name}"));
     }
     Ok(load_index)

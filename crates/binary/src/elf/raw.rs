@@ -15,6 +15,7 @@ pub const ET_DYN: u16 = 3;
 pub const EM_X86_64: u16 = 62;
 pub const EM_AARCH64: u16 = 183;
 pub const EM_CUDA: u16 = 190;
+pub const EM_INTELGT: u16 = 205;
 pub const EM_AMDGPU: u16 = 224;
 
 // Kinds of segment, and their permissions.
@@ -22,6 +23,7 @@ pub const PT_LOAD: u32 = 1;
 pub const PT_DYNAMIC: u32 = 2;
 pub const PT_INTERP: u32 = 3;
 pub const PT_PHDR: u32 = 6;
+pub const PT_GNU_RELRO: u32 = 0x6474_e552;
 pub const PF_X: u32 = 1;
 pub const PF_W: u32 = 2;
 pub const PF_R: u32 = 4;
@@ -54,6 +56,7 @@ pub const SHT_GNU_VERSYM: u32 = 0x6fff_ffff;
 const CUDA_NOBITS: [u32; 3] = [0x7000_0007, 0x7000_0009, 0x7000_000a];
 
 // Flags of a section.
+pub const SHF_WRITE: u64 = 1;
 pub const SHF_ALLOC: u64 = 2;
 pub const SHF_EXECINSTR: u64 = 4;
 pub const SHF_INFO_LINK: u64 = 0x40;

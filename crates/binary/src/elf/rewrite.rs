@@ -137,7 +137,7 @@ impl<'a> Rewrite<'a> {
 
     fn copy_contents(&mut self) {
         let Layout { tail, cut, .. } = self.layout;
-        self.edits.push(Edit::Copy(0..self.section().offset, 0));
+        self.edits.push(Edit::Copy(0..self.section().offset.min(tail - cut), 0));
         self.edits.push(Edit::Copy(tail..self.elf.own_len(), tail - cut));
         // One moved section may take another's place, so all are blanked before any is copied.
         for &index in &self.layout.moved {

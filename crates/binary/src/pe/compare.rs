@@ -28,6 +28,13 @@ pub(super) fn check(old: &Coff, new: &Coff, expected: &Expected, done: &dyn Fn(&
     if let (Some(before), Some(after)) = (old.optional_header, new.optional_header) {
         files.compare_pointers(expected)?;
         files.compare_image(before, after)?;
+        // The original's own checksum may have been stale.
+        let (result, header) = if expected.is_reversed { (old, before) } else { (new, after) };
+        let stated = header.check_sum.get(LE);
+        let has_checksum = before.check_sum.get(LE) != 0 || after.check_sum.get(LE) != 0;
+        if has_checksum && stated != true_checksum(result.data, stated, done) {
+            fail!(Mismatch, "its checksum is wrong");
+        }
     }
     for section in &expected.sections {
         files.compare_symbols(section)?;
@@ -169,22 +176,18 @@ impl FilePair<'_> {
         if is_loadable(old, before) && !is_loadable(new, after) {
             fail!(Mismatch, "its sections are misaligned, or do not fill the image");
         }
-        let stated = after.check_sum.get(LE);
-        if (before.check_sum.get(LE) != 0 || stated != 0) && stated != self.true_checksum(stated) {
-            fail!(Mismatch, "its checksum is wrong");
-        }
         Ok(())
     }
+}
 
-    /// The checksum of the new file, whose own field holds `stated`.
-    fn true_checksum(&self, stated: u32) -> u32 {
-        let mut sum = 0;
-        for chunk in self.new.data.chunks(CHUNK) {
-            sum += checksum::sum(chunk);
-            (self.done)(chunk);
-        }
-        checksum::finish(sum.saturating_sub(checksum::sum(&stated.to_le_bytes())), self.new.data.len() as u64)
+/// The checksum of a `file` whose own field holds `stated`.
+fn true_checksum(file: &[u8], stated: u32, done: &dyn Fn(&[u8])) -> u32 {
+    let mut sum = 0;
+    for chunk in file.chunks(CHUNK) {
+        sum += checksum::sum(chunk);
+        done(chunk);
     }
+    checksum::finish(sum.saturating_sub(checksum::sum(&stated.to_le_bytes())), file.len() as u64)
 }
 
 fn without_offsets(section: &ImageSectionHeader) -> ImageSectionHeader {

@@ -55,8 +55,19 @@ impl<'a> Area<'a, '_> {
 pub struct Descriptors {
     /// In the order of their containers.
     pub list: Vec<Descriptor>,
-    /// The addresses of further pointers to the containers' starts, which may have no relocation.
-    pub other_sites: Vec<u64>,
+    /// The rows of the table through which tools list the containers.
+    pub rows: Vec<TableRow>,
+}
+
+/// A pointer to a container's start, which may have no relocation, and then the container's plain size.
+#[derive(Debug, Clone, Copy)]
+pub struct TableRow {
+    /// The address of the pointer, and where in the section it leads.
+    pub site: u64,
+    pub start: usize,
+    /// The file offset and the address of the size.
+    pub len_offset: u64,
+    pub len_address: u64,
 }
 
 /// One record. Several may describe one container.
@@ -67,6 +78,8 @@ pub struct Descriptor {
     /// The addresses of the pointers to its start and its end.
     pub start_site: u64,
     pub end_site: u64,
+    /// The address of the pointer to the name of its target.
+    pub target_site: u64,
     pub is_compressed: bool,
     /// The file offset of the byte that names its format, and that byte's address.
     pub format_offset: u64,

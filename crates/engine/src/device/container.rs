@@ -1,16 +1,19 @@
 //! Every kind of container of device code, and what they have in common.
 
-use crate::base::error::Result;
+use crate::base::error::{Context, Result};
 use crate::base::sys::map::Bytes;
 use crate::base::work::Work;
+use crate::device::compressed_file::{self, CompressedFile};
 use crate::device::cuda::{self, Fatbin, trim};
 use crate::device::hip::{self, Bundle};
 use crate::device::image::{Image, Plain};
-use crate::device::kernel::Kernel;
-use crate::device::offload_binary::OffloadBinary;
+use crate::device::kernel::{self, Kernel};
+use crate::device::offload_binary::{self, OffloadBinary};
 use crate::device::packed_cubin::PackedCubin;
 use crate::device::place::Place;
+use crate::device::selection::{Kept, Selection};
 use crate::device::sycl::SyclImage;
+use kernpress_format::fatbin;
 use kernpress_format::target::Target;
 use std::cell::OnceCell;
 
@@ -23,6 +26,7 @@ pub enum Container<'a> {
     OffloadBinary(OffloadBinary<'a>),
     Kernel(Kernel<'a>),
     PackedCubin(PackedCubin<'a>),
+    CompressedFile(CompressedFile<'a>),
 }
 
 /// Evaluates `$body` with `$own` as whichever kind `$container` is.
@@ -35,11 +39,37 @@ macro_rules! with_any_kind {
             Container::OffloadBinary($own) => $body,
             Container::Kernel($own) => $body,
             Container::PackedCubin($own) => $body,
+            Container::CompressedFile($own) => $body,
         }
     };
 }
 
 impl<'a> Container<'a> {
+    /// Whether a file that begins with `head` is one that a `.zst` file is opened for.
+    pub fn starts_file(head: &[u8]) -> bool {
+        hip::starts_bundle(head) || head.starts_with(fatbin::MAGIC) || kernel::starts_kernel(head)
+    }
+
+    /// The one container of such a file. If more follows that, all of it is a kernel for no known GPU.
+    fn of_file(bytes: &'a [u8], place: Place) -> Result<Self> {
+        let first = if hip::starts_bundle(bytes) {
+            Self::Bundle(Bundle::parse(bytes, place.clone())?)
+        } else if bytes.starts_with(fatbin::MAGIC) {
+            Self::Fatbin(Fatbin::parse(bytes, place.clone())?)
+        } else {
+            return Ok(Self::Kernel(Kernel::new(bytes, place)));
+        };
+        let is_all = bytes[first.stored().len()..].iter().all(|&byte| byte == 0);
+        Ok(if is_all { first } else { Self::Kernel(Kernel::new(bytes, place)) })
+    }
+
+    pub fn of_compressed_file(stored: &'a [u8], place: Place) -> Result<Self> {
+        let plain = compressed_file::decode(stored)?;
+        let inner = Container::of_file(&plain, place.clone()).at("the decompressed file")?;
+        let (inner_form, inner_images, plain_len) = (inner.form(), inner.images(), inner.plain_len());
+        Ok(Self::CompressedFile(CompressedFile { place, stored, inner_form, inner_images, plain_len }))
+    }
+
     pub fn place(&self) -> &Place {
         with_any_kind!(self, own => &own.place)
     }
@@ -62,6 +92,19 @@ impl<'a> Container<'a> {
         self.images().into_iter().filter_map(|image| image.target).collect()
     }
 
+    /// The targets whose images stay under a `selection`, unless it cannot be changed.
+    pub fn kept(&self, selection: &Selection) -> Kept {
+        match self {
+            Self::OffloadBinary(binary) => offload_binary::kept(self.targets(), binary.is_loose(), selection),
+            _ => selection.apply(self.targets()),
+        }
+    }
+
+    /// Whether its images are compressed together, if they are compressed.
+    pub fn has_one_frame(&self) -> bool {
+        matches!(self, Self::Bundle(_)) || matches!(self, Self::Sycl(image) if image.is_archive())
+    }
+
     /// Its size once decompressed, which is about the memory that handling it takes.
     pub fn plain_len(&self) -> usize {
         with_any_kind!(self, own => own.plain_len())
@@ -72,10 +115,15 @@ impl<'a> Container<'a> {
         match self {
             Self::Bundle(bundle) => bundle.read(check_hash, work),
             Self::Fatbin(fatbin) => fatbin.read(work),
-            Self::Sycl(image) => Ok(Plain::of_whole([image.decode(work)?])),
+            Self::Sycl(image) => image.read(work),
             Self::OffloadBinary(binary) => Ok(binary.read()),
             Self::Kernel(kernel) => kernel.read(),
             Self::PackedCubin(cubin) => Ok(Plain::of_whole([cubin.decode(work)?])),
+            Self::CompressedFile(file) => {
+                let bytes = compressed_file::decode(file.stored)?;
+                let plain = Container::of_file(&bytes, file.place.clone())?.read(check_hash, work)?;
+                Ok(Plain::of_whole((0..file.inner_images.len()).map(|at| Bytes::Small(plain.get(at).into()))))
+            }
         }
     }
 
@@ -84,6 +132,8 @@ impl<'a> Container<'a> {
         match self {
             Self::Bundle(bundle) => bundle.holders(),
             Self::Fatbin(fatbin) => fatbin.all_images().map(|(entry, _)| entry.payload).collect(),
+            Self::Sycl(image) => image.holders(),
+            Self::OffloadBinary(binary) => binary.holders(),
             _ => vec![self.stored(); self.images().len()],
         }
     }
@@ -94,7 +144,7 @@ impl<'a> Container<'a> {
             Self::Bundle(_) => hip::strip_debug(image),
             Self::Fatbin(_) => cuda::strip_image(image),
             Self::Kernel(kernel) => kernel.without_debug(image),
-            Self::Sycl(_) | Self::OffloadBinary(_) | Self::PackedCubin(_) => None,
+            Self::Sycl(_) | Self::OffloadBinary(_) | Self::PackedCubin(_) | Self::CompressedFile(_) => None,
         }
     }
 
@@ -105,7 +155,7 @@ impl<'a> Container<'a> {
             Self::Fatbin(fatbin) => !fatbin.has_concatenated,
             Self::Kernel(kernel) => kernel.is_cubin() && trim::can_clear(kernel.stored.len(), None),
             Self::PackedCubin(cubin) => trim::can_clear(cubin.plain_len(), Some(cubin.stored.len())),
-            Self::Bundle(_) | Self::Sycl(_) | Self::OffloadBinary(_) => false,
+            Self::Bundle(_) | Self::Sycl(_) | Self::OffloadBinary(_) | Self::CompressedFile(_) => false,
         }
     }
 
@@ -115,7 +165,7 @@ impl<'a> Container<'a> {
             Self::Fatbin(fatbin) => Some(fatbin.with_only(kept)),
             Self::Kernel(kernel) => trim::cleared_cubin(kernel.stored),
             Self::PackedCubin(cubin) => cubin.cleared(),
-            Self::Bundle(_) | Self::Sycl(_) | Self::OffloadBinary(_) => None,
+            Self::Bundle(_) | Self::Sycl(_) | Self::OffloadBinary(_) | Self::CompressedFile(_) => None,
         }
     }
 

@@ -78,10 +78,18 @@ pub struct Stored<'a> {
     pub missed_saving: usize,
     /// The format that its descriptors must now name, if that has changed.
     pub new_format: Option<u8>,
+    /// The plain size that the host's table of images must now give, if that has changed.
+    pub new_plain_len: Option<usize>,
 }
 
 impl<'a> Stored<'a> {
     pub fn unchanged(bytes: &'a [u8]) -> Self {
-        Self { bytes: Bytes::Borrowed(bytes), required: false, missed_saving: 0, new_format: None }
+        Self {
+            bytes: Bytes::Borrowed(bytes),
+            required: false,
+            missed_saving: 0,
+            new_format: None,
+            new_plain_len: None,
+        }
     }
 }

@@ -1,46 +1,47 @@
-//! Finds device code among a host's own data: fatbins, bare kernels, and cubins in Zstandard frames.
+//! Finds device code among a host's own data: fatbins, bare kernels, PTX in strings, and cubins in Zstandard frames.
 //!
-//! Each has a mark of four bytes, which other data has now and then. So a find counts only if all of it parses.
+//! Each has a short mark, which other data has now and then. So a find counts only if all of it parses.
 
 use crate::base::error::Result;
 use crate::device::area::Area;
 use crate::device::container::Container;
 use crate::device::cuda::Fatbin;
 use crate::device::kernel::{self, Kernel};
-use crate::device::kind::SPIRV_MAGIC;
+use crate::device::kind::{SPIRV_MAGIC, begins_ptx};
 use crate::device::packed_cubin::PackedCubin;
 use crate::device::place::{Family, Mobility, Place};
+use crate::device::ptx_tokens::Tokens;
+use crate::device::{compressed_file, spirv};
 use kernpress_binary::elf::Elf;
-use kernpress_binary::elf::raw::{EM_AMDGPU, EM_CUDA, Section, Segment};
+use kernpress_binary::elf::raw::{Section, Segment};
 use kernpress_format::fatbin;
 use memchr::memmem;
 use zerocopy::IntoBytes;
 
-const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 /// The search for one kind of kernel ends after this many marks that lead to none. Each may cost a pass over the
 /// section, and real libraries have a handful.
 const MAX_MISSES: usize = 1000;
 
-/// From <https://registry.khronos.org/SPIR-V/specs/unified1/SPIRV.html>.
-const SPIRV_HEADER_WORDS: usize = 5;
-const OP_MEMORY_MODEL: u16 = 14;
-const OP_CAPABILITY: u16 = 17;
-const OP_FUNCTION_END: u16 = 56;
-/// What may follow a function: `OpFunction`, `OpLine` and `OpNoLine`.
-const AFTER_FUNCTION: [u16; 3] = [54, 8, 317];
+/// PTX has no magic. This is its first directive, which only comments may precede.
+const PTX_MARK: &[u8] = b".version";
+/// How far before that its first comment is looked for.
+const MAX_PTX_COMMENTS: usize = 64 << 10;
 
 type Parse = for<'a> fn(&'a [u8], Place) -> Option<Container<'a>>;
 
 /// Each mark, with the parser of what begins with it.
-const KINDS: [(&[u8], Parse); 4] = [
+const KINDS: [(&[u8], Parse); 5] = [
     (fatbin::MAGIC, |rest, place| Some(Container::Fatbin(Fatbin::parse(rest, as_fatbin(place)).ok()?))),
     (Elf::MAGIC, |rest, place| {
         Some(Container::Kernel(Kernel::new(&rest[..elf_len(rest)?], as_kernel(place))))
     }),
     (SPIRV_MAGIC, |rest, place| {
-        Some(Container::Kernel(Kernel::new(&rest[..spirv_len(rest)?], as_kernel(place))))
+        Some(Container::Kernel(Kernel::new(&rest[..spirv::len(rest)?], as_kernel(place))))
     }),
-    (ZSTD_MAGIC, |rest, place| Some(Container::PackedCubin(PackedCubin::parse(rest, as_kernel(place))?))),
+    (compressed_file::MAGIC, |rest, place| {
+        Some(Container::PackedCubin(PackedCubin::parse(rest, as_kernel(place))?))
+    }),
+    (PTX_MARK, ptx),
 ];
 
 fn as_fatbin(place: Place) -> Place {
@@ -57,11 +58,18 @@ pub fn find<'a>(area: &Area<'a, '_>, mut add: impl FnMut(Container<'a>) -> Resul
     let mut next = KINDS.map(|(mark, _)| search(mark, area.start.offset));
     let mut misses = [0; KINDS.len()];
     let mut index = 0;
+    let mut previous_end = area.start.offset;
     while let Some((offset, kind)) = (0..KINDS.len()).filter_map(|kind| Some((next[kind]?, kind))).min() {
         let (mark, parse) = KINDS[kind];
         let mut end = offset + mark.len();
-        if let Some(container) = parse(&area.data[offset..], area.place(index, offset)) {
-            end = offset + container.stored().len();
+        let lead =
+            if mark == PTX_MARK { ptx_comments_len(&area.data[previous_end..offset]) } else { Some(0) };
+        if let Some(start) = lead.map(|len| offset - len)
+            && let Some(container) = parse(&area.data[start..], area.place(index, start))
+            && start + container.stored().len() >= end
+        {
+            end = start + container.stored().len();
+            previous_end = end;
             index += 1;
             add(container)?;
         } else if mark != fatbin::MAGIC {
@@ -77,9 +85,9 @@ pub fn find<'a>(area: &Area<'a, '_>, mut add: impl FnMut(Container<'a>) -> Resul
     Ok(())
 }
 
-/// The length of the cubin or code object that `rest` begins with.
+/// The length of the ELF kernel that `rest` begins with.
 fn elf_len(rest: &[u8]) -> Option<usize> {
-    kernel::machine(rest).filter(|machine| [EM_CUDA, EM_AMDGPU].contains(machine))?;
+    kernel::machine(rest).filter(|machine| kernel::MACHINES.contains(machine))?;
     let elf = Elf::parse(rest).ok()?;
     let tables = [(elf.header.shoff, elf.sections.as_bytes()), (elf.header.phoff, elf.segments.as_bytes())];
     let tables = tables.into_iter().map(|(offset, table)| offset..offset.saturating_add(table.len() as u64));
@@ -89,27 +97,26 @@ fn elf_len(rest: &[u8]) -> Option<usize> {
     Elf::parse(rest.get(..end)?).is_ok().then_some(end)
 }
 
-/// A module does not give its length. It ends with its last function.
-fn spirv_len(rest: &[u8]) -> Option<usize> {
-    let words = rest.as_chunks::<4>().0;
-    let &[_, [0, _, 1, 0], _, bound, [0, 0, 0, 0], first, ..] = words else { return None };
-    let opcode = |word: [u8; 4]| u16::from_le_bytes([word[0], word[1]]);
-    if bound == [0; 4] || opcode(first) != OP_CAPABILITY {
+fn is_text(byte: u8) -> bool {
+    !byte.is_ascii_control() || byte.is_ascii_whitespace()
+}
+
+/// How many of the bytes `before` a mark of PTX are its comments. It is `None` if the mark is within other text.
+fn ptx_comments_len(before: &[u8]) -> Option<usize> {
+    /// So many bytes of the data before a string may happen to look like text.
+    const MOST_STRAY: usize = 8;
+    let len = before.iter().rev().take(MAX_PTX_COMMENTS).take_while(|&&byte| is_text(byte)).count();
+    let text = &before[before.len() - len..];
+    let has_only_comments = |&start: &usize| Tokens::new(&text[start..]).next().is_none();
+    (0..=len.min(MOST_STRAY)).find(has_only_comments).map(|start| len - start)
+}
+
+/// The PTX that `rest` begins with, up to its last brace. A compiler's own strings have headers with no code after them.
+fn ptx<'a>(rest: &'a [u8], place: Place) -> Option<Container<'a>> {
+    if !begins_ptx(rest) {
         return None;
     }
-    let mut at = SPIRV_HEADER_WORDS;
-    let mut end = None;
-    let mut has_model = false;
-    while let Some(&word) = words.get(at) {
-        let len = usize::from(u16::from_le_bytes([word[2], word[3]]));
-        if len == 0 || (end == Some(at) && !AFTER_FUNCTION.contains(&opcode(word))) {
-            break;
-        }
-        at += len;
-        has_model |= opcode(word) == OP_MEMORY_MODEL;
-        if opcode(word) == OP_FUNCTION_END && len == 1 && has_model {
-            end = Some(at);
-        }
-    }
-    end.map(|words| words * size_of::<u32>())
+    let text = &rest[..rest.iter().position(|&byte| !is_text(byte)).unwrap_or(rest.len())];
+    let kernel = Kernel::new(&text[..=memchr::memrchr(b'}', text)?], as_kernel(place));
+    kernel.has_target().then_some(Container::Kernel(kernel))
 }

@@ -1,8 +1,8 @@
 //! GPU names as users type them.
 
 use crate::base::error::{Error, ErrorKind, Result, fail};
-use crate::device::{machine, products};
-use kernpress_format::target::Target;
+use crate::device::{intel, machine, products};
+use kernpress_format::target::{Fit, Target};
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
@@ -21,10 +21,11 @@ const GENERATIONS: [(&str, &[&str]); 8] = [
 
 /// It stands for every GPU of this machine.
 const NATIVE: &str = "native";
+const LTO_PREFIX: &str = "lto_";
 /// No product's name is longer.
 const MOST_WORDS: usize = 8;
 
-/// A GPU, such as `gfx1100`, `gfx90a:xnack-`, `sm_86`, `8.6`, `86-real` or `RTX 4090`. Letter case does not matter.
+/// A GPU, such as `gfx1100`, `gfx90a:xnack-`, `sm_86`, `8.6`, `86-real`, `pvc` or `RTX 4090`. Letter case does not matter.
 #[derive(Debug, Clone, Eq)]
 pub struct Gpu(pub(crate) Target, Spelling);
 
@@ -37,6 +38,8 @@ enum Spelling {
     Ptx,
     /// `8.6+PTX`, or CMake's bare `86`.
     Both,
+    /// `lto_86`. The other spellings but `Ptx` stand for LTO-IR too.
+    Lto,
     /// It was found by `native`, and stands for cubins.
     Found,
 }
@@ -49,6 +52,8 @@ impl Spelling {
             Self::Both
         } else if name.starts_with("compute_") || name.ends_with("-virtual") {
             Self::Ptx
+        } else if name.starts_with(LTO_PREFIX) {
+            Self::Lto
         } else {
             Self::Cubins
         }
@@ -62,16 +67,25 @@ impl PartialEq for Gpu {
     }
 }
 
-/// Whose GPUs a target is for. SYCL's images name no target.
+/// Whose GPUs a target is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Maker {
     Amd,
     Nvidia,
+    Intel,
 }
 
 impl Maker {
+    pub const ALL: [Self; 3] = [Self::Nvidia, Self::Amd, Self::Intel];
+
     pub fn of(target: &Target) -> Self {
-        if target.is_nvidia() { Self::Nvidia } else { Self::Amd }
+        if target.is_nvidia() {
+            Self::Nvidia
+        } else if target.is_intel() {
+            Self::Intel
+        } else {
+            Self::Amd
+        }
     }
 }
 
@@ -79,8 +93,9 @@ impl Gpu {
     /// Parses one or more names that are separated by commas, semicolons or white space. That takes in
     /// CMake's and PyTorch's lists, such as `80-real;90-virtual` and `Ampere 9.0+PTX`.
     ///
-    /// A product's name may have several words. `native` stands for every GPU of this machine, of which NVIDIA's driver
-    /// lists only those in `CUDA_VISIBLE_DEVICES`, if that is set.
+    /// A product's name may have several words. One of Intel's families, such as `bmg`, stands for each of its GPUs.
+    /// `native` stands for every NVIDIA and AMD GPU of this machine, of which NVIDIA's driver lists only those in
+    /// `CUDA_VISIBLE_DEVICES`, if that is set.
     pub fn parse_list(text: &str) -> Result<Vec<Self>> {
         let mut gpus = Vec::new();
         for part in text.split([',', ';']) {
@@ -113,8 +128,12 @@ impl Gpu {
             let gpus = models.iter().map(|model| format!("{model}{ending}").parse());
             return Ok((gpus.collect::<Result<_>>()?, 1));
         }
+        let family = intel::parse_name(words[0]).map(|name| intel::members(&name)).unwrap_or_default();
+        if !family.is_empty() {
+            return Ok((family.into_iter().map(Self::from_target).collect(), 1));
+        }
         // An unknown name goes on up to the next that is known.
-        let is_known = |word: &&str| word.parse::<Self>().is_ok();
+        let is_known = |word: &&str| word.parse::<Self>().is_ok() || intel::parse_name(word).is_some();
         let count =
             if is_known(&words[0]) { 1 } else { words.iter().position(is_known).unwrap_or(words.len()) };
         Ok((vec![words[..count].join(" ").parse()?], count))
@@ -125,7 +144,17 @@ impl Gpu {
     }
 
     fn of_product(name: &str) -> Option<Self> {
-        Target::from_name(products::find(name)?).map(Self::from_target)
+        products::find(name).and_then(parse_target).map(Self::from_target)
+    }
+
+    /// Whether `native` has stood for it.
+    pub(crate) fn is_found(&self) -> bool {
+        self.1 == Spelling::Found
+    }
+
+    /// Whether it has code in `target` that `--drop` can take, alone or with the rest of its family.
+    pub(crate) fn has_own(&self, target: &Target) -> bool {
+        self.names(target) || (target.is_intel() && target.fit(&self.0) == Some(Fit::Generic))
     }
 
     /// Whether code for `target` is what a compiler builds for this name.
@@ -138,6 +167,7 @@ impl Gpu {
         let is_its_code = match spelling {
             Spelling::Cubins | Spelling::Found => !target.is_ptx(),
             Spelling::Ptx => target.is_ptx(),
+            Spelling::Lto => target.is_lto(),
             Spelling::Both => true,
         };
         let has_suffix = own.nvidia_suffix().is_empty() || own.nvidia_suffix() == target.nvidia_suffix();
@@ -148,6 +178,7 @@ impl Gpu {
     pub(crate) fn code_name(&self) -> String {
         match self.1 {
             Spelling::Ptx => self.to_string().replace("sm_", "compute_"),
+            Spelling::Lto => self.to_string().replace("sm_", LTO_PREFIX),
             Spelling::Cubins | Spelling::Both | Spelling::Found => self.to_string(),
         }
     }
@@ -157,10 +188,20 @@ impl Gpu {
     }
 }
 
+fn parse_target(name: &str) -> Option<Target> {
+    let name = name.to_ascii_lowercase().replacen(LTO_PREFIX, "sm_", 1);
+    Target::from_name(&name).or_else(|| intel::parse_name(&name))
+}
+
 impl FromStr for Gpu {
     type Err = Error;
     fn from_str(name: &str) -> Result<Self> {
-        let gpu = Target::from_name(name).map(|target| Self(target, Spelling::of(name)));
+        let target = parse_target(name);
+        if let Some(members @ [_, ..]) = target.as_ref().map(intel::members).as_deref() {
+            let members = Vec::from_iter(members.iter().map(Target::to_string)).join(", ");
+            fail!(Request, "{name:?} stands for several GPUs, where one is expected: {members}");
+        }
+        let gpu = target.map(|target| Self(target, Spelling::of(name)));
         if let Some(gpu) = gpu.or_else(|| Self::of_product(name)) {
             return Ok(gpu);
         }
@@ -170,7 +211,7 @@ impl FromStr for Gpu {
             [] => ", nor a product such as L4 or MI300X".into(),
             _ => format!("; the closest products are {}", closest.join(", ")),
         };
-        fail!(Request, "{name:?} is not a GPU name such as gfx1100, gfx90a:xnack-, sm_86 or 8.6{advice}")
+        fail!(Request, "{name:?} is not a GPU name such as gfx1100, gfx90a:xnack-, sm_86, 8.6 or pvc{advice}")
     }
 }
 
@@ -198,7 +239,7 @@ pub fn check_kept(targets: &BTreeSet<Target>, keep: &[Gpu]) -> Result<()> {
         return Ok(());
     }
     // A machine may have an integrated GPU of another maker beside the one that the input is for.
-    let is_found = |gpu: &&Gpu| gpu.1 == Spelling::Found;
+    let is_found = |gpu: &&Gpu| gpu.is_found();
     let runs_here = keep.iter().filter(is_found).any(|gpu| targets.iter().any(|target| gpu.runs(target)));
     keep.iter().filter(|gpu| !(runs_here && is_found(gpu))).try_for_each(|gpu| check_has_code(targets, gpu))
 }

@@ -11,13 +11,25 @@ const FEATURES: [&str; 2] = ["sramecc", "xnack"];
 /// That is the closest code: the GPU's own, or else that of the nearest older GPU, or else PTX or SPIR-V. There are
 /// several where the runtime's choice is not known, as between `sm_90` and `sm_90a`, or where the closest code may not run.
 pub fn candidates<'a>(targets: impl IntoIterator<Item = &'a Target>, gpu: &Target) -> Vec<&'a Target> {
-    let fitting = targets.into_iter().filter_map(|target| Some((target.fit(gpu)?, target)));
+    let loadable = targets.into_iter().filter(|target| !target.is_lto());
+    let fitting = loadable.filter_map(|target| Some((target.fit(gpu)?, target)));
     let (doubtful, sure): (Vec<_>, Vec<_>) = fitting.partition(|(fit, _)| *fit == Fit::Possible);
     let mut picked = closest(&sure, gpu);
     if sure.iter().all(|(fit, _)| *fit != Fit::Native) {
         picked.extend(closest(&doubtful, gpu));
     }
     picked
+}
+
+/// The targets whose LTO-IR nvJitLink may link for `gpu`. It takes the closest, as for PTX, whatever cubins there are.
+/// It takes `lto_90a` only when it is asked for `sm_90a`, so the closest without an `a` counts too.
+pub fn lto_candidates<'a>(targets: impl IntoIterator<Item = &'a Target>, gpu: &Target) -> Vec<&'a Target> {
+    let fitting = targets.into_iter().filter(|target| target.is_lto() && target.fit(gpu).is_some());
+    let mut fitting = Vec::from_iter(fitting.map(|target| (Fit::Portable, target)));
+    let mut picked = BTreeSet::from_iter(closest(&fitting, gpu));
+    fitting.retain(|(_, target)| target.nvidia_suffix() != "a");
+    picked.extend(closest(&fitting, gpu));
+    picked.into_iter().collect()
 }
 
 fn closest<'a>(fitting: &[(Fit, &'a Target)], gpu: &Target) -> Vec<&'a Target> {

@@ -12,8 +12,14 @@ pub enum Family {
     /// Fat binaries from `nvcc -rdc`. The device linker reads them from objects. A linked file keeps them too, and
     /// the driver links them again on a GPU that the executable fat binary has no code for.
     RelocatableCuda,
+    /// SYCL's images in a linked file, or one of `ocloc`'s archives as a file of its own.
     Sycl,
+    /// OffloadBinary in a linked file, or in a Windows one.
     OffloadBinary,
+    /// The same in an ELF object, or as a file of its own.
+    UnlinkedOffloadBinary,
+    /// A kernel, a bundle or a fat binary that is a `.zst` file, which its program decompresses.
+    CompressedFile,
     /// A kernel with no container around it: a file of its own, or among other data.
     Kernel,
     /// A section of the host's own data. What is found in it is a `Cuda` fat binary or a `Kernel`.
@@ -26,8 +32,8 @@ impl Family {
         match self {
             Self::Hip => "bundle",
             Self::Cuda | Self::RelocatableCuda | Self::AmongData => "fatbin",
-            Self::Sycl | Self::OffloadBinary => "image",
-            Self::Kernel => "kernel",
+            Self::Sycl | Self::OffloadBinary | Self::UnlinkedOffloadBinary => "image",
+            Self::Kernel | Self::CompressedFile => "kernel",
         }
     }
 
@@ -38,13 +44,17 @@ impl Family {
             Self::Hip => Some(Runtime::Rocm),
             Self::Cuda | Self::RelocatableCuda => Some(Runtime::Cuda),
             Self::Sycl => Some(Runtime::Sycl),
-            Self::OffloadBinary | Self::Kernel | Self::AmongData => None,
+            Self::OffloadBinary
+            | Self::UnlinkedOffloadBinary
+            | Self::CompressedFile
+            | Self::Kernel
+            | Self::AmongData => None,
         }
     }
 
     /// Whether `shrink` can rewrite a section, or a bare file, of this family.
     pub fn can_shrink(self) -> bool {
-        self.runtime().is_some()
+        self.runtime().is_some() || self == Self::UnlinkedOffloadBinary
     }
 }
 

@@ -1,10 +1,11 @@
 //! The products that have each GPU, so that a user can type "A100", and a report can say that beside `sm_80`.
 //!
-//! From <https://developer.nvidia.com/cuda-gpus> and <https://llvm.org/docs/AMDGPUUsage.html#processors>.
+//! From <https://developer.nvidia.com/cuda-gpus>, <https://llvm.org/docs/AMDGPUUsage.html#processors> and
+//! <https://dgpu-docs.intel.com/devices/hardware-table.html>.
 
 /// Each GPU, the year of its first product, what a report calls it, and the names that stand for it.
 #[rustfmt::skip]
-const PRODUCTS: [(&str, u32, &str, &str); 44] = [
+const PRODUCTS: [(&str, u32, &str, &str); 58] = [
     ("sm_35", 2012, "K40", "K20, K40"),
     ("sm_37", 2014, "K80", "K80"),
     ("sm_50", 2014, "GTX 750", "GTX 750, M10"),
@@ -54,11 +55,27 @@ const PRODUCTS: [(&str, u32, &str, &str); 44] = [
     ("gfx950", 2025, "MI350", "MI350, MI350X, MI355X"),
     ("gfx1200", 2025, "RX 9060", "RX 9060"),
     ("gfx1201", 2025, "RX 9070", "RX 9070, AI Pro R9700, R9700"),
+    ("tgllp", 2020, "Tiger Lake", "Tiger Lake"),
+    ("dg1", 2020, "Iris Xe MAX", "Iris Xe MAX"),
+    ("adl-s", 2021, "UHD 770", "UHD 770"),
+    ("acm-g10", 2022, "Arc A770/Flex 170", "Arc A770, Arc A750, Arc A580, Arc A770M, Arc A730M, Arc A550M, A770, A750, \
+        A580, Flex 170"),
+    ("acm-g11", 2022, "Arc A380/Flex 140", "Arc A380, Arc A310, Arc A370M, Arc A350M, Arc Pro A40, Arc Pro A50, A380, \
+        A310, Flex 140"),
+    ("acm-g12", 2023, "Arc Pro A60", "Arc Pro A60, Arc A570M, Arc A530M"),
+    ("pvc", 2023, "Max 1100/1550", "Max 1100, Max 1550, Ponte Vecchio"),
+    ("pvc-vg", 2023, "Max 1550VG", "Max 1550VG"),
+    ("lnl-m", 2024, "Arc 140V", "Arc 130V, Arc 140V, Lunar Lake"),
+    ("bmg-g21", 2024, "Arc B580", "Arc B570, Arc B580, Arc Pro B50, Arc Pro B60, B570, B580"),
+    ("arl-h", 2025, "Arc 140T", "Arc 130T, Arc 140T"),
+    ("bmg-g31", 2026, "Arc Pro B70", "Arc Pro B65, Arc Pro B70"),
+    ("ptl-h", 2026, "Arc B390", "Arc B370, Arc B390"),
+    ("cri", 2026, "Crescent Island", "Crescent Island"),
 ];
 
 /// Words that do not change which GPU a product has: makers, brands, and forms of the board.
-const OTHER_WORDS: &str = "nvidia geforce tesla amd radeon instinct gpu graphics laptop generation edition server \
-                           workstation pcie sxm sxm2 sxm3 sxm4 sxm5 sxm6 ac 3e nvl oam hbm2 hbm2e hbm3 hbm3e";
+const OTHER_WORDS: &str = "nvidia geforce tesla amd radeon instinct intel data center gpu graphics laptop generation \
+                           edition server workstation pcie sxm sxm2 sxm3 sxm4 sxm5 sxm6 ac 3e nvl oam hbm2 hbm2e hbm3 hbm3e";
 /// Nor do these, which may follow a number without a space.
 const ENDINGS: [&str; 5] = ["super", "ti", "xtx", "xt", "gre"];
 
@@ -86,7 +103,7 @@ fn words(name: &str) -> Vec<String> {
     let is_memory = |word: &str| {
         word.trim_end_matches('b').strip_suffix('g').is_some_and(|size| size.parse::<u32>().is_ok())
     };
-    let name = name.to_ascii_lowercase().replace("max-q", "");
+    let name = name.to_ascii_lowercase().replace("max-q", "").replace("(r)", "").replace("(tm)", "");
     let all = name.split([' ', '-', '_']).map(String::from);
     all.filter(|word| !is_memory(word) && !OTHER_WORDS.split(' ').any(|other| other == word)).collect()
 }
@@ -123,6 +140,8 @@ fn each_name_leads_to_its_own_gpu() {
     }
     for (name, gpu) in [
         ("NVIDIA H20-3e", "sm_90"),
+        ("Intel(R) Data Center GPU Max 1550", "pvc"),
+        ("Intel(R) Arc(TM) B580 Graphics", "bmg-g21"),
         ("Tesla V100-SXM3-32GB", "sm_70"),
         ("NVIDIA B300 SXM6 AC", "sm_103"),
         ("NVIDIA GH200 144G HBM3e", "sm_90"),

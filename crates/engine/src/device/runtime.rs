@@ -42,7 +42,7 @@ impl Runtime {
 pub struct Floor {
     /// Whose release it is.
     pub runtime: Runtime,
-    /// The GPU. It is `None` for code that names no GPU, as SYCL's does not.
+    /// The GPU. It is `None` for code that names no GPU, as SYCL's SPIR-V does not.
     pub gpu: Option<String>,
     /// The oldest release that loads the input. It is `None` if nothing in the file sets a bound.
     pub before: Option<Release>,

@@ -3,7 +3,7 @@
 use crate::base::error::{Error, ErrorKind, Result, fail};
 use crate::device::file_name::{Named, is_shared_with};
 use crate::device::gpu::{Gpu, Maker};
-use crate::device::pick;
+use crate::device::{intel, pick};
 use kernpress_format::target::{Fit, Target};
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -72,7 +72,7 @@ impl Selection {
             keep: gpus.into(),
             ptx: Ptx::None,
             spared: gpus.iter().map(|gpu| gpu.0.clone()).collect(),
-            dropped: targets.iter().filter(|target| !target.is_nvidia()).cloned().collect(),
+            dropped: targets.iter().filter(|target| Maker::of(target) == Maker::Amd).cloned().collect(),
             is_exact: true,
             ..Self::default()
         }
@@ -94,9 +94,13 @@ impl Selection {
         !self.keep.is_empty() || !self.drop.is_empty()
     }
 
-    /// Whether `drop` names code for `target`.
+    /// Whether `drop` names code for `target`. That for one of Intel's families goes only with all of its GPUs.
     pub fn drops(&self, target: &Target) -> bool {
-        self.drop.iter().any(|gpu| gpu.names(target))
+        let is_named = |target: &Target| self.drop.iter().any(|gpu| gpu.names(target));
+        match &intel::members(target)[..] {
+            [] => is_named(target),
+            members => members.iter().all(is_named),
+        }
     }
 
     /// The GPUs in `keep` from the maker of `target`. A maker with none there keeps all of its code.
@@ -129,6 +133,9 @@ impl Selection {
                 // A library that opens another processor's files on this GPU may load its bundles there too.
                 own.extend(targets.iter().filter(|target| is_shared_with(target, &gpu)));
             }
+            own.extend(pick::lto_candidates(targets, &gpu));
+            // Intel's driver builds from the SPIR-V even beside a binary, as when that is too old for it.
+            own.extend(targets.iter().filter(|target| intel::is_generic_ir(target) && gpu.is_intel()));
             picked.extend(own.into_iter().cloned());
         }
         picked
@@ -155,11 +162,18 @@ impl Selection {
         is_dropped && !spared.any(|gpu| named.covers(gpu))
     }
 
+    /// `native` does not find Intel's GPUs, so all of their code stays.
+    fn may_be_native(&self, target: &Target) -> bool {
+        target.is_intel() && self.keep.iter().any(Gpu::is_found)
+    }
+
     fn by_gpu(&self, targets: impl IntoIterator<Item = Target>) -> BTreeSet<Target> {
         let mut kept = BTreeSet::from_iter(targets);
         kept.retain(|target| {
             let mut gpus = self.kept_gpus(target).peekable();
-            (gpus.peek().is_none() && !self.is_exact) || gpus.any(|gpu| gpu.runs(target))
+            (gpus.peek().is_none() && !self.is_exact)
+                || gpus.any(|gpu| gpu.runs(target))
+                || self.may_be_native(target)
         });
         if !self.drop.is_empty() {
             self.remove_dropped(&mut kept);
@@ -173,7 +187,9 @@ impl Selection {
         let picked = self.picked_by_kept_gpus(&targets);
         let mut kept = self.by_gpu(targets);
         if self.is_exact {
-            kept.retain(Target::is_ptx);
+            // A caller that asks for all PTX has a library that picks for itself, and so may pick any LTO-IR too.
+            let is_portable = |target: &Target| target.is_ptx() || target.is_lto();
+            kept.retain(|target| (is_portable(target) && self.ptx == Ptx::All) || self.may_be_native(target));
         }
         match self.ptx {
             Ptx::All => {}
@@ -187,6 +203,14 @@ impl Selection {
         Kept(kept)
     }
 
+    /// The same for code that is still to be linked, target by target. All objects must agree on each target, so what
+    /// else one of them has does not count.
+    pub fn apply_to_each(&self, targets: impl IntoIterator<Item = Target>) -> Kept {
+        Kept(
+            targets.into_iter().filter(|target| !self.leaves_nothing(std::slice::from_ref(target))).collect(),
+        )
+    }
+
     /// Code for a dropped GPU stays where a spared one has nothing else that is as good. So `sm_80`'s cubin
     /// stays in a fatbin that has none for `sm_86`, if other fatbins do.
     fn remove_dropped(&self, targets: &mut BTreeSet<Target>) {
@@ -195,8 +219,14 @@ impl Selection {
         dropped.sort_by_key(|target| (target.is_ptx(), Reverse(target.compute_capability())));
         for target in dropped {
             let is_needed = |gpu: &Target| {
+                if target.is_lto() {
+                    return pick::lto_candidates(targets.iter().chain([&target]), gpu).contains(&&target);
+                }
                 let stands_in = |other: &Target| {
-                    other.fit(gpu) > Some(Fit::Possible) && (target.is_ptx() || !other.is_ptx())
+                    let is_compiled_late = other.is_ptx() || intel::is_generic_ir(other);
+                    other.fit(gpu) > Some(Fit::Possible)
+                        && !other.is_lto()
+                        && (target.is_ptx() || !is_compiled_late)
                 };
                 target.fit(gpu).is_some() && !targets.iter().any(stands_in)
             };
@@ -226,6 +256,10 @@ fn newest_ptx(targets: &BTreeSet<Target>) -> Option<Target> {
 pub struct Kept(BTreeSet<Target>);
 
 impl Kept {
+    pub fn all(targets: impl IntoIterator<Item = Target>) -> Self {
+        Self(targets.into_iter().collect())
+    }
+
     pub fn has(&self, target: Option<&Target>) -> bool {
         target.is_none_or(|target| self.0.contains(target))
     }

@@ -5,20 +5,22 @@ use crate::device::area::{Area, Descriptors, is_loaded_data};
 use crate::device::container::Container;
 use crate::device::offload_binary::{self, OffloadBinary};
 use crate::device::place::{Family, Place};
-use crate::device::{cuda, embedded, hip, kernel, sycl};
+use crate::device::{compressed_file, cuda, embedded, hip, intel, kernel, sycl};
 use kernpress_binary::elf::Elf;
-use kernpress_binary::elf::raw::Section;
+use kernpress_binary::elf::raw::{ET_REL, SHT_NOBITS, Section};
 use kernpress_binary::pe;
 use std::ops::Range;
 
 impl Family {
     /// In the order in which they are offered a section. The last takes any data that is left.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::Hip,
         Self::Cuda,
         Self::RelocatableCuda,
         Self::Sycl,
         Self::OffloadBinary,
+        Self::UnlinkedOffloadBinary,
+        Self::CompressedFile,
         Self::Kernel,
         Self::AmongData,
     ];
@@ -28,19 +30,40 @@ impl Family {
         Self::ALL.into_iter().find(|family| match family {
             Self::Hip => hip::starts_bundle(head),
             Self::Cuda => head.starts_with(kernpress_format::fatbin::MAGIC),
-            Self::OffloadBinary => head.starts_with(kernpress_format::offload_binary::MAGIC),
+            Self::Sycl => intel::starts_archive(head),
+            Self::UnlinkedOffloadBinary => head.starts_with(kernpress_format::offload_binary::MAGIC),
+            Self::CompressedFile => {
+                compressed_file::head(head).is_some_and(|plain| Container::starts_file(&plain))
+            }
             Self::Kernel => kernel::starts_kernel(head),
-            Self::RelocatableCuda | Self::Sycl | Self::AmongData => false,
+            Self::RelocatableCuda | Self::OffloadBinary | Self::AmongData => false,
         })
     }
 
-    /// The family whose containers a section with this `name` may hold.
-    pub fn of_section(elf: &Elf, section: &Section, name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|family| match family {
-            Self::Sycl => sycl::holds_images(elf, section, name),
-            Self::AmongData => is_loaded_data(section),
-            _ => family.section() == Some(name),
-        })
+    /// The sections of an ELF file that may hold containers, by their indices, each with the family of those.
+    pub fn of_sections(elf: &Elf) -> Vec<(usize, Self)> {
+        let with_sycl_images = sycl::sections(elf);
+        let family = |index: usize, section: &Section| {
+            let name = elf.name(section);
+            let is_unlinked =
+                elf.header.kind == ET_REL && name == offload_binary::SECTION && section.kind != SHT_NOBITS;
+            // A separate debug file has the sections' headers, but none of their content. Pruning may empty an object's.
+            if section.file_range().is_empty() && !is_unlinked {
+                return None;
+            }
+            Self::ALL.into_iter().find(|family| match family {
+                Self::Sycl => with_sycl_images.contains(&index),
+                Self::OffloadBinary => name == offload_binary::SECTION && !is_unlinked,
+                Self::UnlinkedOffloadBinary => is_unlinked,
+                Self::AmongData => is_loaded_data(section),
+                _ => family.section() == Some(&name),
+            })
+        };
+        elf.sections
+            .iter()
+            .enumerate()
+            .filter_map(|(index, section)| Some((index, family(index, section)?)))
+            .collect()
     }
 
     /// The same for a section of a Windows file.
@@ -58,7 +81,11 @@ impl Family {
             Self::Cuda => Some(cuda::SECTION),
             Self::RelocatableCuda => Some(cuda::RELOCATABLE_SECTION),
             Self::OffloadBinary => Some(offload_binary::SECTION),
-            Self::Sycl | Self::Kernel | Self::AmongData => None,
+            Self::Sycl
+            | Self::UnlinkedOffloadBinary
+            | Self::CompressedFile
+            | Self::Kernel
+            | Self::AmongData => None,
         }
     }
 
@@ -68,7 +95,8 @@ impl Family {
             Self::Hip => hip::ALIGNMENT as u64,
             Self::Cuda | Self::RelocatableCuda => cuda::ALIGNMENT,
             Self::Sycl => sycl::ALIGNMENT,
-            Self::OffloadBinary | Self::Kernel | Self::AmongData => 1,
+            Self::UnlinkedOffloadBinary => offload_binary::ALIGNMENT as u64,
+            Self::OffloadBinary | Self::CompressedFile | Self::Kernel | Self::AmongData => 1,
         }
     }
 
@@ -90,6 +118,8 @@ impl Family {
             Self::OffloadBinary => {
                 step_through(|rest, place| OffloadBinary::parse(rest, place).map(Container::OffloadBinary))?
             }
+            Self::UnlinkedOffloadBinary => add(Container::OffloadBinary(OffloadBinary::parse_all(area)?))?,
+            Self::CompressedFile => add(Container::of_compressed_file(area.data, area.start.clone())?)?,
             Self::Sycl => return sycl::find(area, |image| add(Container::Sycl(image))),
             Self::Kernel => add(Container::Kernel(kernel::Kernel::new(area.data, area.start.clone())))?,
             Self::AmongData => embedded::find(area, add)?,

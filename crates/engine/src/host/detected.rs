@@ -36,7 +36,7 @@ pub struct DetectedVersions {
 
 impl DetectedVersions {
     pub fn read(host: &Host, work: &Work) -> Result<Self> {
-        if ar::is_archive(host.data) {
+        if host.is_static_library() {
             return Self::of_static_library(host, work);
         }
         let rocm_headers = host.bundles().filter_map(|bundle| hip::first_reader(bundle.version()?)).max();

@@ -1,10 +1,11 @@
 //! Tells what a file is from its first bytes or its name.
 
 use super::archives::{self, EMPTY_ZIP_MAGIC, ZIP_MAGIC};
-use crate::device::kind::PTX_HEAD;
+use crate::device::kind::{LONG_PTX_HEAD, PTX_HEAD, begins_long_comment};
 use crate::device::place::Family;
+use crate::device::{compressed_file, kernel};
 use kernpress_binary::elf::Elf;
-use kernpress_binary::elf::raw::{EM_AMDGPU, EM_CUDA, ET_DYN, ET_EXEC, ET_REL, Header};
+use kernpress_binary::elf::raw::{ET_DYN, ET_EXEC, ET_REL, Header};
 use kernpress_binary::{ar, pe};
 use kernpress_format::{archive, bitcode};
 use std::path::Path;
@@ -12,8 +13,8 @@ use zerocopy::FromBytes;
 
 /// How many of a file's first bytes `FileKind::of` needs.
 pub const HEAD_LEN: usize = PTX_HEAD;
-/// How many it needs if `may_have_stub`. The scripts of installers take some 20 kB, and their licences a few hundred.
-pub const STUB_HEAD_LEN: usize = 1 << 20;
+/// How many it needs if `needs_long_head`. The scripts of installers take some 20 kB, and their licences a few hundred.
+pub const LONG_HEAD_LEN: usize = LONG_PTX_HEAD;
 
 pub const DEBIAN_MAGIC: &[u8] = b"!<arch>\ndebian-binary";
 pub const RPM_MAGIC: &[u8] = b"\xed\xab\xee\xdb";
@@ -211,11 +212,19 @@ impl FileKind {
         if is_package(head, name) {
             return Self::Package;
         }
+        let is_compressed = head.starts_with(compressed_file::MAGIC);
+        if is_compressed && may_be_compressed_kernel(name) && Family::of_bare_file(head).is_some() {
+            return Self::Host;
+        }
         if let Some(what) = unread(head, name) {
             return Self::Unread(what);
         }
         let is_binary = head.starts_with(ELF64_MAGIC) || head.starts_with(ar::MAGIC);
-        if is_binary || Family::of_bare_file(head).is_some() { Self::Host } else { Self::of_rest(head, name) }
+        if is_binary || (!is_compressed && Family::of_bare_file(head).is_some()) {
+            Self::Host
+        } else {
+            Self::of_rest(head, name)
+        }
     }
 
     /// What a file is whose start has no magic that is known.
@@ -226,7 +235,7 @@ impl FileKind {
         // Text of any name is no archive. Git LFS leaves some in a large file's place.
         let is_binary = || !archives::is_text(&head[..head.len().min(HEAD_LEN)]);
         let is_compressed = has_extension(name, COMPRESSED_EXTENSIONS) && is_worth_unpacking(name);
-        let stub = if may_have_stub(head, name) { &head[..head.len().min(STUB_HEAD_LEN)] } else { &[] };
+        let stub = if may_have_stub(head, name) { &head[..head.len().min(LONG_HEAD_LEN)] } else { &[] };
         if archives::script_has_archive(stub) {
             let is_zip =
                 has_extension(name, ZIP_EXTENSIONS) && memchr::memmem::find(stub, ZIP_MAGIC).is_some();
@@ -244,8 +253,19 @@ impl FileKind {
     }
 }
 
+/// An input has no name here. Other members that are Zstandard frames are formats of their own.
+fn may_be_compressed_kernel(name: &Path) -> bool {
+    name == "" || has_extension(name, "zst zstd")
+}
+
+/// Whether the first `HEAD_LEN` bytes of a file are too few to tell what it is.
+pub fn needs_long_head(head: &[u8], name: &Path) -> bool {
+    let is_compressed = head.starts_with(compressed_file::MAGIC) && may_be_compressed_kernel(name);
+    may_have_stub(head, name) || begins_long_comment(head) || (is_compressed && !is_package(head, name))
+}
+
 /// Whether an archive may lie further in than `HEAD_LEN`: in a script, or in a file that has only the name of a package.
-pub fn may_have_stub(head: &[u8], name: &Path) -> bool {
+fn may_have_stub(head: &[u8], name: &Path) -> bool {
     let is_named =
         [STUB_EXTENSIONS, ZIP_EXTENSIONS, TAR_EXTENSIONS].iter().any(|known| has_extension(name, known))
             || (has_extension(name, "gz xz zst bz2") && has_extension(&name.with_extension(""), "tar"));
@@ -318,7 +338,7 @@ fn unread_elf(head: &[u8]) -> Option<Unread> {
     }
     // One that is cut short is opened, and found damaged.
     let (header, _) = Header::read_from_prefix(head).ok()?;
-    if matches!(header.machine, EM_CUDA | EM_AMDGPU) {
+    if kernel::MACHINES.contains(&header.machine) {
         None
     } else if !matches!(header.kind, ET_EXEC | ET_DYN | ET_REL) {
         Some(Unread::ElfOfOtherType)

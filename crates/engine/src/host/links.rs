@@ -78,7 +78,7 @@ impl Links {
                 ends.push(Link { site: descriptor.end_site, container });
             }
         }
-        sites.extend(&region.descriptors.other_sites);
+        sites.extend(region.descriptors.rows.iter().map(|row| row.site));
         let starts = follow(&placed, family, &sites).at(&host.containers_of(region)[0].place().section)?;
         Ok(Self { starts, ends })
     }

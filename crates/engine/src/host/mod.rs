@@ -73,6 +73,7 @@ pub struct Host<'a> {
     /// How many unknown bytes follow the end of the file, or the ends of its members.
     pub appended_len: u64,
     image_count: usize,
+    is_bare: bool,
     /// What `trims::possible` has found.
     trims: OnceLock<Vec<Vec<cuda::trim::Trim>>>,
 }
@@ -107,6 +108,7 @@ impl<'a> Host<'a> {
             skipped: Vec::new(),
             appended_len: 0,
             image_count: 0,
+            is_bare: false,
             trims: OnceLock::new(),
         };
         if FileKind::of(data, Path::new("")) != FileKind::Host {
@@ -115,6 +117,7 @@ impl<'a> Host<'a> {
             fail!(Unsupported, "{}", file_kind::refusal(data, expected));
         }
         if let Some(family) = Family::of_bare_file(data) {
+            host.is_bare = true;
             host.add_region(family, None, None, 0..data.len(), "")?;
             if let (Family::Kernel, true, Ok(elf)) = (family, member.is_empty(), Elf::parse(data)) {
                 host.comment = elf.content_of(".comment");
@@ -165,22 +168,12 @@ impl<'a> Host<'a> {
     }
 
     fn add_sections(&mut self, elf: &Elf) -> Result<()> {
-        for (index, section) in elf.sections.iter().enumerate() {
-            let range = section.file_range();
-            // A separate debug file has the sections' headers, but none of their content.
-            if range.is_empty() {
-                continue;
-            }
-            let name = elf.name(section);
-            if let Some(family) = Family::of_section(elf, section, &name) {
-                self.add_region(
-                    family,
-                    Some(index),
-                    Some(elf),
-                    range.start as usize..range.end as usize,
-                    &name,
-                )?;
-            }
+        for (index, family) in Family::of_sections(elf) {
+            let section = &elf.sections[index];
+            // An empty section need not lie within the file.
+            let [start, end] = [section.file_range().start, section.file_range().end]
+                .map(|at| self.data.len().min(at as usize));
+            self.add_region(family, Some(index), Some(elf), start..end, &elf.name(section))?;
         }
         Ok(())
     }
@@ -284,7 +277,11 @@ impl<'a> Host<'a> {
 
     /// Whether the file is nothing but containers.
     pub fn is_bare(&self) -> bool {
-        Family::of_bare_file(self.data).is_some()
+        self.is_bare
+    }
+
+    pub fn is_static_library(&self) -> bool {
+        ar::is_archive(self.data) && !self.is_bare
     }
 
     /// The container of a file that is one kernel, bare or wrapped, and the position of the kernel in that.
@@ -385,6 +382,9 @@ fn member_kind(name: &str, content: &[u8]) -> FileKind {
         _ if ar::is_archive(content) => FileKind::Unread(Unread::NestedLibrary),
         // The members of a Windows library may have any name.
         FileKind::Text | FileKind::Other => FileKind::of(content, Path::new("member.obj")),
+        FileKind::Host if Family::of_bare_file(content) == Some(Family::CompressedFile) => {
+            FileKind::Unread(Unread::Compressed)
+        }
         FileKind::Package => FileKind::Unread(Unread::PackageInLibrary),
         kind => kind,
     }

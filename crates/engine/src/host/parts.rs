@@ -70,7 +70,7 @@ impl<'a> Host<'a> {
             claims.extend(parts(binary.code()).map(|part| (Owner::Code, part)));
             claims.extend(parts(binary.strippable()).map(|part| (Owner::Symbols, part)));
         }
-        if ar::is_archive(self.data) {
+        if self.is_static_library() {
             for ar::Member { name, content } in ar::members(self.data)? {
                 if let Some(member) = self.member(name, content)? {
                     member.add_claims(claims)?;

@@ -11,6 +11,8 @@ use std::ops::Range;
 
 /// How the names begin that clang exports for relocatable device code. Only wrappers use them.
 const HIP_SYMBOL: &[u8] = b"__hip_fatbin";
+/// The symbols that a linker puts where the data or the zeros of a file begin or end, whatever section is there.
+const EDGE_SYMBOLS: &str = "_end end __end__ _edata edata __bss_start __bss_start__ __bss_end__ _bss_end__";
 
 /// Why a container must keep its address and its bytes. Whatever else reaches it may know its size, or
 /// read it as it is.
@@ -48,7 +50,7 @@ impl fmt::Display for Pin {
 /// For each container of a file, its pin. One of a family that cannot shrink has none.
 pub fn of_all(host: &Host) -> Result<Vec<Option<Pin>>> {
     let mut pins = Vec::new();
-    if ar::is_archive(host.data) {
+    if host.is_static_library() {
         for ar::Member { name, content } in ar::members(host.data)? {
             if let Some(member) = host.member(name, content)? {
                 pins.extend(of_all(&member)?);
@@ -153,7 +155,11 @@ fn linked_pins(host: &Host, region: &Region, placed: &Placed) -> Result<Vec<Opti
             pins[container].get_or_insert(Pin::Pointer(site));
         }
     }
-    for symbol in binary.symbols(index)? {
+    let marks_edge = |symbol: &SymbolInfo| {
+        [placed.addresses.start, placed.addresses.end].contains(&symbol.address)
+            && EDGE_SYMBOLS.split(' ').any(|name| symbol.name == Some(name.as_bytes()))
+    };
+    for symbol in binary.symbols(index)?.into_iter().filter(|symbol| !marks_edge(symbol)) {
         let is_in_middle =
             placed.starting_at(symbol.address).is_none() && symbol.address < placed.addresses.end;
         if let Some(container) = placed.holding(symbol.address)

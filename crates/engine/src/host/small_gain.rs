@@ -37,7 +37,7 @@ pub fn is_too_small(host: &Host, new_len: usize, asked: Asked, work: &Work) -> R
     let mut zeros = 0;
     for (index, (container, pin)) in host.containers.iter().zip(pins::of_all(host)?).enumerate() {
         let is_pruned = container.place().is_free() && pin.is_none();
-        let kept = selection.apply(container.targets());
+        let kept = container.kept(selection);
         let trims = trims::chosen(container, possible.map_or(&[], |all| &all[index]), selection);
         for (image, trim) in container.images().iter().zip(trims).filter(|_| pin.is_none()) {
             let is_removed = trim.removal.is_some() || (is_pruned && !kept.has(image.target.as_ref()));

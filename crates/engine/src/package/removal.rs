@@ -173,7 +173,8 @@ impl Rule<'_> {
         if !is_needless {
             // A table is needed only for the sake of another name that it has.
             let fate = if file_name::is_table(&file.name) { Fate::Shared } else { Fate::Unknown };
-            return (targets.is_none() && self.is_named_for_others(&file.name)).then_some(fate);
+            return (targets.is_none_or(<[Target]>::is_empty) && self.is_named_for_others(&file.name))
+                .then_some(fate);
         }
         // A kernel that is named for its own processor may still be for another variant of it.
         let is_for_others = |name: &Path| {

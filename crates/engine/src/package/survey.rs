@@ -11,7 +11,7 @@ use super::walk::Walk;
 use crate::base::error::{Error, ErrorKind, Result, fail};
 use crate::base::work::Work;
 use crate::device::file_name::{self, Named};
-use crate::device::gpu::{Gpu, check_kept};
+use crate::device::gpu::{Gpu, Maker, check_kept};
 use crate::device::selection::Selection;
 use crate::host::Host;
 use crate::host::file_kind::{FileKind, Unread};
@@ -111,8 +111,10 @@ impl Survey {
     /// Counts the GPUs that tables are named for, if the input has no AMD code. Those names are then all that a GPU to
     /// `keep` can be checked against.
     pub fn add_tables(&mut self, keep: &[Gpu]) {
-        let listing =
-            self.listings.get(&Address::default()).filter(|_| self.targets.iter().all(Target::is_nvidia));
+        let listing = self
+            .listings
+            .get(&Address::default())
+            .filter(|_| self.targets.iter().all(|own| Maker::of(own) != Maker::Amd));
         let names =
             listing.into_iter().flat_map(|listing| listing.files().flat_map(|file| listing.names(file)));
         for named in names.filter(|name| file_name::is_table(name)).flat_map(|name| file_name::gpus(&name)) {
@@ -154,7 +156,7 @@ impl Survey {
                 if self.clearable.is_empty() { "" } else { "; --trim can clear the CUDA code there" };
             fail!(
                 Request,
-                "none of its GPU code can be pruned, as all of it is in data sections or OffloadBinary images{advice}"
+                "none of its GPU code can be pruned, as all of it is in data sections or linked OffloadBinary images{advice}"
             );
         }
         Ok(selection)

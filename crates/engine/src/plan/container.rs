@@ -8,7 +8,7 @@ use crate::device::container::Container;
 use crate::device::cuda::trim::{self, Trim};
 use crate::device::decision::{Decision, Fate, ImageOutline, Request, Stored};
 use crate::device::image::Packing;
-use crate::device::{cuda, hip, sycl};
+use crate::device::{cuda, hip, offload_binary, sycl};
 use crate::report::reason::Reason;
 use kernpress_format::target::Target;
 use std::collections::BTreeSet;
@@ -26,8 +26,9 @@ pub struct Outline {
 enum VendorOutline {
     Bundle(hip::Outline),
     Fatbin(cuda::Outline),
-    Sycl {
-        plain_len: usize,
+    Sycl(sycl::Outline),
+    OffloadBinary {
+        is_loose: bool,
     },
     /// No vendor stores it again.
     None,
@@ -39,8 +40,9 @@ impl Outline {
             _ if !container.place().is_free() => VendorOutline::None,
             Container::Bundle(bundle) => VendorOutline::Bundle(hip::Outline::of(bundle)),
             Container::Fatbin(fatbin) => VendorOutline::Fatbin(cuda::Outline::of(fatbin)),
-            Container::Sycl(image) => VendorOutline::Sycl { plain_len: image.plain_len() },
-            Container::OffloadBinary(_) | Container::Kernel(_) | Container::PackedCubin(_) => {
+            Container::Sycl(image) => VendorOutline::Sycl(sycl::Outline::of(image)),
+            Container::OffloadBinary(binary) => VendorOutline::OffloadBinary { is_loose: binary.is_loose() },
+            Container::Kernel(_) | Container::PackedCubin(_) | Container::CompressedFile(_) => {
                 VendorOutline::None
             }
         };
@@ -103,12 +105,13 @@ impl ContainerPlan {
                     cuda::Plan::new(images, &trims, fatbin, request, &runtimes.cuda, not_worth_trying);
                 (decision, VendorPlan::Fatbin(plan))
             }
-            VendorOutline::Sycl { plain_len } => {
-                let (decision, plan) = sycl::Plan::new(&images[0], *plain_len, request, &runtimes.sycl);
-                if !request.expands && (!outline.is_compressed() || decision.needs_older_form) {
-                    obstacle = runtimes.sycl.obstacle().map(Reason::Sycl);
-                }
+            VendorOutline::Sycl(image) => {
+                let (decision, plan) = sycl::Plan::new(images, image, request, &runtimes.sycl);
+                obstacle = plan.obstacle.map(Reason::Sycl);
                 (decision, VendorPlan::Sycl(plan))
+            }
+            VendorOutline::OffloadBinary { is_loose } => {
+                (offload_binary::decide(images, *is_loose, request.selection), VendorPlan::None)
             }
             VendorOutline::None => {
                 let fate = |trim: &Trim| if trim.removal.is_some() { Fate::Dropped } else { Fate::Kept };
@@ -157,6 +160,10 @@ impl ContainerPlan {
             (VendorPlan::Bundle(plan), Container::Bundle(bundle)) => hip::store(bundle, plan, level, work),
             (VendorPlan::Fatbin(plan), Container::Fatbin(fatbin)) => cuda::store(fatbin, plan, level, work),
             (VendorPlan::Sycl(plan), Container::Sycl(image)) => plan.store(image, level, work),
+            (_, Container::OffloadBinary(binary)) => {
+                work.progress.advance(container.plain_len());
+                Ok(binary.pruned(&self.decision.fates))
+            }
             _ => Ok(Stored::unchanged(container.stored())),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::accept::{give_up, keeps_signature};
 use super::container::ContainerPlan;
-use super::description::{Description, LooseKernel};
+use super::description::{Description, Group, LooseKernel};
 use super::runtimes::Runtimes;
 use super::settings::Settings;
 use crate::base::error::{Result, fail};
@@ -96,7 +96,10 @@ pub fn decide(file: &Description, settings: &Settings, limits: &Limits) -> Resul
     }
     let obstacles = BTreeSet::from_iter(plan.groups.iter().filter_map(|group| group.obstacle.clone()));
     plan.reasons.extend(obstacles);
-    if !settings.expands && file.groups.iter().any(|group| group.family == Family::OffloadBinary) {
+    let is_offload_binary =
+        |group: &Group| matches!(group.family, Family::OffloadBinary | Family::UnlinkedOffloadBinary);
+    let mut groups = file.groups.iter().zip(&plan.groups);
+    if !settings.expands && groups.any(|(group, own)| is_offload_binary(group) && own.is_copied()) {
         plan.reasons.push(Reason::OffloadBinary);
     }
     plan.reasons.extend(in_data_sections(file, settings));

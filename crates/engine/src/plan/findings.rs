@@ -55,6 +55,7 @@ pub fn findings(run: Run, new: Option<&Host>) -> Result<Findings> {
     }
     if !settings.expands {
         findings.notes.extend(estimate::rocm_savings(new.unwrap_or(old), &plan.runtimes.rocm, work)?);
+        findings.notes.extend(estimate::worth_packing(old, work)?);
     }
     if let Some(kernel) = file.loose_kernel {
         findings.notes.extend(kernel_notes(run, kernel, new));
@@ -67,7 +68,16 @@ pub fn findings(run: Run, new: Option<&Host>) -> Result<Findings> {
         findings.loose_savings =
             LooseSavings::of_kernel(target, len, estimate::wrapped_len(kernel, work)?, stripped_len);
     }
+    if is_compressed_file(old) && settings.reports_loose_savings() {
+        let len = old.data.len();
+        let target = Some(old.targets()).filter(|all| all.len() == 1).and_then(|mut all| all.pop_first());
+        findings.loose_savings = LooseSavings::of_kernel(target, len, len, len);
+    }
     Ok(findings)
+}
+
+fn is_compressed_file(host: &Host) -> bool {
+    host.of_family(Family::CompressedFile).next().is_some()
 }
 
 /// What the input and the result show by themselves.
@@ -181,11 +191,14 @@ fn kernel_notes(Run { file, plan, settings, .. }: Run, kernel: LooseKernel, new:
 
 /// Why a file is unchanged although nothing stood in the way.
 fn why_unchanged(Run { old, file, plan, settings, .. }: Run) -> Reason {
+    let is_ocloc_archive = old.is_bare() && old.of_family(Family::Sycl).next().is_some();
     if old.containers.is_empty() {
         if old.skipped.is_empty() { Reason::NoContainers } else { Reason::NotOpened }
+    } else if is_compressed_file(old) {
+        Reason::OpenedByName
     } else if settings.expands {
         Reason::AlreadyPlain
-    } else if file.loose_kernel.is_some_and(|kernel| !kernel.is_wrapped) {
+    } else if file.loose_kernel.is_some_and(|kernel| !kernel.is_wrapped) || is_ocloc_archive {
         Reason::OpenedByName
     } else if plan.groups.iter().any(|group| group.fatbin().is_some_and(cuda::Plan::skips_an_image)) {
         Reason::SampleGainsNothing { is_deflated: settings.is_deflated }

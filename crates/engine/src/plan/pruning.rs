@@ -11,7 +11,8 @@ use std::collections::BTreeSet;
 pub fn doubtful_names(targets: &BTreeSet<Target>, keep: &[Gpu], drop: &[Gpu]) -> Vec<Note> {
     let mut notes = Vec::new();
     for gpu in keep.iter().map(|gpu| &gpu.0) {
-        let fitting = Vec::from_iter(targets.iter().filter(|target| target.fit(gpu).is_some()));
+        let fitting =
+            Vec::from_iter(targets.iter().filter(|target| target.fit(gpu).is_some() && !target.is_lto()));
         if fitting.is_empty() {
             continue;
         }
@@ -29,10 +30,13 @@ pub fn doubtful_names(targets: &BTreeSet<Target>, keep: &[Gpu], drop: &[Gpu]) ->
             {
                 notes.push(Note::OnlyOrinCode(gpu.clone()));
             }
-            Maker::Amd | Maker::Nvidia => {}
+            Maker::Intel if fitting.iter().all(|target| target.fit(gpu) < Some(Fit::Generic)) => {
+                notes.push(Note::OnlySpirv(gpu.clone()));
+            }
+            Maker::Amd | Maker::Nvidia | Maker::Intel => {}
         }
     }
-    let needless = drop.iter().filter(|gpu| !targets.iter().any(|target| gpu.names(target)));
+    let needless = drop.iter().filter(|gpu| !targets.iter().any(|target| gpu.has_own(target)));
     notes.extend(needless.map(|gpu| Note::NothingDropped(gpu.code_name())));
     notes
 }
@@ -44,5 +48,5 @@ pub fn spares_code(host: &Host, selection: &Selection) -> bool {
     }
     let is_named =
         |target: &Target| selection.drops(target) || (target.is_ptx() && selection.ptx == Ptx::None);
-    host.shrinkable().any(|container| selection.apply(container.targets()).iter().any(is_named))
+    host.shrinkable().any(|container| container.kept(selection).iter().any(is_named))
 }

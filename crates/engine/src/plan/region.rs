@@ -47,6 +47,8 @@ struct Packing {
     moves: Vec<Move>,
     /// For each container, the format that its descriptors must now name, if that has changed.
     new_formats: Vec<Option<u8>>,
+    /// The same for the plain size in the host's table.
+    new_plain_lens: Vec<Option<usize>>,
     /// Whether a container has grown into one that cannot move.
     collides: bool,
     outcome: Outcome,
@@ -90,6 +92,7 @@ impl Rewrite<'_> {
             packing.len = to + stored.bytes.len() as u64;
             packing.moves.push(Move { from, to: to..packing.len });
             packing.new_formats.push(stored.new_format);
+            packing.new_plain_lens.push(stored.new_plain_len);
             packing.outcome.required |= stored.required;
             packing.outcome.missed_saving += stored.missed_saving;
             Ok(())
@@ -150,6 +153,23 @@ impl Rewrite<'_> {
         }
     }
 
+    /// The bytes that change in the descriptors and in the table of images, by their file offsets.
+    fn descriptor_edits(&self, packing: &Packing) -> Vec<(u64, u8)> {
+        let descriptors = &self.region.descriptors;
+        let index_of = |start: usize| packing.moves.partition_point(|image| image.from.start < start as u64);
+        let mut edits = Vec::new();
+        for descriptor in &descriptors.list {
+            let format = packing.new_formats[index_of(descriptor.extent.start)];
+            edits.extend(format.map(|format| (descriptor.format_offset, format)));
+        }
+        for row in &descriptors.rows {
+            if let Some(&Some(len)) = packing.new_plain_lens.get(index_of(row.start)) {
+                edits.extend((row.len_offset..).zip((len as u64).to_le_bytes()));
+            }
+        }
+        edits
+    }
+
     /// Whether the section may take another address, to find room for what a flag has called for.
     fn may_move(&self, packing: &Packing) -> bool {
         let may_grow = self.region.family.runtime().is_some_and(|runtime| self.settings.may_grow(runtime));
@@ -177,21 +197,13 @@ impl Rewrite<'_> {
             return Ok(None);
         }
 
-        let mut formats = Vec::new();
-        for descriptor in &region.descriptors.list {
-            let index =
-                packing.moves.partition_point(|image| image.from.start < descriptor.extent.start as u64);
-            if let Some(format) = packing.new_formats[index] {
-                formats.push((descriptor.format_offset, format));
-            }
-        }
         let plan = binary.plan(Replacement {
             section,
             len: packing.len,
             moves: &packing.moves,
             sites: &sites(&links.starts),
             ends: &sites(&links.ends),
-            bytes: &formats,
+            bytes: &self.descriptor_edits(&packing),
         })?;
         let mut edits = &plan.edits[..];
         if plan.content_offset == head.end as u64 {

@@ -76,10 +76,10 @@ fn changes(outcomes: &[Outcome], runtimes: &Runtimes) -> Vec<Change> {
     let after = codes(outcomes.iter().map(|(group, images)| (group.family, images)), runtimes);
     let mut changes = Vec::new();
     for ((before, mut after), (group, _)) in before.into_iter().zip(after).zip(outcomes) {
-        for (runtime, before) in before {
-            let after = after.remove(&runtime).unwrap_or_default();
+        for (reader, before) in before {
+            let after = after.remove(&reader).unwrap_or_default();
             changes.push(Change {
-                runtime,
+                runtime: reader.runtime,
                 before,
                 after,
                 is_embedded: group.is_embedded,
@@ -90,26 +90,36 @@ fn changes(outcomes: &[Outcome], runtimes: &Runtimes) -> Vec<Change> {
     changes
 }
 
-/// For each of the `containers`, its images by vendor, each with the oldest runtime that loads it.
+/// Who picks among some of a container's images: a vendor's runtime, or NVIDIA's linker.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Reader {
+    runtime: Runtime,
+    is_linker: bool,
+}
+
+/// For each of the `containers`, its images by reader, each with the oldest runtime that loads it.
 fn codes<'a>(
     containers: impl Iterator<Item = (Family, &'a Vec<ImageOutline>)>,
     runtimes: &Runtimes,
-) -> Vec<BTreeMap<Runtime, Vec<Code>>> {
+) -> Vec<BTreeMap<Reader, Vec<Code>>> {
     let mut all = Vec::new();
     for (family, images) in containers {
-        let mut own = BTreeMap::<Runtime, Vec<Code>>::new();
+        let mut own = BTreeMap::<Reader, Vec<Code>>::new();
         for ImageOutline { target, storage } in images {
             let Some(target) = target.clone().or_else(|| (family == Family::Sycl).then(sycl_device)) else {
                 continue;
             };
             let runtime = runtime_of(&target);
             let minimum = storage.minimum.max(runtimes.built_for(runtime));
-            own.entry(runtime).or_default().push(Code { target, minimum });
+            own.entry(Reader { runtime, is_linker: target.is_lto() })
+                .or_default()
+                .push(Code { target, minimum });
         }
         all.push(own);
     }
     // A HIP runtime that meets one bundle that it cannot read fails on all of them.
-    let hip = Vec::from_iter(all.iter_mut().filter_map(|own| own.get_mut(&Runtime::Rocm)).flatten());
+    let reader = Reader { runtime: Runtime::Rocm, is_linker: false };
+    let hip = Vec::from_iter(all.iter_mut().filter_map(|own| own.get_mut(&reader)).flatten());
     let newest = hip.iter().filter_map(|code| code.minimum).max();
     hip.into_iter().for_each(|code| code.minimum = newest);
     all

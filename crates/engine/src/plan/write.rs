@@ -14,7 +14,6 @@ use crate::device::decision::Fate;
 use crate::device::hip::Wrapping;
 use crate::host::Host;
 use crate::report::reason::NoRoom;
-use kernpress_binary::ar;
 
 /// A complete file that is still to be checked.
 pub struct Written {
@@ -51,7 +50,7 @@ pub fn write(
         (None, Outcome::default())
     } else if let Some((container, position)) = host.loose_kernel() {
         kernel(container, position, plan, settings)?
-    } else if ar::is_archive(host.data) {
+    } else if host.is_static_library() {
         static_library::shrink(host, &plan.by_container(file), settings)?
     } else {
         return regions(host, file, plan, settings, start);
@@ -78,11 +77,15 @@ fn regions(
     let mut total = Outcome::default();
     for (index, region) in host.regions.iter().enumerate() {
         let plans = &plans[region.containers.clone()];
-        let Some(runtime) = region.family.runtime().filter(|_| has_work(plans)) else { continue };
+        if !region.family.can_shrink() || !has_work(plans) {
+            continue;
+        }
         let reopened = latest.as_ref().map(|written| Host::from_map(&written.map)).transpose()?;
         let current = reopened.as_ref().unwrap_or(host);
         let rewrite = Rewrite { host: current, region: &current.regions[index], plans, settings };
         let Some((output, outcome)) = rewrite.to_file(start)? else {
+            let runtime =
+                region.family.runtime().expect("only a linked file lacks room, and a runtime reads that");
             return Ok(Attempt::NoRoom(NoRoom {
                 runtime,
                 requested: plan.runtimes.requested(runtime),

@@ -53,7 +53,7 @@ impl LooseSavings {
             };
             own().map(|(gpu, _)| lost(gpu)).min().unwrap_or(0)
         };
-        of_maker(Maker::Amd) + of_maker(Maker::Nvidia)
+        Maker::ALL.into_iter().map(of_maker).sum()
     }
 
     /// One line, unless no flag would save anything. The sizes are those once installed.

@@ -59,6 +59,7 @@ pub enum Note {
     },
     OnlyGenericCode(Target),
     OnlyPtx(Target),
+    OnlySpirv(Target),
     OnlyOrinCode(Target),
     /// `--drop` or `--ptx` names some code, but another GPU relies on it.
     StillNeeded,
@@ -66,6 +67,11 @@ pub enum Note {
     NothingExcluded(String),
     /// What the flags for loose files would save.
     LooseFilesLeft(String),
+    /// About what a file that no flag changes would take in an archive, and what it takes in a zip file.
+    WorthPacking {
+        packed: u64,
+        zipped: u64,
+    },
     Wrapped,
     LooseFileChanged,
     NamedForKeptGpu,
@@ -100,6 +106,7 @@ impl Note {
             Self::Concatenated => "concatenated-entries",
             Self::OnlyGenericCode(_) => "only-generic-code",
             Self::OnlyPtx(_) => "only-ptx",
+            Self::OnlySpirv(_) => "only-spirv",
             Self::OnlyOrinCode(_) => "only-orin-code",
             Self::NothingDropped(_) => "nothing-dropped",
             Self::NothingExcluded(_) => "nothing-excluded",
@@ -122,6 +129,7 @@ impl Note {
             | Self::MissedSaving { .. }
             | Self::StillNeeded
             | Self::Trimmed
+            | Self::WorthPacking { .. }
             | Self::LooseFilesLeft(_) => return None,
         })
     }
@@ -132,9 +140,10 @@ impl Note {
         match self {
             BuiltForNewer { .. } | BundleVersion1 | Left(Reason::AlreadyNeeds { .. }) => true,
             // These are about the flags.
-            OnlyGenericCode(_) | OnlyPtx(_) | OnlyOrinCode(_) | NothingDropped(_) => true,
+            OnlyGenericCode(_) | OnlyPtx(_) | OnlySpirv(_) | OnlyOrinCode(_) | NothingDropped(_) => true,
             // These are about the copy that was made in its place.
             HardLinks(_) | Lost(_) => true,
+            WorthPacking { .. } => true,
             note => note.is_advice(),
         }
     }
@@ -297,6 +306,12 @@ impl fmt::Display for Note {
             Self::OnlyPtx(gpu) => {
                 write!(f, "only PTX runs on {gpu}, which the driver compiles on first use; check the name")
             }
+            Self::OnlySpirv(gpu) => {
+                write!(
+                    f,
+                    "nothing is built for {gpu}, so its driver compiles SPIR-V on first use; check the name"
+                )
+            }
             Self::OnlyOrinCode(gpu) => {
                 write!(
                     f,
@@ -311,6 +326,12 @@ impl fmt::Display for Note {
                 write!(f, "--exclude {glob} matches no member that may hold device code")
             }
             Self::LooseFilesLeft(advice) => f.write_str(advice),
+            Self::WorthPacking { packed, zipped } => write!(
+                f,
+                "it takes about {} zipped; `kernpress pack` would make it {} or less, if its program reads the archive",
+                Size(*zipped),
+                Size(*packed)
+            ),
             Self::Wrapped => write!(
                 f,
                 "it is now a bundle, which hipModuleLoad reads; a loader that calls HSA or checks its hash will refuse it, \

@@ -172,7 +172,8 @@ impl fmt::Display for Reason {
             Self::OffloadBinary => {
                 write!(
                     f,
-                    "OffloadBinary images are left as they are, as LLVM's runtime refuses compressed ones"
+                    "OffloadBinary images are left as they are, as LLVM's runtime refuses compressed ones; \
+                     they can be pruned only before the link"
                 )
             }
             Self::OpenedByName => write!(f, "it is a loose kernel, which other code opens by name"),

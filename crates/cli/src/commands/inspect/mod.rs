@@ -1,6 +1,7 @@
 //! The command `inspect`, with its list of kernels and its size budget.
 
 mod advice;
+mod sections;
 mod sizes;
 
 use super::shrink::Flags;
@@ -26,6 +27,9 @@ pub struct Inspect {
     /// Also list the largest kernels, grouped by template
     #[arg(long)]
     kernels: bool,
+    /// Also show what the images are made of: machine code, data, names, metadata and debug information
+    #[arg(long)]
+    sections: bool,
     /// Also list what each of shrink's flags would save, and what it costs
     #[arg(long)]
     savings: bool,
@@ -54,6 +58,7 @@ impl Inspect {
     pub fn run(&self, console: &Console) -> anyhow::Result<()> {
         let mut options = InspectOptions::default();
         options.kernels = self.kernels || self.html.is_some();
+        options.sections = self.sections;
         options.savings = self.savings || self.html.is_some();
         options.repeats = self.repeats || self.html.is_some();
         options.shrink = self.flags.options();
@@ -97,6 +102,10 @@ impl Inspect {
 
     fn render(&self, inspection: &Inspection) -> Vec<String> {
         let mut lines = sizes::lines(inspection, self.verbose);
+        lines.extend(inspection.notes.iter().map(|note| format!("  note: {note}")));
+        if let Some(rows) = &inspection.sections {
+            lines.extend(sections::lines(rows));
+        }
         if self.kernels {
             lines.extend(templates(inspection));
         }

@@ -171,7 +171,7 @@ fn open_code(gpu: &Gpu, path: &Path) -> Result<Mapped> {
             kind == Kind::CodeObject && Elf::parse(&map)?.header.kind == ET_DYN
         }
         Maker::Amd => kind == Kind::Spirv,
-        Maker::Nvidia => false,
+        Maker::Nvidia | Maker::Intel => false,
     };
     if !is_suitable {
         fail!(Request, "not a linked AMD GPU code object for {gpu}");

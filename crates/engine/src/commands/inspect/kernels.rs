@@ -4,7 +4,7 @@ use super::demangle::{Demangled, demangle};
 use crate::base::error::Result;
 use crate::base::work::Work;
 use crate::device::container::Reader;
-use crate::device::kind::SPIRV_MAGIC;
+use crate::device::spirv;
 use crate::host::Host;
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::{EM_CUDA, SHT_DYNSYM, SHT_SYMTAB, Symbol};
@@ -13,13 +13,6 @@ use std::collections::{BTreeMap, HashMap};
 /// The low half of a symbol's `info` is its type.
 const TYPE_MASK: u8 = 0xf;
 const STT_FUNC: u8 = 2;
-
-/// From <https://registry.khronos.org/SPIR-V/specs/unified1/SPIRV.html>: the size of a word and of a module's
-/// header, and the instruction that names a kernel, in its fourth word.
-const WORD: usize = 4;
-const SPIRV_HEADER_LEN: usize = 5 * WORD;
-const OP_ENTRY_POINT: u16 = 15;
-const ENTRY_NAME_AT: u64 = 3 * WORD as u64;
 
 /// One function's machine code for one GPU.
 #[derive(Debug, Clone, serde::Serialize)]
@@ -79,7 +72,7 @@ fn functions(code: &[u8], gpu: &str) -> Vec<Function> {
         bytes: bytes.min(code.len() as u64),
     };
     let Ok(elf) = Elf::parse(code) else {
-        return Vec::from_iter(entry_point(code).map(|name| function(name, code.len() as u64)));
+        return Vec::from_iter(spirv::entry_point(code).map(|name| function(name, code.len() as u64)));
     };
     let section_of = |kind| elf.sections.iter().find(|section| section.kind == kind);
     let Some(table) = section_of(SHT_SYMTAB).or_else(|| section_of(SHT_DYNSYM)) else { return Vec::new() };
@@ -99,20 +92,4 @@ fn functions(code: &[u8], gpu: &str) -> Vec<Function> {
     }
     let name = |symbol: &Symbol| kernpress_binary::elf::string(elf.content(strings), symbol.name.into());
     largest.values().map(|symbol| function(name(symbol), symbol.size)).collect()
-}
-
-fn entry_point(module: &[u8]) -> Option<&[u8]> {
-    if !module.starts_with(SPIRV_MAGIC) {
-        return None;
-    }
-    let mut rest = module.get(SPIRV_HEADER_LEN..)?;
-    loop {
-        // An instruction's first word has its opcode, and then its length in words.
-        let first_word = u32::from_le_bytes(*rest.first_chunk()?);
-        let words = (first_word >> u16::BITS).max(1) as usize;
-        let instruction = rest.split_off(..words * WORD)?;
-        if first_word as u16 == OP_ENTRY_POINT {
-            return Some(kernpress_binary::elf::string(instruction, ENTRY_NAME_AT));
-        }
-    }
 }

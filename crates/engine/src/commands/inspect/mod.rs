@@ -7,12 +7,14 @@ mod other_files;
 mod repeats;
 mod rows;
 mod savings;
+mod sections;
 
 pub use kernels::Kernel;
 pub use other_files::{FileGroup, HiddenFiles};
 pub use repeats::Repeat;
 pub use rows::{Row, RowKind};
 pub use savings::Saving;
+pub use sections::Sections;
 
 use crate::archive::read;
 use crate::base::error::{Context, Error, Result, lossy};
@@ -29,7 +31,9 @@ use crate::package::member::Member;
 use crate::package::open::{Node, Package};
 use crate::package::scan::{Event, Unseen};
 use crate::package::walk::Walk;
+use crate::plan::estimate;
 use crate::plan::options::ShrinkOptions;
+use crate::report::notes::{Merged, Note};
 use other_files::OtherFiles;
 use repeats::Repeats;
 use rows::{Rows, merge};
@@ -43,6 +47,8 @@ use std::path::{Path, PathBuf};
 pub struct InspectOptions {
     /// Also list the kernels, for which all code is decompressed.
     pub kernels: bool,
+    /// Also say what the images are made of, for which all code is decompressed.
+    pub sections: bool,
     /// Also estimate what each of `shrink`'s flags would save.
     pub savings: bool,
     /// The flags that every row of `savings` has. The rows list what can be saved beyond them. Its `dry_run` and
@@ -88,6 +94,12 @@ pub struct Inspection {
     /// The kernels of a file, if they were asked for. A package's or folder's are in its `files`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<Kernel>,
+    /// What the images of each row are made of, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sections: Option<Vec<Sections>>,
+    /// Advice on the files that no flag of `shrink` changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// The choices that apply, the largest saving first, if they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub savings: Option<Vec<Saving>>,
@@ -102,7 +114,8 @@ pub struct Inspection {
     pub repeats: Option<Vec<Repeat>>,
 }
 
-/// Accounts for every byte. Unless more is asked for, only headers and entry tables are decoded.
+/// Accounts for every byte. Unless more is asked for, only headers and entry tables are decoded, and the
+/// compressed files and SYCL images that have no table.
 pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions) -> Result<Inspection> {
     let path = path.as_ref();
     inspect_node(&Node::open(path, &options.work)?, path, options, &mut |_| Ok(()))
@@ -134,6 +147,7 @@ fn run(
             containers: [("archive".into(), 1)].into(),
             savings: options.savings.then(Vec::new),
             repeats: options.repeats.then(Vec::new),
+            sections: options.sections.then(Vec::new),
             ..whole
         });
     }
@@ -159,6 +173,8 @@ fn run(
         walk = Walk { wants: lists.wants(false), see_member: Some(&see_member), ..walk };
     }
     let mut repeats = options.repeats.then(Repeats::default);
+    let mut sections = options.sections.then(sections::Sums::default);
+    let mut notes = Merged::default();
     let mut other_files = OtherFiles::default();
     // Those of the libraries and programs that have no device code.
     let mut host_rows = Vec::new();
@@ -187,6 +203,8 @@ fn run(
         let kernels = if options.kernels { kernels::list(leaf.host, work)? } else { Vec::new() };
         model.iter_mut().try_for_each(|model| model.add_file(leaf, &prices))?;
         repeats.iter_mut().try_for_each(|repeats| repeats.add(leaf, work))?;
+        sections.iter_mut().try_for_each(|sections| sections.add(leaf.host, work))?;
+        estimate::worth_packing(leaf.host, work)?.into_iter().for_each(|note| notes.add(leaf.name, note));
         see(&event)?;
         whole.files.push(Inspection {
             path: leaf.name.into(),
@@ -211,6 +229,13 @@ fn run(
         model.listed = lists.complete(work)?;
         let advice = savings::advise(&model, path, options.max_size)?;
         (whole.savings, whole.fit, whole.smallest) = (Some(advice.savings), advice.fit, advice.smallest);
+    }
+    whole.sections = sections.map(|sums| sums.in_order(whole.rows.iter().map(|row| &row.name)));
+    for note in notes.into_notes() {
+        whole.notes.push(match note {
+            Note::InFiles { first, note, .. } if first == Path::new("") => note.to_string(),
+            note => note.to_string(),
+        });
     }
     Ok(Inspection { skipped, errors, repeats: repeats.map(Repeats::finish), ..whole })
 }

@@ -2,14 +2,23 @@
 
 use crate::base::error::Result;
 use crate::base::sys::os;
+use crate::device::kernel;
+use crate::device::place::Family;
 use crate::host::Host;
 use crate::host::file_kind::FileKind;
 use crate::host::skipped::Skipped;
 use crate::package::open::{Node, is_package};
+use kernpress_binary::elf::raw::EM_INTELGT;
 use kernpress_pack::PackOptions;
 use kernpress_pack::internal::{NamedInput, SetBuilder};
 use std::collections::HashMap;
 use std::path::Path;
+
+/// Whether a file is one that its program needs byte for byte: a `.zst` file, or one for Intel's driver.
+fn is_stored_whole(bytes: &[u8]) -> bool {
+    matches!(Family::of_bare_file(bytes), Some(Family::CompressedFile | Family::Sycl))
+        || kernel::machine(bytes) == Some(EM_INTELGT)
+}
 
 pub struct DeviceCodeReader<'a> {
     pub options: &'a PackOptions,
@@ -21,7 +30,8 @@ impl DeviceCodeReader<'_> {
     /// Adds the device code of a library, container or package. Returns whether that had any.
     pub fn add(&mut self, input: NamedInput, set: &mut SetBuilder) -> Result<bool> {
         let NamedInput { path, name, content } = input;
-        let is_host = content.is_some_and(|bytes| FileKind::of(bytes, path) == FileKind::Host);
+        let is_host = content
+            .is_some_and(|bytes| FileKind::of(bytes, path) == FileKind::Host && !is_stored_whole(bytes));
         if !is_host && !is_package(path, content, &self.options.work) {
             return Ok(false);
         }

@@ -2,6 +2,7 @@
 
 use super::options::SplitOptions;
 use crate::base::error::{Result, fail};
+use crate::device::gpu::Gpu;
 use crate::device::selection::{self, Ptx};
 use crate::host::skipped::Skipped;
 use crate::package::wheel::architectures::{Architectures, Group};
@@ -22,6 +23,9 @@ pub fn smallest(architectures: &Architectures, options: &SplitOptions) -> Result
         let mut joined = Group::new();
         for gpu in gpus {
             let position = architectures.position(gpu)?;
+            if joined.contains(&position) {
+                continue;
+            }
             if let Some(other) = named.iter().find(|own| own.contains(&position)) {
                 let label = architectures.label(other);
                 fail!(Request, "{gpu} gets the part {label} of an earlier --group, and can be in no other");
@@ -32,10 +36,7 @@ pub fn smallest(architectures: &Architectures, options: &SplitOptions) -> Result
             }
         }
         if architectures.members(&joined).any(|own| own.maker != architectures.maker(&joined)) {
-            fail!(
-                Request,
-                "NVIDIA's and AMD's GPUs cannot share a part, as a machine would need both to get it"
-            );
+            fail!(Request, "two makers' GPUs cannot share a part, as a machine would need both to get it");
         }
         named.push(joined);
     }
@@ -57,7 +58,7 @@ fn offered(architectures: &Architectures, options: &ShrinkOptions) -> Result<Gro
         let causes = String::from_iter(causes);
         fail!(
             Request,
-            "it has no cubins or AMD code objects that can be removed, so there is nothing to split{causes}"
+            "it has no machine code for a named GPU that can be removed, so there is nothing to split{causes}"
         );
     }
     let mut offered =
@@ -67,7 +68,10 @@ fn offered(architectures: &Architectures, options: &ShrinkOptions) -> Result<Gro
     }
     for gpu in drop {
         let position = architectures.position(gpu)?;
-        if !architectures.is_own(position, gpu) {
+        // One of Intel's families stands for all of its GPUs, and some may get the part of another.
+        let is_dropped =
+            |own: &Gpu| architectures.find(own) == Some(position) && architectures.is_own(position, own);
+        if !drop.iter().any(is_dropped) {
             let label = architectures.label(&[position].into());
             fail!(Request, "{gpu} has no part of its own to drop, and gets {label}");
         }

@@ -122,7 +122,7 @@ impl Parts<'_> {
         let sizes = smallest.iter().map(|group| self.size(group)).collect::<Result<Vec<_>>>()?;
         self.check_sizes(smallest.iter().zip(sizes.iter().copied()), limit)?;
         let mut all = Vec::new();
-        for maker in [Maker::Nvidia, Maker::Amd] {
+        for maker in Maker::ALL {
             let own =
                 smallest.iter().zip(&sizes).filter(|(group, _)| self.architectures.maker(group) == maker);
             let (groups, alone): (Vec<&Group>, Vec<u64>) = own.unzip();

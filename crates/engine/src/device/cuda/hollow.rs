@@ -8,6 +8,7 @@ use crate::base::work::Work;
 use crate::device::image::Image;
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::Section;
+use kernpress_format::target::Target;
 
 /// An empty cubin takes about 2 KiB. Larger ones are not worth decoding.
 const MAX_EMPTY_CUBIN_LEN: usize = 8 << 10;
@@ -17,7 +18,7 @@ impl Fatbin<'_> {
     pub fn is_hollow(&self, work: &Work) -> bool {
         let images = self.images();
         let is_small_cubin = |image: &Image| {
-            image.len <= MAX_EMPTY_CUBIN_LEN && image.target.as_ref().is_some_and(|target| !target.is_ptx())
+            image.len <= MAX_EMPTY_CUBIN_LEN && image.target.as_ref().is_some_and(Target::is_cubin)
         };
         if !images.iter().all(is_small_cubin) {
             return false;

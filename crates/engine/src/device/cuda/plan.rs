@@ -201,8 +201,8 @@ fn kept_items(
         let must_be_plain = request.expands && !driver.keeps_form && !image.is_opaque;
         let mut limit = if must_be_plain { Form::Basic } else { present };
         let mut keeps_form = true;
-        // An image for no known GPU stays as it is.
-        if let Some(target) = &images[index].target {
+        // LTO-IR, and an image for no known GPU, stay as they are.
+        if let Some(target) = images[index].target.as_ref().filter(|_| !image.is_opaque) {
             // An older form would only make it larger, as the named driver cannot run it in any.
             let is_out_of_reach = present > Form::Basic && driver.is_out_of_reach(target);
             if !driver.keeps_form && !is_out_of_reach && !request.expands {

@@ -76,7 +76,7 @@ fn store_at<'a>(fatbin: &Fatbin<'a>, plan: &Plan, level: Level, work: &Work) -> 
     }
     let header = fatbin::header(bytes.len() - header_len);
     bytes[..header_len].copy_from_slice(&header);
-    Ok(Stored { bytes: Bytes::Small(bytes), required, missed_saving, new_format: None })
+    Ok(Stored { bytes: Bytes::Small(bytes), required, missed_saving, ..Stored::unchanged(fatbin.stored) })
 }
 
 /// Where an image is in the input.
@@ -126,7 +126,7 @@ impl<'a> Writer<'a> {
         }
         let mut is_stripped = false;
         if self.strip_debug
-            && target(image).is_some()
+            && target(image).is_some_and(|target| !target.is_lto())
             && let Some(stripped) = strip_image(&bytes)
         {
             bytes = Bytes::Small(stripped);

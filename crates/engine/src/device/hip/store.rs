@@ -62,7 +62,7 @@ pub fn store<'a>(bundle: &Bundle<'a>, plan: &Plan, level: Level, work: &Work) ->
     let must_be_replaced =
         bundle.packed.is_some_and(|packed| is_new || version != bundle.version() || packed.contains_magic());
     let required = is_cut || must_be_replaced;
-    let stored = |bytes| Stored { bytes, required, missed_saving: 0, new_format: None };
+    let stored = |bytes| Stored { bytes, required, ..Stored::unchanged(bundle.stored) };
     let Some(version) = version else {
         work.progress.advance(plain.len());
         return Ok(stored(plain));

@@ -7,10 +7,11 @@
 //! meaning, so they never match.
 
 use crate::base::error::Result;
-use crate::device::area::{Descriptor, Descriptors, is_loaded_data};
-use kernpress_binary::elf::Elf;
-use kernpress_binary::elf::raw::{ET_EXEC, Section};
+use crate::device::area::{Descriptor, Descriptors, TableRow, is_loaded_data};
+use kernpress_binary::elf::raw::{ET_EXEC, SHF_WRITE, Section};
+use kernpress_binary::elf::{Elf, string};
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// How the name of each target's section begins.
 pub const SECTION_PREFIX: &str = "__CLANG_OFFLOAD_BUNDLE__sycl-";
@@ -21,7 +22,9 @@ pub const COMPRESSED: u8 = 4;
 /// With this format the runtime goes by the image's first bytes, as it does once it has decoded a frame.
 pub const UNNAMED: u8 = 0;
 const FORMAT_AT: u64 = 3;
+const TARGET_AT: u64 = 8;
 const POINTER_LEN: u64 = 8;
+const MAX_TARGET_LEN: usize = 100;
 /// A table with the address and the size of each image, for tools that list them.
 const IMAGE_TABLE: &str = ".tgtimg";
 
@@ -34,71 +37,109 @@ fn start_pointer_at(version: u8) -> Option<u64> {
     }
 }
 
-/// The pointers of a file that lead into the section with the images, or to its end.
-struct Pointers<'a> {
+/// A record that may be a descriptor.
+struct Record {
+    offset: u64,
+    address: u64,
+    format: u8,
+    start_site: u64,
+}
+
+impl Record {
+    fn parse(head: [u8; 8], offset: u64, address: u64) -> Option<Self> {
+        let [version, 0, INTEL_KIND, format @ ..=COMPRESSED, 0, 0, 0, 0] = head else { return None };
+        Some(Self { offset, address, format, start_site: address + start_pointer_at(version)? })
+    }
+}
+
+/// The records of a file, and where their pointers lead.
+pub struct Records<'a> {
     elf: &'a Elf<'a>,
-    images: &'a Section,
+    list: Vec<Record>,
     /// The target of each pointer that has a relocation, by its own address.
     relocated: BTreeMap<u64, u64>,
 }
 
-fn reaches(section: &Section, address: u64) -> bool {
-    (section.addr..=section.addr + section.size).contains(&address)
-}
-
-impl Pointers<'_> {
-    /// Where in the section the pointer at `site` leads.
-    fn offset_at(&self, site: u64) -> Option<usize> {
-        let target = match self.relocated.get(&site) {
-            Some(&target) => target,
-            // A program at a fixed address needs no relocations.
-            None if self.elf.header.kind == ET_EXEC => self.elf.word_at(site).map(|(_, value)| value)?,
-            None => return None,
-        };
-        reaches(self.images, target).then(|| (target - self.images.addr) as usize)
-    }
-
-    /// The descriptor that begins with `head`, if it is one, and of an image in the section.
-    fn descriptor(&self, head: [u8; 8], offset: u64, address: u64) -> Option<Descriptor> {
-        let [version, 0, INTEL_KIND, format @ ..=COMPRESSED, 0, 0, 0, 0] = head else { return None };
-        let start_site = address + start_pointer_at(version)?;
-        let end_site = start_site + POINTER_LEN;
-        let extent = self.offset_at(start_site)?..self.offset_at(end_site)?;
-        if extent.is_empty() {
-            return None;
+impl<'a> Records<'a> {
+    pub fn find(elf: &'a Elf<'a>) -> Result<Self> {
+        let mut list = Vec::new();
+        for section in elf.sections.iter().filter(|section| is_loaded_data(section)) {
+            // The loader relocates a record's pointers, unless the program has a fixed address.
+            let may_have_pointers = section.flags & SHF_WRITE != 0 || elf.header.kind == ET_EXEC;
+            if may_have_pointers && !elf.name(section).starts_with(SECTION_PREFIX) {
+                let parse =
+                    |(offset, head)| Record::parse(head, offset, section.addr + (offset - section.offset));
+                list.extend(elf.records::<[u8; 8]>(section).filter_map(parse));
+            }
         }
-        Some(Descriptor {
-            extent,
-            start_site,
-            end_site,
-            is_compressed: format == COMPRESSED,
-            format_offset: offset + FORMAT_AT,
-            format_address: address + FORMAT_AT,
-        })
+        let relocated =
+            elf.pointers(|_| true, &[])?.iter().map(|pointer| (pointer.site, pointer.target)).collect();
+        Ok(Self { elf, list, relocated })
     }
-}
 
-/// What describes the images in the section `images`.
-pub fn find(elf: &Elf, images: &Section) -> Result<Descriptors> {
-    let relocated = elf.pointers(|target| reaches(images, target), &[])?;
-    let relocated = relocated.iter().map(|pointer| (pointer.site, pointer.target)).collect();
-    let pointers = Pointers { elf, images, relocated };
-    let mut found = Descriptors::default();
-    for section in elf.sections.iter().filter(|section| is_loaded_data(section)) {
-        let address = |offset: u64| section.addr + (offset - section.offset);
-        let name = elf.name(section);
-        if name == IMAGE_TABLE {
-            for (offset, _) in elf.records::<[u64; 2]>(section) {
-                if pointers.offset_at(address(offset)).is_some_and(|start| (start as u64) < images.size) {
-                    found.other_sites.push(address(offset));
+    fn target_at(&self, site: u64) -> Option<u64> {
+        match self.relocated.get(&site) {
+            Some(&target) => Some(target),
+            None if self.elf.header.kind == ET_EXEC => self.elf.word_at(site).map(|(_, value)| value),
+            None => None,
+        }
+    }
+
+    /// The addresses of each record's image.
+    pub fn images(&self) -> impl Iterator<Item = Range<u64>> {
+        self.list.iter().filter_map(|record| self.image(record))
+    }
+
+    fn image(&self, record: &Record) -> Option<Range<u64>> {
+        let image = self.target_at(record.start_site)?..self.target_at(record.start_site + POINTER_LEN)?;
+        (!image.is_empty()).then_some(image)
+    }
+
+    /// The compiler's name for an image's target, such as `spir64_gen`.
+    pub fn target_name(&self, descriptor: &Descriptor) -> Option<&'a str> {
+        let address = self.target_at(descriptor.target_site)?;
+        let sections = &self.elf.sections;
+        let holder = sections.iter().find(|own| is_loaded_data(own) && own.addresses().contains(&address))?;
+        let rest = self.elf.content(holder).get((address - holder.addr) as usize..)?;
+        let name = str::from_utf8(string(&rest[..rest.len().min(MAX_TARGET_LEN)], 0)).ok()?;
+        (!name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic())).then_some(name)
+    }
+
+    /// What describes the images in the section `images`.
+    pub fn of_section(&self, images: &Section) -> Descriptors {
+        let Range { start, end } = images.addresses();
+        let mut found = Descriptors::default();
+        for record in &self.list {
+            let Some(image) = self.image(record).filter(|image| start <= image.start && image.end <= end)
+            else {
+                continue;
+            };
+            found.list.push(Descriptor {
+                extent: (image.start - start) as usize..(image.end - start) as usize,
+                start_site: record.start_site,
+                end_site: record.start_site + POINTER_LEN,
+                target_site: record.address + TARGET_AT,
+                is_compressed: record.format == COMPRESSED,
+                format_offset: record.offset + FORMAT_AT,
+                format_address: record.address + FORMAT_AT,
+            });
+        }
+        found.list.sort_by_key(|descriptor| descriptor.extent.start);
+        let is_table = |section: &&Section| is_loaded_data(section) && self.elf.name(section) == IMAGE_TABLE;
+        for table in self.elf.sections.iter().filter(is_table) {
+            for (offset, _) in self.elf.records::<[u64; 2]>(table) {
+                let site = table.addr + (offset - table.offset);
+                if let Some(target) = self.target_at(site).filter(|target| (start..end).contains(target)) {
+                    let (len_offset, len_address) = (offset + POINTER_LEN, site + POINTER_LEN);
+                    found.rows.push(TableRow {
+                        site,
+                        start: (target - start) as usize,
+                        len_offset,
+                        len_address,
+                    });
                 }
             }
-        } else if !name.starts_with(SECTION_PREFIX) {
-            for (offset, head) in elf.records::<[u8; 8]>(section) {
-                found.list.extend(pointers.descriptor(head, offset, address(offset)));
-            }
         }
+        found
     }
-    found.list.sort_by_key(|descriptor| descriptor.extent.start);
-    Ok(found)
 }

@@ -2,9 +2,11 @@
 
 mod descriptors;
 mod image;
+mod plan;
 mod runtime;
 mod section;
 
-pub use image::{Plan, SyclImage};
+pub use image::SyclImage;
+pub use plan::{Outline, Plan};
 pub use runtime::{COMPRESSION, Obstacle, Readers, Sycl};
-pub use section::{ALIGNMENT, find, holds_images};
+pub use section::{ALIGNMENT, find, sections};

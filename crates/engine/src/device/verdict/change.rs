@@ -9,7 +9,7 @@ use kernpress_format::target::{Fit, ORIN, Target};
 use std::collections::BTreeSet;
 use std::path::Path;
 
-/// SYCL's images name no GPU, so this target stands for every device.
+/// Most of SYCL's images name no GPU. This target stands for every device that runs those.
 pub fn sycl_device() -> Target {
     Target { processor: "sycl".into(), ..Target::default() }
 }
@@ -18,7 +18,7 @@ pub fn sycl_device() -> Target {
 pub fn runtime_of(target: &Target) -> Runtime {
     if target.is_nvidia() {
         Runtime::Cuda
-    } else if *target == sycl_device() {
+    } else if target.is_intel() || *target == sycl_device() {
         Runtime::Sycl
     } else {
         Runtime::Rocm
@@ -38,7 +38,8 @@ pub struct Code {
     pub minimum: Option<Release>,
 }
 
-/// The images of one vendor in one container, before and after.
+/// The images of one vendor in one container, before and after. LTO-IR has one of its own, as no other code stands in
+/// for it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Change {
     pub runtime: Runtime,
@@ -87,7 +88,8 @@ struct Picked<'a> {
 
 impl<'a> Picked<'a> {
     fn new(images: &'a [Code], gpu: &Target) -> Option<Self> {
-        let mut targets = pick::candidates(images.iter().map(|code| &code.target), gpu);
+        let all = || images.iter().map(|code| &code.target);
+        let mut targets = [pick::candidates(all(), gpu), pick::lto_candidates(all(), gpu)].concat();
         if gpu.is_nvidia() && !is_orin(gpu) {
             // Orin's cubins are kept for other GPUs in case they run there, but no driver is known to pick them.
             targets.retain(|target| target.fit(gpu) != Some(Fit::Possible));

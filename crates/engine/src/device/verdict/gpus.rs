@@ -1,11 +1,11 @@
 //! Which GPUs an input's verdicts list, and the verdict of each over all containers.
 
-use super::change::{Change, Effect, runtime_of};
+use super::change::{Change, Effect, runtime_of, sycl_device};
 use super::status::{Status, Verdict};
 use crate::device::cuda::known_gpus;
 use crate::device::gpu::Gpu;
 use crate::device::runtime::{Floor, Runtime};
-use crate::device::{amd_target, pick, products};
+use crate::device::{amd_target, intel, pick, products};
 use kernpress_format::target::{Fit, Target};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -99,11 +99,18 @@ pub fn floors(changes: &BTreeSet<Change>) -> Vec<Floor> {
         let runtime = runtime_of(&gpu);
         let dropped = status == Status::Lost;
         if own.contains(&gpu) || dropped || before != after {
-            let gpu = (runtime != Runtime::Sycl).then(|| gpu.to_string());
+            let gpu = (gpu != sycl_device()).then(|| gpu.to_string());
             floors.push(Floor { runtime, gpu, before, after, dropped });
         }
     }
     floors
+}
+
+fn is_for_several(target: &Target) -> bool {
+    target.is_generic()
+        || target.is_spirv()
+        || intel::is_generic_ir(target)
+        || !intel::members(target).is_empty()
 }
 
 fn without_features(target: &Target) -> Target {
@@ -137,7 +144,7 @@ struct Index<'a> {
     nvidia: Vec<Listed<'a>>,
     /// The other changes that have code for each processor.
     by_processor: BTreeMap<&'a str, Vec<Listed<'a>>>,
-    /// The changes with generic code or SPIR-V, which run on several AMD processors.
+    /// The changes with generic code or SPIR-V, which run on several of AMD's or Intel's processors.
     portable: Vec<Listed<'a>>,
 }
 
@@ -154,7 +161,7 @@ impl<'a> Index<'a> {
             for processor in BTreeSet::from_iter(targets().map(|target| target.processor.as_str())) {
                 index.by_processor.entry(processor).or_default().push(listed);
             }
-            if targets().any(|target| target.is_generic() || target.is_spirv()) {
+            if targets().any(is_for_several) {
                 index.portable.push(listed);
             }
         }
@@ -169,7 +176,7 @@ impl<'a> Index<'a> {
                 gpus.insert(pick::nvidia(number));
                 continue;
             }
-            let mut covered = Vec::new();
+            let mut covered = intel::members(target);
             if target.is_generic() {
                 let known = amd_target::processors().filter_map(Target::split);
                 covered.extend(known.filter(|gpu| target.fit(gpu) == Some(Fit::Generic)));
@@ -186,7 +193,7 @@ impl<'a> Index<'a> {
         let own = self.by_processor.get(gpu.processor.as_str()).into_iter().flatten();
         let shared = if gpu.is_nvidia() {
             &self.nvidia[..]
-        } else if Target::from_name(&gpu.processor).is_some() {
+        } else if gpu.is_intel() || Target::from_name(&gpu.processor).is_some() {
             &self.portable[..]
         } else {
             &[]

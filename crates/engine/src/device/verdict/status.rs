@@ -11,7 +11,7 @@ pub enum Status {
     /// Wherever it had code, it gets the same code.
     #[default]
     Unchanged,
-    /// Somewhere it now gets an older GPU's code, PTX, or AMD's generic code. Kernels that were written for it may be missing there.
+    /// Somewhere it now gets an older GPU's code, PTX, SPIR-V, or a family's generic code. Kernels that were written for it may be missing there.
     Fallback,
     /// Somewhere it had code and now has none, or it has lost code with an `a` or `f` suffix.
     Lost,
@@ -22,7 +22,8 @@ pub enum Status {
 #[non_exhaustive]
 pub struct Verdict {
     /// The GPU, such as `sm_89` or `gfx1100`. `future` stands for the NVIDIA GPUs that only PTX will run on,
-    /// `amdgcnspirv` for the AMD GPUs that only SPIR-V runs on, and `sycl` for every SYCL device.
+    /// `amdgcnspirv` for the AMD GPUs that only SPIR-V runs on, `generic_ir` for Intel's, and `sycl` for the SYCL
+    /// devices that run an image which names no GPU.
     pub gpu: String,
     /// Its best-known products, such as `A100`.
     pub products: Option<&'static str>,

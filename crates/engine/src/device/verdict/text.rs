@@ -4,6 +4,7 @@ use super::change::sycl_device;
 use super::status::{Status, Verdict};
 use crate::device::release::Release;
 use crate::device::runtime::Runtime;
+use kernpress_format::intel::GENERIC_IR;
 use kernpress_format::target::Target;
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ pub fn name_gpus(verdicts: &[&Verdict], with_products: bool) -> String {
         Some(products) if with_products => format!("{} ({products})", verdict.gpu),
         _ if verdict.gpu == Verdict::FUTURE => "future NVIDIA GPUs".into(),
         _ if verdict.gpu == sycl_device().processor => "SYCL devices".into(),
+        _ if verdict.gpu == GENERIC_IR => "other Intel GPUs (SPIR-V)".into(),
         _ if Target::split(&verdict.gpu).is_some_and(|gpu| gpu.is_spirv()) => {
             "other AMD GPUs (SPIR-V)".into()
         }

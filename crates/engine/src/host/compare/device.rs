@@ -49,10 +49,12 @@ fn check_ids(images: &[Listed], expected: &[Listed], container: &Container) -> R
     let place = container.place();
     let present: BTreeSet<&String> = images.iter().map(|image| &image.id).collect();
     if let Some(missing) = expected.iter().find(|image| !present.contains(&image.id)) {
-        let flags = if let Container::Bundle(_) = container {
-            "--keep or --drop"
-        } else {
+        let flags = if let Container::Fatbin(_) = container {
             "--keep, --drop, --ptx or --trim"
+        } else if container.place().is_embedded() {
+            "--trim with --keep or --drop"
+        } else {
+            "--keep or --drop"
         };
         fail!(Mismatch, "{place}: {} is missing; if it was pruned, pass {flags}", missing.id);
     }
@@ -85,7 +87,7 @@ impl Comparison<'_> {
             return Ok(Changed::default());
         }
         let images = list(new, |_, _| true);
-        let kept = self.selection.apply(old.targets());
+        let kept = old.kept(self.selection);
         let is_kept = |image: &Image| old.place().is_embedded() || kept.has(image.target.as_ref());
         let expected = list(old, |position, image| is_kept(image) && trims[position].removal.is_none());
         check_ids(&images, &expected, new)?;

@@ -36,14 +36,17 @@ impl<'a> Comparison<'a> {
         }
         self.compare_appended()?;
         match (&new.binary, &old.binary) {
-            // The files may be named in either order, but only the edits of a shrink and an expansion are known.
-            (Some(_), Some(_)) if self.old_path.is_some() && is_reversed(new, old) => {
-                links::check(new)?;
-                Comparison { new: old, old: new, old_path: None, ..*self }.compare_hosts()
+            (Some(new), Some(old)) if new.format() != old.format() => {
+                fail!(Mismatch, "only one of the two files is for Windows")
             }
-            (Some(new), Some(old)) if new.format() == old.format() => self.compare_binaries(&**new, &**old),
-            (Some(_), Some(_)) => fail!(Mismatch, "only one of the two files is for Windows"),
-            _ if ar::is_archive(new.data) && ar::is_archive(old.data) => self.compare_members(),
+            // The files may be named in either order, but only the edits of a shrink and an expansion are known.
+            (Some(new_binary), Some(old_binary)) if self.old_path.is_some() && is_reversed(new, old) => {
+                links::check(new)?;
+                let reversed = Comparison { new: old, old: new, old_path: None, ..*self };
+                reversed.compare_binaries(&**old_binary, &**new_binary, true)
+            }
+            (Some(new), Some(old)) => self.compare_binaries(&**new, &**old, false),
+            _ if new.is_static_library() && old.is_static_library() => self.compare_members(),
             // A bare container has no host to compare.
             _ if new.is_bare() || old.is_bare() => links::check(new),
             _ => fail!(Mismatch, "only one of the two files is a static library"),
@@ -116,7 +119,12 @@ impl<'a> Comparison<'a> {
     }
 
     /// Checks the wrappers and the pins of each region, and then all else in the two files.
-    fn compare_binaries(&self, new_binary: &dyn Binary, old_binary: &dyn Binary) -> Result<()> {
+    fn compare_binaries(
+        &self,
+        new_binary: &dyn Binary,
+        old_binary: &dyn Binary,
+        is_reversed: bool,
+    ) -> Result<()> {
         let Self { new, old, .. } = *self;
         new_binary.check_supported()?;
         self.blame_old(old_binary.check_supported())?;
@@ -127,7 +135,7 @@ impl<'a> Comparison<'a> {
             fail!(Mismatch, "its containers are not in the same sections as the original's");
         }
         let mut faults = Faults::default();
-        let mut expected = Expected::default();
+        let mut expected = Expected { is_reversed, ..Expected::default() };
         for (region, old_region) in new.regions.iter().zip(&old.regions) {
             let (Some(new_index), Some(old_index)) = (region.section, old_region.section) else { continue };
             if !region.family.can_shrink() {
@@ -166,6 +174,16 @@ impl<'a> Comparison<'a> {
         for (descriptor, old) in region.descriptors.list.iter().zip(&old_region.descriptors.list) {
             if descriptor.is_compressed != old.is_compressed {
                 expected.bytes.insert(old.format_address, self.new.data[descriptor.format_offset as usize]);
+            }
+        }
+        // The table of images must have the new size of one that has been pruned.
+        let (new, old) = (self.new.containers_of(region), self.old.containers_of(old_region));
+        for row in &old_region.descriptors.rows {
+            let at = old.partition_point(|own| own.place().offset < old_region.range.start + row.start);
+            if let (Some(new), Some(old)) = (new.get(at), old.get(at))
+                && new.images().len() != old.images().len()
+            {
+                expected.bytes.extend((row.len_address..).zip((new.plain_len() as u64).to_le_bytes()));
             }
         }
     }

@@ -37,7 +37,7 @@ pub fn mark(images: &mut Images, fatbins: &[usize], trims: &mut Trims) -> Result
     // The oldest and plainest target goes first, so a cubin that takes another's place is known to stay.
     let mut by_target = BTreeMap::<_, Vec<At>>::new();
     for &fatbin in fatbins.iter().filter(|&&fatbin| images.listed[fatbin].len() <= MAX_IMAGES) {
-        for (at, target) in images.targets(fatbin).filter(|(_, target)| !target.is_ptx()) {
+        for (at, target) in images.targets(fatbin).filter(|(_, target)| target.is_cubin()) {
             by_target.entry((target.compute_capability(), target.clone())).or_default().push(at);
         }
     }
@@ -103,7 +103,7 @@ fn candidate(images: &Images, at: At, trims: &Trims) -> Option<Candidate> {
     let target = images.get(at).target.as_ref()?;
     let own = target.compute_capability()?;
     let [instead] = Vec::from_iter(picked(&after, own))[..] else { return None };
-    let other = images.get(instead).target.as_ref().filter(|other| !other.is_ptx() && *other != target)?;
+    let other = images.get(instead).target.as_ref().filter(|other| other.is_cubin() && *other != target)?;
     let has_same_code = images.code_hash(at)? == images.code_hash(instead)?;
     let is_older = other.compute_capability() < Some(own) && own < FIRST_RECOMPILED;
     let is_plainer = other.compute_capability() == Some(own) && other.nvidia_suffix().is_empty();

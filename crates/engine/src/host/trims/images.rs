@@ -45,11 +45,11 @@ impl<'a> Images<'a> {
     }
 
     pub fn cubins(&self, container: usize) -> impl Iterator<Item = At> {
-        self.targets(container).filter(|(_, target)| !target.is_ptx()).map(|(at, _)| at)
+        self.targets(container).filter(|(_, target)| target.is_cubin()).map(|(at, _)| at)
     }
 
     pub fn cubin_targets(&self, container: usize) -> BTreeSet<&Target> {
-        self.targets(container).map(|(_, target)| target).filter(|target| !target.is_ptx()).collect()
+        self.targets(container).map(|(_, target)| target).filter(|target| target.is_cubin()).collect()
     }
 
     /// The image must have been given to `decode`.

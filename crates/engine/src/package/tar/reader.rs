@@ -5,7 +5,7 @@ use super::source::Source;
 use crate::base::error::{Context, Result};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::host::file_kind::{FileKind, HEAD_LEN, STUB_HEAD_LEN, Unread, may_have_stub};
+use crate::host::file_kind::{FileKind, HEAD_LEN, LONG_HEAD_LEN, Unread, needs_long_head};
 use crate::package::format::{Bytes, Item, Piece, Stream};
 use crate::package::hash::Hasher;
 use crate::package::listing::{Entry, Listing, Role, Seen, member_name};
@@ -125,8 +125,8 @@ impl Reader {
         work: &Work,
     ) -> Result<Option<Mapped>> {
         let mut head = self.source.read(entry.len.min(HEAD_LEN as u64) as usize, work)?;
-        if may_have_stub(&head, &entry.name) {
-            head.extend(self.source.read(entry.len.min(STUB_HEAD_LEN as u64) as usize - head.len(), work)?);
+        if needs_long_head(&head, &entry.name) {
+            head.extend(self.source.read(entry.len.min(LONG_HEAD_LEN as u64) as usize - head.len(), work)?);
         }
         content.add(&head);
         if entry.role == Role::File {

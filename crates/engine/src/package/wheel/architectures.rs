@@ -9,6 +9,7 @@ use crate::device::gpu::{Gpu, Maker};
 use crate::device::{amd_target, pick};
 use crate::host::skipped::Skipped;
 use crate::package::open::Node;
+use kernpress_format::intel;
 use kernpress_format::target::{Fit, Target};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,7 +19,7 @@ const FIRST_OPEN_GENERATION: u16 = 10;
 /// One GPU with machine code of its own, or the GPUs that share AMD's generic code.
 #[derive(Debug)]
 pub struct Architecture {
-    /// Such as `sm90`, `gfx942` or `gfx11generic`.
+    /// Such as `sm90`, `gfx942`, `gfx11generic` or `intel_pvc`.
     name: String,
     pub maker: Maker,
     /// For NVIDIA's, the major version. A GPU may take the part of any earlier one with the same.
@@ -55,7 +56,7 @@ impl Architectures {
             }
             Ok(())
         })?;
-        let all = nvidia(&targets).into_iter().chain(amd(&targets)).collect();
+        let all = [nvidia, amd, intel].iter().flat_map(|of_maker| of_maker(&targets)).collect();
         Ok(Self { all, targets, skipped })
     }
 
@@ -78,6 +79,11 @@ impl Architectures {
 
     /// The architecture whose part is installed for the one at `position`, if only the `offered` ones have parts.
     pub fn stand_in(&self, position: usize, offered: &Group) -> Option<usize> {
+        if self.all[position].maker == Maker::Intel {
+            let taken = variants::taken_by_intel(&self.all[position].gpus[0]);
+            let position_of = |gpu: &Target| self.all.iter().position(|own| own.gpus[0] == *gpu);
+            return taken.iter().filter_map(position_of).find(|own| offered.contains(own));
+        }
         let generation = self.all[position].generation;
         let nearest = *offered.range(..=position).next_back()?;
         let is_taken =
@@ -105,7 +111,12 @@ impl Architectures {
 
     /// Whether a GPU is the one that the architecture at `position` is built for, and not another that takes its part.
     pub fn is_own(&self, position: usize, gpu: &Gpu) -> bool {
-        gpu.0.compute_capability() == self.all[position].gpus[0].compute_capability()
+        let first = &self.all[position].gpus[0];
+        if first.is_intel() {
+            gpu.0 == *first
+        } else {
+            gpu.0.compute_capability() == first.compute_capability()
+        }
     }
 
     pub fn members(&self, group: &Group) -> impl Iterator<Item = &Architecture> {
@@ -116,7 +127,7 @@ impl Architectures {
         self.members(group).next().expect("no group is empty").maker
     }
 
-    /// Such as `sm90`, `sm80_86` or `gfx90a_942`.
+    /// Such as `sm90`, `sm80_86`, `gfx90a_942` or `intel_bmgg21`.
     pub fn label(&self, group: &Group) -> String {
         let prefix = prefix(self.maker(group));
         let numbers = Vec::from_iter(self.members(group).map(|own| &own.name[prefix.len()..]));
@@ -125,8 +136,7 @@ impl Architectures {
 
     /// The group that has this `label`.
     pub fn parse_label(&self, label: &str) -> Option<Group> {
-        let prefix =
-            [Maker::Nvidia, Maker::Amd].map(prefix).into_iter().find(|own| label.starts_with(own))?;
+        let prefix = Maker::ALL.map(prefix).into_iter().find(|own| label.starts_with(own))?;
         let position = |number| self.all.iter().position(|own| own.name == format!("{prefix}{number}"));
         label[prefix.len()..].split('_').map(position).collect()
     }
@@ -141,18 +151,29 @@ impl Architectures {
 /// Whether a label has the form that `split` gives it. A release may have others, such as `cpu` and `null`.
 pub fn names_gpus(label: &str) -> bool {
     let numbers = [Maker::Nvidia, Maker::Amd].map(|maker| label.strip_prefix(prefix(maker)));
-    numbers.into_iter().flatten().any(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
+    let is_number = |rest: &str| rest.starts_with(|first: char| first.is_ascii_digit());
+    let is_intel_gpu = |rest: &str| {
+        is_number(rest) || intel::gpus().any(|gpu| rest.split('_').next() == Some(&in_label(&gpu)))
+    };
+    numbers.into_iter().flatten().any(is_number)
+        || label.strip_prefix(prefix(Maker::Intel)).is_some_and(is_intel_gpu)
+}
+
+/// An Intel GPU's name, as a label may have it.
+fn in_label(gpu: &Target) -> String {
+    gpu.processor.replace(['-', '.'], "")
 }
 
 fn prefix(maker: Maker) -> &'static str {
     match maker {
         Maker::Nvidia => "sm",
         Maker::Amd => "gfx",
+        Maker::Intel => "intel_",
     }
 }
 
 fn nvidia(targets: &BTreeSet<Target>) -> Vec<Architecture> {
-    let cubins = targets.iter().filter(|target| !target.is_ptx());
+    let cubins = targets.iter().filter(|target| target.is_cubin());
     let own = BTreeSet::from_iter(cubins.filter_map(Target::compute_capability));
     let open = own.iter().filter(|&number| number / 10 >= FIRST_OPEN_GENERATION);
     // Jetson Thor's former number is no future GPU's.
@@ -196,4 +217,24 @@ fn amd(targets: &BTreeSet<Target>) -> Vec<Architecture> {
         }
     }
     all
+}
+
+fn intel(targets: &BTreeSet<Target>) -> Vec<Architecture> {
+    // A family's code goes into the part of its first GPU, which the others take if they have none of their own.
+    let first_gpu = |target: &Target| {
+        intel::members(&target.processor).first().map_or(target.clone(), |gpu| intel::target(gpu))
+    };
+    let versions = targets.iter().filter_map(|target| intel::version(&first_gpu(target).processor));
+    let own = Vec::from_iter(BTreeSet::from_iter(versions).into_iter().map(intel::of_version));
+    let architecture = |first: &Target| {
+        let takes_it = |gpu: &Target| !own.contains(gpu) && variants::taken_by_intel(gpu).contains(first);
+        Architecture {
+            name: format!("{}{}", prefix(Maker::Intel), in_label(first)),
+            maker: Maker::Intel,
+            generation: None,
+            values: Vec::from_iter(variants::intel_value(first)),
+            gpus: [first.clone()].into_iter().chain(intel::gpus().filter(takes_it)).collect(),
+        }
+    };
+    own.iter().map(architecture).collect()
 }

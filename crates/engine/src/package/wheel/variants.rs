@@ -11,6 +11,8 @@ use crate::device::release::Release;
 use crate::device::runtime::Runtime;
 use crate::device::verdict::{Change, Changes, Code, Status};
 use crate::package::json;
+use kernpress_format::intel;
+use kernpress_format::target::Target;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -40,6 +42,12 @@ const AMD: Provider = Provider {
     package: "rocm-bootstrap",
     plugin: "rocm_bootstrap.variant_provider:AMDVariantPlugin",
 };
+const INTEL: Provider = Provider {
+    namespace: "intel",
+    gpu_feature: "device_ip",
+    package: "intel-variant-provider",
+    plugin: "intel_variant_provider.plugin:IntelVariantPlugin",
+};
 
 /// It counts before the GPU when an installer ranks variants, and the newest that the driver meets wins.
 const OLDEST_DRIVER: &str = "cuda_version_lower_bound";
@@ -52,6 +60,7 @@ impl Provider {
         match maker {
             Maker::Nvidia => &NVIDIA,
             Maker::Amd => &AMD,
+            Maker::Intel => &INTEL,
         }
     }
 
@@ -72,6 +81,16 @@ pub(super) fn nvidia_value(capability: u16) -> String {
 /// An AMD GPU takes only its own value. That has no features and no stepping.
 pub(super) fn amd_value(processor: &str) -> &str {
     processor.strip_suffix("-strict").unwrap_or(processor)
+}
+
+/// The GPUs whose variants an Intel GPU takes: its own, and failing that the one for the first of its family.
+pub(super) fn taken_by_intel(gpu: &Target) -> Vec<Target> {
+    let first = intel::family_of(&gpu.processor).map(|family| intel::target(intel::members(family)[0]));
+    [gpu.clone()].into_iter().chain(first).collect()
+}
+
+pub(super) fn intel_value(gpu: &Target) -> Option<String> {
+    intel::version(&gpu.processor).map(intel::dotted)
 }
 
 /// The machines that a variant is for.
@@ -207,7 +226,7 @@ pub fn updated(text: &[u8], changes: &BTreeSet<Change>) -> Result<Vec<u8>> {
     let mut document = json::parse(text)?;
     let variants = document.get_mut("variants").and_then(Value::as_object_mut);
     for variant in variants.into_iter().flat_map(|all| all.values_mut()) {
-        for feature in [&AMD, &NVIDIA].map(Provider::gpu_pointer) {
+        for feature in [&AMD, &NVIDIA, &INTEL].map(Provider::gpu_pointer) {
             if let Some(Value::Array(gpus)) = variant.pointer_mut(&feature).filter(|gpus| gpus[0].is_string())
             {
                 gpus.retain(|gpu| !is_lost(gpu));

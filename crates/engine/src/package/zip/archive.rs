@@ -7,7 +7,7 @@ use super::record::Record;
 use crate::base::error::{Context, Error, ErrorKind, Faults, Result, fail};
 use crate::base::sys::map::Mapped;
 use crate::base::work::Work;
-use crate::host::file_kind::{FileKind, HEAD_LEN, STUB_HEAD_LEN, has_extension, may_have_stub};
+use crate::host::file_kind::{FileKind, HEAD_LEN, LONG_HEAD_LEN, has_extension, needs_long_head};
 use crate::package::hash::{Hasher, for_each_chunk};
 use crate::package::kind;
 use crate::package::limits::MOST_FAULTS;
@@ -73,8 +73,8 @@ impl Zip {
         let mut head = Vec::new();
         let mut content = reader::content(&self.bytes, member)?;
         content.by_ref().take(HEAD_LEN as u64).read_to_end(&mut head).map_err(damaged)?;
-        if may_have_stub(&head, &member.path) {
-            content.take((STUB_HEAD_LEN - head.len()) as u64).read_to_end(&mut head).map_err(damaged)?;
+        if needs_long_head(&head, &member.path) {
+            content.take((LONG_HEAD_LEN - head.len()) as u64).read_to_end(&mut head).map_err(damaged)?;
         }
         let kind = kind::of_member(&head, &member.path, member.len);
         if member.is_ambiguous && kind.may_hold_code() {

@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::base::work::Work;
-use crate::codec::Level;
+use crate::codec::{self, Level};
 use crate::device::container::Container;
 use crate::device::hip::{Obstacle, Readers};
 use crate::device::image::{Packing, share};
@@ -62,6 +62,30 @@ pub fn rocm_savings(host: &Host, readers: &Readers, work: &Work) -> Result<Vec<N
         }
     }
     Ok(notes)
+}
+
+/// The advice to pack a file in a format that no flag changes, if that would halve its download.
+pub fn worth_packing(host: &Host, work: &Work) -> Result<Option<Note>> {
+    /// The near copies that an archive finds lie far apart, so a sample must be long.
+    const MOST_TRIED: usize = 256 << 20;
+    const LEAST_SAVING: usize = 100_000;
+    /// What deflates to more than this share of its size is compressed already.
+    const DENSE: f64 = 0.9;
+    let Some((Container::Kernel(kernel), _)) = host.loose_kernel() else { return Ok(None) };
+    let file = kernel.stored;
+    if !kernel.is_other_format() || file.len() < LEAST_SAVING {
+        return Ok(None);
+    }
+    let deflated = codec::deflated_share(&[file]);
+    if deflated > DENSE {
+        return Ok(None);
+    }
+    let tried = &file[..file.len().min(MOST_TRIED)];
+    let frame = codec::compress_after(&[], tried, Level::new(QUICK_LEVEL)?, &work.uncounted())?;
+    let (packed, zipped) =
+        (share(frame.len(), tried.len(), file.len()), (deflated * file.len() as f64) as usize);
+    let is_worth_it = 2 * packed < zipped && packed + LEAST_SAVING < zipped;
+    Ok(is_worth_it.then_some(Note::WorthPacking { packed: packed as u64, zipped: zipped as u64 }))
 }
 
 /// About the size that `--wrap-code-objects` would give a bare kernel.

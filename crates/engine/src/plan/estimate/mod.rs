@@ -5,5 +5,5 @@ mod missed;
 mod price;
 
 pub use measure::Amount;
-pub use missed::{rocm_savings, wrapped_len};
+pub use missed::{rocm_savings, worth_packing, wrapped_len};
 pub use price::{Estimator, Packaged, Price, Sampled};

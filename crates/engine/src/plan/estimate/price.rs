@@ -6,7 +6,6 @@
 use super::measure::{Amount, Experiment, Measurement, Measurements, Recipe};
 use crate::base::error::Result;
 use crate::codec::{Compression, Level, deflated_share};
-use crate::device::container::Container;
 use crate::device::decision::Fate;
 use crate::device::image::Packing;
 use crate::device::place::Mobility;
@@ -142,7 +141,7 @@ impl Estimator {
         for (index, container) in host.containers.iter().enumerate() {
             let group = description.group_of[index];
             let images = container.images();
-            let is_bundle = matches!(container, Container::Bundle(_));
+            let is_bundle = container.has_one_frame();
             let shares: usize = images.iter().map(|image| image.stored_share).sum();
             let with_padding =
                 if is_bundle { container.stored().len() as f64 / shares.max(1) as f64 } else { 1.0 };

@@ -4,8 +4,8 @@ use super::choice::{Choice, Choices};
 use super::model::Model;
 use crate::device::gpu::{Gpu, Maker};
 use crate::device::place::Mobility;
-use crate::device::products;
 use crate::device::runtime::Runtime;
+use crate::device::{intel, products};
 use crate::plan::description::{Description, Group};
 use kernpress_format::target::{Fit, Target};
 use std::collections::BTreeSet;
@@ -42,15 +42,23 @@ pub fn choices(model: &Model) -> Vec<Choice> {
 
     let loose = model.descriptions().filter(|file| file.is_bare).flat_map(changeable).map(targets);
     let loose = BTreeSet::from_iter(loose.filter(|targets| !targets.is_empty()));
-    for target in BTreeSet::from_iter(groups().flat_map(|group| group.outline.targets())) {
+    // Intel's code for a family goes only with all of its GPUs.
+    let as_gpus = |target: &Target| match intel::members(target) {
+        members if members.is_empty() => vec![target.clone()],
+        members => members,
+    };
+    let all_targets = BTreeSet::from_iter(groups().flat_map(|group| group.outline.targets()));
+    for target in &BTreeSet::from_iter(all_targets.into_iter().flat_map(as_gpus)) {
         // With `--keep`, the user has said which of this maker's GPUs stay.
-        if target.is_ptx() || given.keep.iter().any(|gpu| Maker::of(&gpu.0) == Maker::of(target)) {
+        let is_portable = target.is_ptx() || intel::is_generic_ir(target);
+        if is_portable || given.keep.iter().any(|gpu| Maker::of(&gpu.0) == Maker::of(target)) {
             continue;
         }
         let name = target.nvidia_gpu().map_or(target.processor.clone(), |number| format!("sm_{number}"));
         if let Ok(gpu) = name.parse::<Gpu>() {
             let has_files = loose.iter().any(|targets| targets.iter().all(|target| gpu.names(target)));
-            let deletes = !given.delete_files && (has_files || (model.has_tables() && !gpu.0.is_nvidia()));
+            let deletes =
+                !given.delete_files && (has_files || (model.has_tables() && Maker::of(&gpu.0) == Maker::Amd));
             all.insert(Choice::Drop { age: products::age(&name), gpu: name, deletes });
         }
     }
@@ -72,8 +80,10 @@ pub fn with_dependents(model: &Model, choice: &Choice, all: &[Choice]) -> Choice
     let depends = |other: &&Choice| {
         let Some(gpu) = target(other) else { return false };
         containers.iter().any(|targets| {
-            let mut running =
-                targets.iter().filter(|code| !code.is_ptx() && code.fit(&gpu).is_some()).peekable();
+            let mut running = targets
+                .iter()
+                .filter(|code| !code.is_ptx() && !code.is_lto() && code.fit(&gpu).is_some())
+                .peekable();
             running.peek().is_some() && running.all(|code| code.fit(&own) == Some(Fit::Native))
         })
     };
