@@ -15,6 +15,7 @@ FLAGS = ["--for", "L4", "--trim", "--strip"]
 PACKAGES = ["torch==2.16.0", "numpy"]
 UV = "uv==0.14.0"
 COMPUTATION = "import torch; torch.manual_seed(1); a = torch.randn(300, 300); print((a @ a).relu().sum().item())"
+PAGE = 4096
 ROCM_PACKAGES = ["librocrand1", "librocsparse0"]
 
 
@@ -58,10 +59,14 @@ def beside_gnu_strip(tree: Path) -> None:
         # ELF's magic, and then a program or a library for x86-64.
         if head[:4] == b"\x7fELF" and head[16:] in (b"\2\0\x3e\0", b"\3\0\x3e\0"):
             output(["strip", "--strip-unneeded", path, "-o", "gnu"])
-            if difference := sections(Path("gnu")) ^ sections("stripped" / path.relative_to(tree)):
+            own = "stripped" / path.relative_to(tree)
+            saved = max(path.stat().st_size - Path("gnu").stat().st_size, 0)
+            # patchelf leaves symbols between two segments, where only whole pages can go.
+            is_left = saved < 2 * PAGE and own.stat().st_size == path.stat().st_size
+            if not is_left and (difference := sections(Path("gnu")) ^ sections(own)):
                 raise SystemExit(f"{path}: only one of the two has {difference}")
             count += 1
-            gnu += max(path.stat().st_size - Path("gnu").stat().st_size, 0)
+            gnu += saved
     shutil.rmtree("stripped")
     header("Libraries and programs", "`--strip` removes", "GNU strip removes")
     row(count, report["stripped_bytes"], gnu)

@@ -1,4 +1,4 @@
-// link ARCH FATBIN CUBIN: has nvJitLink read a fatbin and link its code for ARCH, such as -arch=sm_86.
+// link ARCH FATBIN CUBIN [OPTION]: has nvJitLink read a fatbin and link its code for ARCH, such as -arch=sm_86.
 // That needs no GPU. Exits with 1 if nvJitLink refuses the fatbin, and with 2 on any other failure.
 #include <nvJitLink.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@ static void require(int holds, int status, const char *step) {
 }
 
 int main(int argc, const char **argv) {
-  require(argc == 4, 2, "run without ARCH FATBIN CUBIN");
+  require(argc == 4 || argc == 5, 2, "run without ARCH FATBIN CUBIN");
   static _Alignas(8) char fatbin[1 << 20];
   FILE *input = fopen(argv[2], "rb");
   require(input != NULL, 2, "open the fatbin");
@@ -20,7 +20,8 @@ int main(int argc, const char **argv) {
   require(feof(input), 2, "read the whole fatbin");
 
   nvJitLinkHandle linker;
-  require(nvJitLinkCreate(&linker, 1, &argv[1]) == NVJITLINK_SUCCESS, 2, "start nvJitLink");
+  const char *options[] = {argv[1], argv[4]};
+  require(nvJitLinkCreate(&linker, argc - 3, options) == NVJITLINK_SUCCESS, 2, "start nvJitLink");
   require(nvJitLinkAddData(linker, NVJITLINK_INPUT_FATBIN, fatbin, size, "in") == NVJITLINK_SUCCESS, 1,
           "add the fatbin");
   require(nvJitLinkComplete(linker) == NVJITLINK_SUCCESS, 1, "link");

@@ -125,7 +125,8 @@ impl Finder<'_> {
         let (words, _) = data.get((first - base) as usize..).unwrap_or_default().as_chunks();
         for (word, site) in words.iter().zip((first..).step_by(NARROW_LEN as usize)) {
             let target = site.wrapping_add_signed(i32::from_le_bytes(*word).into());
-            if self.is_start(target) {
+            // `__dso_handle` holds its own address, which is no distance.
+            if self.is_start(target) && target != site.wrapping_mul(2) {
                 distances.push(Distance { site, target });
             }
         }

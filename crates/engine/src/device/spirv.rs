@@ -35,6 +35,10 @@ const OPERANDS_AT: usize = 5;
 const DEBUG_SETS: [&[u8]; 4] =
     [b"NonSemantic.Shader.DebugInfo.", b"OpenCL.DebugInfo.", b"DebugInfo", b"SPIRV.debug"];
 
+/// OpenCL's compilers keep the types of a kernel's arguments in strings that begin so. Nothing refers to those, but a
+/// number in a debug instruction may equal the ID of one.
+const ARGUMENT_TYPES: &[u8] = b"kernel_arg_";
+
 #[derive(Clone, Copy)]
 struct Instruction<'a>(&'a [u8]);
 
@@ -111,8 +115,7 @@ pub fn len(rest: &[u8]) -> Option<usize> {
 
 /// The module without its source text and its line information. It is `None` if it has none, or is not understood.
 ///
-/// Names stay, as programs find their resources by them. So do the strings that nothing refers to, in which OpenCL's
-/// compilers keep the types of a kernel's arguments.
+/// Names stay, as programs find their resources by them.
 pub fn strip_debug(module: &[u8]) -> Option<Vec<u8>> {
     let all = Vec::from_iter(instructions(module));
     if HEADER_LEN + all.iter().map(|own| own.0.len()).sum::<usize>() != module.len() {
@@ -142,6 +145,7 @@ pub fn strip_debug(module: &[u8]) -> Option<Vec<u8>> {
     }
     let is_debug_string = |own: &Instruction| {
         own.opcode() == OP_STRING
+            && !own.text_from(2).starts_with(ARGUMENT_TYPES)
             && own.word(1).is_some_and(|id| used_for_debugging.contains(&id) && !used.contains(&id))
     };
     let mut stripped = module[..HEADER_LEN].to_vec();

@@ -1,4 +1,4 @@
-//! SYCL on Intel's runtime, CUDA through NVIDIA's own reader, and LLVM's OffloadBinary.
+//! SYCL on Intel's runtime, and CUDA through NVIDIA's own reader.
 
 use crate::device::properties::{edits, seeded, survives};
 use kernpress_fixtures::*;
@@ -147,23 +147,6 @@ fn unknown_entries_pass_through_and_loose_fatbins_stay() {
         "64.1 kB of GPU code is embedded in data sections",
     );
     assert_has(&dir.run("kernpress inspect x.so"), "stored fatbin in .data");
-}
-
-#[test]
-#[ignore = "needs the peers"]
-fn offload_binaries_are_listed_and_extracted_but_not_shrunk() {
-    let dir = Dir::new();
-    dir.write("code.o", code("a"));
-    dir.run("llvm-offload-binary-22 -o in --image=file=code.o,triple=amdgcn-amd-amdhsa,arch=gfx90a,kind=hip --image=file=code.o,triple=nvptx64-nvidia-cuda,arch=sm_80
-             echo 'int x;' | clang-22 -xc - -c -Xclang -fembed-offload-object=in -o in.o");
-    for name in ["in", "in.o"] {
-        assert_has(&dir.run(&format!("kernpress inspect {name}")), "2 x OffloadBinary");
-        assert_has(
-            &dir.run(&format!("kernpress shrink {name} -o out; cmp {name} out")),
-            "runtime refuses compressed",
-        );
-        dir.run(&format!("rm -rf x; kernpress extract {name} -o x --gpu sm_80; cmp x/* code.o"));
-    }
 }
 
 proptest! {

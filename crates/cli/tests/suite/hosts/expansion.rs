@@ -38,6 +38,36 @@ fn rounds_of_shrinking_and_expanding_leave_no_old_code_behind() {
     assert_has(&dir.run("kernpress expand out -o again; cmp out again"), "none of its code is compressed");
 }
 
+/// Rounds of shrinking and expanding `name` must settle at one size.
+pub fn check_rounds_settle(dir: &Dir, name: &str, flags: &str) {
+    let round = format!("kernpress shrink {flags} --in-place round; kernpress expand --in-place round");
+    let sizes = dir.run(&format!(
+        "cp {name} round; for n in 1 2 3 4 5 6; do {{ {round}; }} >&2; stat -c %s round; done
+         kernpress verify round --against {name} >&2"
+    ));
+    let sizes = Vec::from_iter(sizes.lines());
+    assert!(sizes[3..].iter().all(|size| *size == sizes[3]), "{sizes:?}");
+}
+
+#[test]
+fn rounds_settle_at_one_size() {
+    for link in ["", "-Wl,-z,max-page-size=65536", "-Wl,-z,noseparate-code"] {
+        let dir = Dir::new();
+        // Each of two sections moves behind the other.
+        let more = ".section .nv_fatbin,\"a\"\n.balign 8\nf: .incbin \"fatbin\"
+                    .section .nvFatBinSegment,\"aw\"\n.long 0x466243b1,1\n.quad f,0";
+        dir.write("fatbin", cubins(&[75, 80, 86, 90, 100]));
+        for more in ["", more] {
+            HIP.source(&dir, &bundle(&["gfx90a", "gfx942", "gfx1100"]), 3, more);
+            dir.run(&format!("cc -shared {link} lib.s -o in"));
+            check_rounds_settle(&dir, "in", "--rocm 6.2 --cuda 12.4");
+            dir.run(
+                "python3 -c 'import ctypes; ctypes.CDLL(\"./round\")'; strip round; kernpress verify round",
+            );
+        }
+    }
+}
+
 #[test]
 fn packages_are_expanded_and_pruned() {
     let library = packed(2, &bundle(&["gfx906", "gfx1100"]));

@@ -1,5 +1,7 @@
 //! Each way of linking the sample must shrink and expand, survive the packaging tools, and still load.
 
+use super::expansion::check_rounds_settle;
+use crate::device::vendors::dump;
 use kernpress_fixtures::*;
 use std::collections::BTreeSet;
 
@@ -106,6 +108,34 @@ fn libraries_from_lld_and_mold() {
         "-fuse-ld=mold",
     ];
     check_links(&compile("-fPIC"), "-shared", &variants);
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn cuda_libraries_from_each_linker() {
+    let dir = Dir::new();
+    let gpus = "-Xcompiler -fPIC -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90";
+    dir.run(&format!(
+        r#"{NVCC}nvcc {gpus} -c "$ROOT/tests/cuda/kernels.cu" -o whole.o
+           nvcc {gpus} -rdc=true -c "$ROOT/tests/cuda/kernels.cu" -o part.o; nvcc {gpus} -dlink part.o -o link.o -L"$(dirname "$(command -v nvcc)")/../lib"
+           cp "$(dirname "$(command -v nvcc)")"/../lib/libcudart_static.a ."#
+    ));
+    for linker in ["bfd", "gold", "lld", "mold"] {
+        for objects in ["whole.o", "part.o link.o"] {
+            let what = format!("{linker} {objects}");
+            dir.run(&format!(
+                "clang++-22 -shared -fuse-ld={linker} {objects} libcudart_static.a -o original
+                 kernpress shrink original -o shrunk; kernpress expand shrunk -o expanded"
+            ));
+            assert!(dir.len("shrunk") + 20_000 < dir.len("original"), "{what}");
+            for name in ["shrunk", "expanded"] {
+                assert!(complaints(&dir, name).is_subset(&complaints(&dir, "original")), "{what}: {name}");
+                assert!(dump(&dir, name) == dump(&dir, "original"), "{what}: {name}");
+                dir.run(&format!("python3 -c 'import ctypes; ctypes.CDLL(\"./{name}\")'"));
+            }
+            check_rounds_settle(&dir, "original", "");
+        }
+    }
 }
 
 #[test]

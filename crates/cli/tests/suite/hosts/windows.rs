@@ -52,6 +52,23 @@ fn a_dll_gets_shorter_and_comes_back() {
 
 #[test]
 #[ignore = "needs the peers"]
+fn only_the_results_checksum_must_be_true() {
+    let dir = hip_dll("", "/release");
+    dir.run("kernpress shrink in.dll -o small.dll --rocm 6.2");
+    let with_wrong_checksum = |name: &str| {
+        let file = dir.read(name);
+        let at = find(&file, b"PE\0\0").unwrap() + 88;
+        dir.write(name, patched(&file, at, &[file[at] ^ 1]));
+    };
+    with_wrong_checksum("small.dll");
+    dir.run("kernpress expand small.dll -o plain.dll; kernpress verify plain.dll --against small.dll");
+    with_wrong_checksum("plain.dll");
+    dir.fails("kernpress verify plain.dll --against small.dll", "checksum is wrong");
+    super::expansion::check_rounds_settle(&dir, "in.dll", "--rocm 6.2");
+}
+
+#[test]
+#[ignore = "needs the peers"]
 fn a_section_that_outgrows_its_addresses_moves() {
     // With 16 sections, the headers have no room for another.
     let sections: String =

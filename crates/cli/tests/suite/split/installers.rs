@@ -66,6 +66,38 @@ print(f"[{{plugin.namespace}}]", *(f"{{own.name}} = {{own.values}}" for own in p
 
 #[test]
 #[ignore = "needs the peers"]
+fn an_intel_gpu_with_no_part_takes_that_of_its_familys_first() {
+    let archive = ocloc_archive("64.12.60.7 64.bmg 64.20.1.0 64.20.2.0 generic_ir");
+    let dir = with_wheel(&[("p/a.so", &huge_sycl_library(&[&archive], "libsycl.so.9", "").read("in"))]);
+    let on = |versions: &str| {
+        dir.write("machine.toml", format!("[intel]\ndevice_ip = {versions}"));
+        installed(
+            &dir,
+            &format!("{UV} --preview-features wheel-variants pip install --variants-target machine.toml"),
+            "p",
+        )
+    };
+    assert_eq!(
+        contents(&dir, &split(&dir, "")),
+        "intel_pvc: generic_ir pvc; intel_bmgg21: bmg bmg-g21 generic_ir; intel_bmgg31: bmg-g31 generic_ir"
+    );
+    // Intel's provider reports a GPU's own version, and then that of the first of its family.
+    assert_eq!(on("['20.2.0', '20.1.0']"), "bmg-g31 generic_ir");
+    assert_eq!(on("['20.4.4', '20.1.0']"), "bmg bmg-g21 generic_ir");
+    assert_eq!(on("['12.55.8']"), targets(&dir, WHEEL));
+    dir.fails(
+        &format!("rm out/*g31.whl; kernpress verify out --against {WHEEL}"),
+        "the part for intel_bmgg31 is missing",
+    );
+
+    split(&dir, "--for B580");
+    assert_eq!(on("['20.2.0', '20.1.0']"), "bmg bmg-g21 bmg-g31 generic_ir");
+    assert_eq!(contents(&dir, &split(&dir, "--drop bmg --local-version")), "intel_pvc: generic_ir pvc");
+    assert_has(&contents(&dir, &split(&dir, "--group bmg")), "intel_bmgg21_bmgg31: ");
+}
+
+#[test]
+#[ignore = "needs the peers"]
 fn pip_and_uv_agree_on_a_local_version() {
     let library = cuda_library("sm_80 sm_86 sm_90");
     let dir = with_wheel(&[("p-1.data/platlib/p/a.so", &library), ("p-1.data/scripts/run", b"#!python\n")]);

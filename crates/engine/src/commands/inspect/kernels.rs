@@ -7,12 +7,14 @@ use crate::device::container::Reader;
 use crate::device::spirv;
 use crate::host::Host;
 use kernpress_binary::elf::Elf;
-use kernpress_binary::elf::raw::{EM_CUDA, SHT_DYNSYM, SHT_SYMTAB, Symbol};
+use kernpress_binary::elf::raw::{EM_CUDA, EM_INTELGT, SHT_DYNSYM, SHT_SYMTAB, Symbol};
 use std::collections::{BTreeMap, HashMap};
 
 /// The low half of a symbol's `info` is its type.
 const TYPE_MASK: u8 = 0xf;
 const STT_FUNC: u8 = 2;
+/// The label at the end of each Intel kernel's prologue.
+const INTEL_ENTRY: &[u8] = b"_entry";
 
 /// One function's machine code for one GPU.
 #[derive(Debug, Clone, serde::Serialize)]
@@ -77,19 +79,19 @@ fn functions(code: &[u8], gpu: &str) -> Vec<Function> {
     let section_of = |kind| elf.sections.iter().find(|section| section.kind == kind);
     let Some(table) = section_of(SHT_SYMTAB).or_else(|| section_of(SHT_DYNSYM)) else { return Vec::new() };
     let Ok(strings) = elf.section(table.link) else { return Vec::new() };
+    let name = |symbol: &Symbol| kernpress_binary::elf::string(elf.content(strings), symbol.name.into());
 
-    // Aliases share an address, and a cubin has each kernel's internal functions in that kernel's
-    // section. The largest stands for all.
+    // Aliases share an address, and a cubin or an Intel binary has each kernel's internal functions in that
+    // kernel's section. The largest stands for all.
     let mut largest = BTreeMap::<_, Symbol>::new();
     for (_, symbol) in elf.records::<Symbol>(table) {
-        if symbol.info & TYPE_MASK == STT_FUNC && symbol.size > 0 {
-            let address = if elf.header.machine == EM_CUDA { 0 } else { symbol.value };
+        if symbol.info & TYPE_MASK == STT_FUNC && symbol.size > 0 && name(&symbol) != INTEL_ENTRY {
+            let address = if matches!(elf.header.machine, EM_CUDA | EM_INTELGT) { 0 } else { symbol.value };
             let kept = largest.entry((symbol.shndx, address)).or_insert(symbol);
             if symbol.size >= kept.size {
                 *kept = symbol;
             }
         }
     }
-    let name = |symbol: &Symbol| kernpress_binary::elf::string(elf.content(strings), symbol.name.into());
     largest.values().map(|symbol| function(name(symbol), symbol.size)).collect()
 }

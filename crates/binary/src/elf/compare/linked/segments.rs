@@ -18,14 +18,21 @@ impl Files<'_> {
         }
     }
 
-    /// Whether `load` ends with a rewritten section that has moved, and cannot be executed.
+    /// Whether `load` cannot be executed, and ends with a section that has moved: a rewritten one, or a table that such
+    /// a section has left behind in moving again.
     fn is_new_home(&self, load: &Segment) -> bool {
+        let rewritten = self
+            .expected
+            .sections
+            .iter()
+            .map(|own| (&self.old.sections[own.old], &self.new.sections[own.new]));
+        let mut sections = rewritten.chain(self.tables.iter().map(|table| (&table.before, &table.after)));
+        // The section's own alignment may follow the tables.
+        let ends_with = |section: &Section| {
+            pages(section.addresses(), MIN_PAGE).end == pages(load.addresses(), MIN_PAGE).end
+        };
         load.flags & PF_X == 0
-            && self.expected.sections.iter().any(|rewritten| {
-                let section = &self.new.sections[rewritten.new];
-                section.addr != self.old.sections[rewritten.old].addr
-                    && section.addresses().end == load.addresses().end
-            })
+            && sections.any(|(before, after)| after.addr != before.addr && ends_with(after))
     }
 
     /// The segments that load nothing are never split, so they pair up in order.
