@@ -30,6 +30,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "packages": packages.shrink_all,
     "streams": streams.beside_peers,
     "wheels": wheels.shrink_all,
+    "formats": wheels.other_formats,
     "trim": trim.trim_all,
     "deploy": deploy.for_one_gpu,
     "split": split.beside_shrink,

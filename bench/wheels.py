@@ -21,6 +21,14 @@ CASES = [
     ("onnxruntime-gpu==1.32.0", ""),
     ("torch==2.16.0", "--cuda 13.4 --best"),
 ]
+INTEL = "vllm-xpu-kernels==0.1.16.2"
+OTHER_FORMATS = [
+    (INTEL, ""),
+    (INTEL, "--for bmg-g21"),
+    (INTEL, "--for pvc"),
+    (INTEL, "--for bmg-g21 --strip"),
+    ("bpy==4.5.18", "--for sm_89"),
+]
 
 
 def installed_size(wheel: Path) -> int:
@@ -29,8 +37,16 @@ def installed_size(wheel: Path) -> int:
 
 
 def shrink_all() -> None:
+    shrink_each(CASES)
+
+
+def other_formats() -> None:
+    shrink_each(OTHER_FORMATS)
+
+
+def shrink_each(cases: list[tuple[str, str]]) -> None:
     header("Wheel", "Flags", "Download", "After", "Installed", "After", "CPU time, memory")
-    for name, flags in CASES:
+    for name, flags in cases:
         original, shrunk = corpus.wheel(name), Path("shrunk.whl")
         used = usage([KERNPRESS, "shrink", original, "-o", shrunk, *flags.split(), "--json"])
         with zipfile.ZipFile(shrunk) as archive:

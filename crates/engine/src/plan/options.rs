@@ -66,7 +66,7 @@ pub struct ShrinkOptions {
     pub sycl: Option<Sycl>,
     /// SYCL images smaller than this are left alone. The default is 512.
     pub threshold: usize,
-    /// Drop the debug information inside AMD code objects, cubins and PTX.
+    /// Drop the debug information inside AMD code objects, cubins, PTX and loose SPIR-V.
     pub strip_debug: bool,
     /// Do that, and remove the host's symbols and debug sections from ELF libraries and programs.
     pub strip: bool,

@@ -49,7 +49,7 @@ pub struct Flags {
     /// Leave SYCL images smaller than this alone
     #[arg(long, value_name = "BYTES", default_value_t = ShrinkOptions::default().threshold)]
     threshold: usize,
-    /// Drop the debug information inside AMD code objects, cubins and PTX
+    /// Drop the debug information inside AMD code objects, cubins, PTX and loose SPIR-V
     #[arg(long)]
     strip_debug: bool,
     /// Do that, and remove the host's symbols and debug sections from ELF libraries and programs
