@@ -169,7 +169,9 @@ impl Layout {
         let page = page_len(elf).max(old.align);
         let file_end =
             self.segments.iter().map(|s| s.file_range().end).fold(elf.own_len() - self.cut, u64::max);
-        let offset = file_end.next_multiple_of(MIN_PAGE.max(old.align));
+        // A segment that has moved may move again. Only whole pages of the room that it then leaves can be closed.
+        let follows_segment = self.segments.iter().any(|s| s.filesz > 0 && s.file_range().end == file_end);
+        let offset = file_end.next_multiple_of(if follows_segment { page } else { MIN_PAGE.max(old.align) });
         let memory_end = elf.loads().map(|(_, load)| load.addresses().end).max().unwrap_or(0);
         let vaddr = memory_end.next_multiple_of(page) + offset % page;
         let mut segment =

@@ -56,7 +56,6 @@ pub const SHT_GNU_VERSYM: u32 = 0x6fff_ffff;
 const CUDA_NOBITS: [u32; 3] = [0x7000_0007, 0x7000_0009, 0x7000_000a];
 
 // Flags of a section.
-pub const SHF_WRITE: u64 = 1;
 pub const SHF_ALLOC: u64 = 2;
 pub const SHF_EXECINSTR: u64 = 4;
 pub const SHF_INFO_LINK: u64 = 0x40;

@@ -7,6 +7,7 @@ use crate::device::compressed_file::{self, CompressedFile};
 use crate::device::cuda::{self, Fatbin, trim};
 use crate::device::hip::{self, Bundle};
 use crate::device::image::{Image, Plain};
+use crate::device::intel;
 use crate::device::kernel::{self, Kernel};
 use crate::device::offload_binary::{self, OffloadBinary};
 use crate::device::packed_cubin::PackedCubin;
@@ -47,7 +48,10 @@ macro_rules! with_any_kind {
 impl<'a> Container<'a> {
     /// Whether a file that begins with `head` is one that a `.zst` file is opened for.
     pub fn starts_file(head: &[u8]) -> bool {
-        hip::starts_bundle(head) || head.starts_with(fatbin::MAGIC) || kernel::starts_kernel(head)
+        hip::starts_bundle(head)
+            || head.starts_with(fatbin::MAGIC)
+            || intel::starts_archive(head)
+            || kernel::starts_kernel(head)
     }
 
     /// The one container of such a file. If more follows that, all of it is a kernel for no known GPU.
@@ -56,6 +60,8 @@ impl<'a> Container<'a> {
             Self::Bundle(Bundle::parse(bytes, place.clone())?)
         } else if bytes.starts_with(fatbin::MAGIC) {
             Self::Fatbin(Fatbin::parse(bytes, place.clone())?)
+        } else if intel::starts_archive(bytes) {
+            Self::Sycl(SyclImage::of_loose_archive(bytes, place.clone())?)
         } else {
             return Ok(Self::Kernel(Kernel::new(bytes, place)));
         };

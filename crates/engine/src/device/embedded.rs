@@ -87,7 +87,9 @@ pub fn find<'a>(area: &Area<'a, '_>, mut add: impl FnMut(Container<'a>) -> Resul
 
 /// The length of the ELF kernel that `rest` begins with.
 fn elf_len(rest: &[u8]) -> Option<usize> {
-    kernel::machine(rest).filter(|machine| kernel::MACHINES.contains(machine))?;
+    if !kernel::starts_elf_kernel(rest) {
+        return None;
+    }
     let elf = Elf::parse(rest).ok()?;
     let tables = [(elf.header.shoff, elf.sections.as_bytes()), (elf.header.phoff, elf.segments.as_bytes())];
     let tables = tables.into_iter().map(|(offset, table)| offset..offset.saturating_add(table.len() as u64));
@@ -111,12 +113,13 @@ fn ptx_comments_len(before: &[u8]) -> Option<usize> {
     (0..=len.min(MOST_STRAY)).find(has_only_comments).map(|start| len - start)
 }
 
-/// The PTX that `rest` begins with, up to its last brace. A compiler's own strings have headers with no code after them.
+/// The PTX that `rest` begins with, up to its NUL or else its last brace. A compiler's own strings have headers with no code after them.
 fn ptx<'a>(rest: &'a [u8], place: Place) -> Option<Container<'a>> {
     if !begins_ptx(rest) {
         return None;
     }
     let text = &rest[..rest.iter().position(|&byte| !is_text(byte)).unwrap_or(rest.len())];
-    let kernel = Kernel::new(&text[..=memchr::memrchr(b'}', text)?], as_kernel(place));
+    let code = &text[..=memchr::memrchr(b'}', text)?];
+    let kernel = Kernel::new(if rest.get(text.len()) == Some(&0) { text } else { code }, as_kernel(place));
     kernel.has_target().then_some(Container::Kernel(kernel))
 }

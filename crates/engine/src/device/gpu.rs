@@ -42,6 +42,8 @@ enum Spelling {
     Lto,
     /// It was found by `native`, and stands for cubins.
     Found,
+    /// It is one of the Intel GPUs that a family's name stands for.
+    InFamily,
 }
 
 impl Spelling {
@@ -130,7 +132,7 @@ impl Gpu {
         }
         let family = intel::parse_name(words[0]).map(|name| intel::members(&name)).unwrap_or_default();
         if !family.is_empty() {
-            return Ok((family.into_iter().map(Self::from_target).collect(), 1));
+            return Ok((family.into_iter().map(|gpu| Self(gpu, Spelling::InFamily)).collect(), 1));
         }
         // An unknown name goes on up to the next that is known.
         let is_known = |word: &&str| word.parse::<Self>().is_ok() || intel::parse_name(word).is_some();
@@ -152,6 +154,16 @@ impl Gpu {
         self.1 == Spelling::Found
     }
 
+    /// The GPUs that were named with it as one family, or else itself. It is enough that one of those has code.
+    pub(crate) fn named_together(&self) -> Vec<Self> {
+        match kernpress_format::intel::family_of(&self.0.processor).and_then(intel::parse_name) {
+            Some(family) if self.1 == Spelling::InFamily => {
+                intel::members(&family).into_iter().map(Self::from_target).collect()
+            }
+            _ => vec![self.clone()],
+        }
+    }
+
     /// Whether it has code in `target` that `--drop` can take, alone or with the rest of its family.
     pub(crate) fn has_own(&self, target: &Target) -> bool {
         self.names(target) || (target.is_intel() && target.fit(&self.0) == Some(Fit::Generic))
@@ -165,7 +177,7 @@ impl Gpu {
             return own.processor == target.processor && has_features;
         }
         let is_its_code = match spelling {
-            Spelling::Cubins | Spelling::Found => !target.is_ptx(),
+            Spelling::Cubins | Spelling::Found | Spelling::InFamily => !target.is_ptx(),
             Spelling::Ptx => target.is_ptx(),
             Spelling::Lto => target.is_lto(),
             Spelling::Both => true,
@@ -179,7 +191,7 @@ impl Gpu {
         match self.1 {
             Spelling::Ptx => self.to_string().replace("sm_", "compute_"),
             Spelling::Lto => self.to_string().replace("sm_", LTO_PREFIX),
-            Spelling::Cubins | Spelling::Both | Spelling::Found => self.to_string(),
+            Spelling::Cubins | Spelling::Both | Spelling::Found | Spelling::InFamily => self.to_string(),
         }
     }
 
@@ -241,5 +253,8 @@ pub fn check_kept(targets: &BTreeSet<Target>, keep: &[Gpu]) -> Result<()> {
     // A machine may have an integrated GPU of another maker beside the one that the input is for.
     let is_found = |gpu: &&Gpu| gpu.is_found();
     let runs_here = keep.iter().filter(is_found).any(|gpu| targets.iter().any(|target| gpu.runs(target)));
-    keep.iter().filter(|gpu| !(runs_here && is_found(gpu))).try_for_each(|gpu| check_has_code(targets, gpu))
+    let has_code =
+        |gpu: &Gpu| gpu.named_together().iter().any(|own| targets.iter().any(|target| own.runs(target)));
+    let mut doubtful = keep.iter().filter(|gpu| !(has_code(gpu) || (runs_here && is_found(gpu))));
+    doubtful.try_for_each(|gpu| check_has_code(targets, gpu))
 }

@@ -9,7 +9,7 @@ use crate::device::other_formats::OtherFormat;
 use crate::device::place::Place;
 use crate::device::{cuda, hip, intel, spirv};
 use kernpress_binary::elf::Elf;
-use kernpress_binary::elf::raw::{EM_AMDGPU, EM_CUDA, EM_INTELGT, Header};
+use kernpress_binary::elf::raw::{EM_AMDGPU, EM_CUDA, Header};
 use kernpress_format::target::Target;
 use kernpress_loader::Kind;
 use zerocopy::FromBytes;
@@ -20,12 +20,14 @@ pub fn machine(head: &[u8]) -> Option<u16> {
     head.starts_with(Elf::MAGIC).then_some(header.machine)
 }
 
-/// The machines of the ELF files that are kernels.
-pub const MACHINES: [u16; 3] = [EM_AMDGPU, EM_CUDA, EM_INTELGT];
+/// Whether a file that begins with `head` is an ELF file for a GPU.
+pub fn starts_elf_kernel(head: &[u8]) -> bool {
+    matches!(machine(head), Some(EM_AMDGPU | EM_CUDA)) || intel::starts_binary(head)
+}
 
 /// Whether a file that begins with `head` is a kernel.
 pub fn starts_kernel(head: &[u8]) -> bool {
-    machine(head).is_some_and(|machine| MACHINES.contains(&machine))
+    starts_elf_kernel(head)
         || head.starts_with(SPIRV_MAGIC)
         || OtherFormat::of(head).is_some()
         || begins_ptx(head)
@@ -61,7 +63,7 @@ impl<'a> Kernel<'a> {
             let built_for = format.gpus(code).map(|gpus| format!("{gpus} ({})", format.noun()));
             return Self { format: Format::Other(format), built_for, ..unknown };
         }
-        if machine(code) == Some(EM_INTELGT) {
+        if intel::starts_binary(code) {
             let binary = intel::Binary::parse(code).unwrap_or_default();
             let built_for = binary.gpu.as_ref().map(Target::to_string);
             return Self { format: Format::Intel, target: binary.target(), built_for, ..unknown };

@@ -14,6 +14,8 @@ use kernpress_format::offload_binary::{self, Entry};
 use kernpress_format::target::Target;
 
 pub const SECTION: &str = ".llvm.offloading";
+/// `clang -r` links the device code, and moves it here so that no later link takes it again.
+pub const LINKED_SECTION: &str = ".llvm.offloading.relocatable";
 pub const ALIGNMENT: usize = 8;
 
 #[derive(Debug)]

@@ -53,7 +53,10 @@ impl Family {
             }
             Self::ALL.into_iter().find(|family| match family {
                 Self::Sycl => with_sycl_images.contains(&index),
-                Self::OffloadBinary => name == offload_binary::SECTION && !is_unlinked,
+                Self::OffloadBinary => {
+                    (name == offload_binary::SECTION && !is_unlinked)
+                        || name == offload_binary::LINKED_SECTION
+                }
                 Self::UnlinkedOffloadBinary => is_unlinked,
                 Self::AmongData => is_loaded_data(section),
                 _ => family.section() == Some(&name),

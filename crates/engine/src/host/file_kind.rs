@@ -338,7 +338,7 @@ fn unread_elf(head: &[u8]) -> Option<Unread> {
     }
     // One that is cut short is opened, and found damaged.
     let (header, _) = Header::read_from_prefix(head).ok()?;
-    if kernel::MACHINES.contains(&header.machine) {
+    if kernel::starts_elf_kernel(head) {
         None
     } else if !matches!(header.kind, ET_EXEC | ET_DYN | ET_REL) {
         Some(Unread::ElfOfOtherType)

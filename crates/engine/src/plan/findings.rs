@@ -68,10 +68,15 @@ pub fn findings(run: Run, new: Option<&Host>) -> Result<Findings> {
         findings.loose_savings =
             LooseSavings::of_kernel(target, len, estimate::wrapped_len(kernel, work)?, stripped_len);
     }
-    if is_compressed_file(old) && settings.reports_loose_savings() {
-        let len = old.data.len();
-        let target = Some(old.targets()).filter(|all| all.len() == 1).and_then(|mut all| all.pop_first());
-        findings.loose_savings = LooseSavings::of_kernel(target, len, len, len);
+    if is_compressed_file(old) {
+        let (len, targets) = (old.data.len(), old.targets());
+        if settings.reports_loose_savings() {
+            let target = targets.first().filter(|_| targets.len() == 1).cloned();
+            findings.loose_savings = LooseSavings::of_kernel(target, len, len, len);
+        }
+        if settings.options.delete_files && targets.iter().any(|target| settings.selection.drops(target)) {
+            findings.notes.push(Note::StillNeeded);
+        }
     }
     Ok(findings)
 }
@@ -191,14 +196,13 @@ fn kernel_notes(Run { file, plan, settings, .. }: Run, kernel: LooseKernel, new:
 
 /// Why a file is unchanged although nothing stood in the way.
 fn why_unchanged(Run { old, file, plan, settings, .. }: Run) -> Reason {
-    let is_ocloc_archive = old.is_bare() && old.of_family(Family::Sycl).next().is_some();
     if old.containers.is_empty() {
         if old.skipped.is_empty() { Reason::NoContainers } else { Reason::NotOpened }
     } else if is_compressed_file(old) {
         Reason::OpenedByName
     } else if settings.expands {
         Reason::AlreadyPlain
-    } else if file.loose_kernel.is_some_and(|kernel| !kernel.is_wrapped) || is_ocloc_archive {
+    } else if file.loose_kernel.is_some_and(|kernel| !kernel.is_wrapped) {
         Reason::OpenedByName
     } else if plan.groups.iter().any(|group| group.fatbin().is_some_and(cuda::Plan::skips_an_image)) {
         Reason::SampleGainsNothing { is_deflated: settings.is_deflated }

@@ -10,7 +10,14 @@ use std::collections::BTreeSet;
 /// Warns of each GPU to keep that has no machine code anywhere in the input, and of each to drop that has no code.
 pub fn doubtful_names(targets: &BTreeSet<Target>, keep: &[Gpu], drop: &[Gpu]) -> Vec<Note> {
     let mut notes = Vec::new();
-    for gpu in keep.iter().map(|gpu| &gpu.0) {
+    // One warning speaks for a family, and only if it holds for all of it.
+    let is_doubtful = |gpu: &&Gpu, has_code: &dyn Fn(&Gpu, &Target) -> bool| {
+        let together = gpu.named_together();
+        together[0] == **gpu && !together.iter().any(|own| targets.iter().any(|target| has_code(own, target)))
+    };
+    let has_binary =
+        |gpu: &Gpu, target: &Target| target.is_intel() && target.fit(&gpu.0) >= Some(Fit::Generic);
+    for gpu in keep.iter().filter(|gpu| is_doubtful(gpu, &has_binary)).map(|gpu| &gpu.0) {
         let fitting =
             Vec::from_iter(targets.iter().filter(|target| target.fit(gpu).is_some() && !target.is_lto()));
         if fitting.is_empty() {
@@ -30,13 +37,11 @@ pub fn doubtful_names(targets: &BTreeSet<Target>, keep: &[Gpu], drop: &[Gpu]) ->
             {
                 notes.push(Note::OnlyOrinCode(gpu.clone()));
             }
-            Maker::Intel if fitting.iter().all(|target| target.fit(gpu) < Some(Fit::Generic)) => {
-                notes.push(Note::OnlySpirv(gpu.clone()));
-            }
-            Maker::Amd | Maker::Nvidia | Maker::Intel => {}
+            Maker::Intel => notes.push(Note::OnlySpirv(gpu.clone())),
+            Maker::Amd | Maker::Nvidia => {}
         }
     }
-    let needless = drop.iter().filter(|gpu| !targets.iter().any(|target| gpu.has_own(target)));
+    let needless = drop.iter().filter(|gpu| is_doubtful(gpu, &Gpu::has_own));
     notes.extend(needless.map(|gpu| Note::NothingDropped(gpu.code_name())));
     notes
 }

@@ -20,7 +20,7 @@ fn images_are_named_by_kind_number_and_flags() {
     assert_eq!(name(CUBIN, 86, 0), "sm_86");
     assert_eq!(name(PTX, 90, 0x10_0000), "compute_90a");
     assert_eq!(name(CUBIN, 100, 0x120_0000), "sm_100f");
-    assert_eq!(name(8, 90, 0), "kind8_90");
+    assert_eq!(name(8, 90, 0), "lto_90");
 }
 
 #[test]

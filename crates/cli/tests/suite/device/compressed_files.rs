@@ -39,6 +39,10 @@ fn they_count_for_their_gpus_and_go_with_them() {
         assert_eq!(targets(&dir, out), "gfx1100 device code sm_75 sm_86");
     }
     assert_eq!(dir.names("out/lib"), ["b.hipfb.zst", "d.fatbin.zst", "notes.ptx.zst", "two.fatbin.zst"]);
+    assert_has(
+        &dir.run("kernpress inspect in --savings --verbose --exclude 'notes*'"),
+        "--drop gfx90a --delete-files",
+    );
     dir.run("kernpress extract in/lib/c.co.zst -o code; zstd -dc in/lib/c.co.zst | cmp - code/*");
     dir.run("kernpress pack in/lib/c.co.zst -o a.kpa; kernpress extract a.kpa -o back; cmp back/c.co.zst in/lib/c.co.zst");
 }

@@ -137,13 +137,26 @@ fn ocloc_reads_a_pruned_archive_and_agrees_on_the_names() {
         assert_eq!(pruned(&dir, &format!("--for {}", version.trim()))[0], name);
         // ocloc reads both archives with the driver's own code.
         let members = dir.run(&format!(
-            "ocloc concat out in -out joined >&2; ar p joined 64.{0} | cmp - <(ar p in 64.{0})
-             ar p out 64.{0} >one.bin; ocloc validate -q -file one.bin >&2; ar t joined | grep -vc pad_",
+            "ocloc concat out in -out joined >&2; ar p out 64.{0} >one.bin
+             for name in in joined; do ar p $name 64.{0} | cmp - one.bin; done; ocloc validate -q -file one.bin >&2; ar t joined | grep -vc pad_",
             version.trim()
         ));
         assert_eq!(members, "5\n");
         assert_eq!(find(&dir.read("out"), b"\x7fELF").unwrap() % 8, 0);
     }
+    // It has no binary for the third of the family.
+    assert_eq!(pruned(&dir, "--keep dg2")[0], "acm-g10 acm-g11");
+    assert_lacks(
+        &dir.run("kernpress shrink in -o out --keep dg2 2>&1; kernpress shrink in -o out --drop dg2 2>&1"),
+        "warning",
+    );
+
+    dir.run(
+        "ocloc compile -q -file k.cl -device tgllp,pvc; mv k.ar in; ar p in 64.12.60.7 >older; zstd -q in",
+    );
+    assert_eq!(pruned(&dir, "--keep pvc")[0], "pvc");
+    assert_eq!([targets(&dir, "older"), targets(&dir, "in.zst")], ["Intel GPU binary", "pvc tgllp"]);
+    assert!(dir.json("kernpress inspect older --sections")["sections"][0]["other"].as_u64() > Some(0));
 }
 
 #[test]

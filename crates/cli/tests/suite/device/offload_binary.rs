@@ -79,6 +79,11 @@ fn all_objects_keep_the_same_targets() {
     dir.run("kernpress shrink a.o -o out.o --for gfx1100");
     // Another object may have only the generic code, and call into this one.
     assert_eq!(listed(&dir, "out.o"), "gfx11-generic gfx1100");
+
+    dir.run(&format!(
+        "{OPENMP} --offload-arch=gfx1100 -Xoffload-linker -zundefs -r -nostdlib out.o -o linked.o"
+    ));
+    assert_eq!(targets(&dir, "linked.o"), "gfx11-generic gfx1100");
 }
 
 #[test]

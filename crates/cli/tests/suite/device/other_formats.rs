@@ -78,7 +78,7 @@ fn ptx_in_a_string_is_counted_but_not_source_code_or_a_header() {
         [PTX_TEXT, &source, ".version 8.0\n.target sm_%d\n{}", ".version 8.0\n.target sm_90\n", PTX_TEXT];
     let dir = Dir::with(&library_with_data(format!("\x01ab{}\0", strings.join("\0")).as_bytes()));
     let inspection = dir.json("kernpress inspect in");
-    assert_eq!(inspection["embedded_bytes"], 2 * PTX_TEXT.trim_end().len());
+    assert_eq!(inspection["embedded_bytes"], 2 * PTX_TEXT.len());
     assert_eq!(targets(&dir, "in"), "compute_80");
     dir.run("kernpress shrink in -o out --trim --strip-debug; cmp in out");
 }

@@ -5,7 +5,7 @@ use crate::base::work::Work;
 use crate::device::container::Reader;
 use crate::device::image::Image;
 use crate::device::kind::identify;
-use crate::device::{cuda, spirv};
+use crate::device::{cuda, intel, spirv};
 use crate::host::Host;
 use kernpress_binary::elf::Elf;
 use kernpress_binary::elf::raw::{
@@ -93,6 +93,8 @@ impl Sections {
         let begins_with = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
         if section.flags & SHF_EXECINSTR != 0 {
             &mut self.code
+        } else if section.kind == intel::OLDER_FORMAT_SECTION {
+            &mut self.other
         } else if DEBUG_NAMES.iter().any(|part| name.contains(part)) {
             &mut self.debug
         } else if begins_with(&IR_NAMES) {

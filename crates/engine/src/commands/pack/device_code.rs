@@ -2,13 +2,12 @@
 
 use crate::base::error::Result;
 use crate::base::sys::os;
-use crate::device::kernel;
+use crate::device::intel;
 use crate::device::place::Family;
 use crate::host::Host;
 use crate::host::file_kind::FileKind;
 use crate::host::skipped::Skipped;
 use crate::package::open::{Node, is_package};
-use kernpress_binary::elf::raw::EM_INTELGT;
 use kernpress_pack::PackOptions;
 use kernpress_pack::internal::{NamedInput, SetBuilder};
 use std::collections::HashMap;
@@ -17,7 +16,7 @@ use std::path::Path;
 /// Whether a file is one that its program needs byte for byte: a `.zst` file, or one for Intel's driver.
 fn is_stored_whole(bytes: &[u8]) -> bool {
     matches!(Family::of_bare_file(bytes), Some(Family::CompressedFile | Family::Sycl))
-        || kernel::machine(bytes) == Some(EM_INTELGT)
+        || intel::starts_binary(bytes)
 }
 
 pub struct DeviceCodeReader<'a> {

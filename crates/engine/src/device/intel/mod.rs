@@ -5,5 +5,5 @@ mod binary;
 mod names;
 
 pub use archive::{Archive, starts_archive};
-pub use binary::Binary;
+pub use binary::{Binary, OLDER_FORMAT_SECTION, starts_binary};
 pub use names::{is_generic_ir, members, parse_name};

@@ -8,7 +8,7 @@
 
 use crate::base::error::Result;
 use crate::device::area::{Descriptor, Descriptors, TableRow, is_loaded_data};
-use kernpress_binary::elf::raw::{ET_EXEC, SHF_WRITE, Section};
+use kernpress_binary::elf::raw::{ET_EXEC, Section};
 use kernpress_binary::elf::{Elf, string};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -62,18 +62,19 @@ pub struct Records<'a> {
 
 impl<'a> Records<'a> {
     pub fn find(elf: &'a Elf<'a>) -> Result<Self> {
+        let pointers = elf.pointers(|_| true, &[])?;
+        let relocated = BTreeMap::from_iter(pointers.iter().map(|pointer| (pointer.site, pointer.target)));
         let mut list = Vec::new();
         for section in elf.sections.iter().filter(|section| is_loaded_data(section)) {
             // The loader relocates a record's pointers, unless the program has a fixed address.
-            let may_have_pointers = section.flags & SHF_WRITE != 0 || elf.header.kind == ET_EXEC;
+            let may_have_pointers =
+                relocated.range(section.addresses()).next().is_some() || elf.header.kind == ET_EXEC;
             if may_have_pointers && !elf.name(section).starts_with(SECTION_PREFIX) {
                 let parse =
                     |(offset, head)| Record::parse(head, offset, section.addr + (offset - section.offset));
                 list.extend(elf.records::<[u8; 8]>(section).filter_map(parse));
             }
         }
-        let relocated =
-            elf.pointers(|_| true, &[])?.iter().map(|pointer| (pointer.site, pointer.target)).collect();
         Ok(Self { elf, list, relocated })
     }
 

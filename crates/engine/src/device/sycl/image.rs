@@ -15,6 +15,8 @@ use kernpress_format::zstd::FrameHeader;
 
 /// The target of the images that are only SPIR-V.
 const PORTABLE: &str = "spir64";
+/// The compiler's target for Intel's GPUs.
+const AHEAD_OF_TIME: &str = "spir64_gen";
 /// A larger image is not looked into. Real ones have up to some 100 MB.
 const MAX_ARCHIVE_LEN: usize = 1 << 30;
 /// Enough to tell an archive and an ELF file from SPIR-V.
@@ -56,6 +58,10 @@ impl<'a> SyclImage<'a> {
             image.content = content;
         }
         Ok(image)
+    }
+
+    pub fn of_loose_archive(file: &'a [u8], place: Place) -> Result<Self> {
+        Self::new(file, false, AHEAD_OF_TIME, place)
     }
 
     /// A damaged frame has none, and is refused only by a command that needs its code.

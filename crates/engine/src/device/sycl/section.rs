@@ -14,8 +14,6 @@ pub const ALIGNMENT: u64 = 16;
 
 /// A file with images links the runtime, or calls it by this name.
 const RUNTIME_NAMES: [&[u8]; 2] = [b"libsycl", b"__sycl_register_lib"];
-/// The compiler's target for Intel's GPUs.
-const AHEAD_OF_TIME: &str = "spir64_gen";
 /// Each section is a pass over the file's relocations. Real files have one for each target.
 const MAX_OTHER_SECTIONS: usize = 16;
 
@@ -66,7 +64,7 @@ pub fn find<'a>(
     mut add: impl FnMut(SyclImage<'a>) -> Result<()>,
 ) -> Result<Descriptors> {
     let Some((elf, section)) = area.section else {
-        add(SyclImage::new(area.data, false, AHEAD_OF_TIME, area.start.clone())?)?;
+        add(SyclImage::of_loose_archive(area.data, area.start.clone())?)?;
         return Ok(Descriptors::default());
     };
     let records = Records::find(elf).at(&area.start.section)?;

@@ -15,7 +15,7 @@ const LEAST_SYMBOLS: f64 = 100e3;
 
 /// The groups of a file that some flag can change or delete.
 fn changeable(file: &Description) -> impl Iterator<Item = &Group> {
-    file.groups.iter().filter(|group| group.mobility == Mobility::Free || file.loose_kernel.is_some())
+    file.groups.iter().filter(|group| group.mobility == Mobility::Free || file.is_bare)
 }
 
 /// Everything that could be chosen beyond the flags that were given, the cheapest first.
