@@ -12,6 +12,7 @@ PEERS = Path(os.environ.get("KERNPRESS_PEERS", Path.home() / ".cache/kernpress")
 CUPY = "cupy-rocm-7-0==14.2.0"
 JAX = "jax-rocm7-plugin==0.10.2"
 CUPY_CUDA = "cupy-cuda12x==14.3.0"
+BLENDER = "bpy==4.5.18"
 FLASHINFER = "flashinfer-cubin==0.6.13"
 
 # Each input's package and its path there. A name with a version is on PyPI; the rest are Debian's.

@@ -14,7 +14,9 @@ from measure import KERNPRESS, ROOT, Command, cost, header, kernpress, output, r
 FLAGS = ["--for", "L4", "--trim", "--strip"]
 PACKAGES = ["torch==2.16.0", "numpy"]
 UV = "uv==0.14.0"
-COMPUTATION = "import torch; torch.manual_seed(1); a = torch.randn(300, 300); print((a @ a).relu().sum().item())"
+COMPUTATION = (
+    "import torch; torch.manual_seed(1); a = torch.randn(300, 300); print((a @ a).relu().sum().item())"
+)
 PAGE = 4096
 ROCM_PACKAGES = ["librocrand1", "librocsparse0"]
 
@@ -78,7 +80,12 @@ def environment(original: Path, tree: Path) -> None:
     output(["sync"])
     peer = cost([layer(tree)])
     header("Environment", "Installed", "As a zstd layer", "Time, memory")
-    row("As installed; the time is that of tar and zstd", size(tree), Path("layer.tar.zst").stat().st_size, peer)
+    row(
+        "As installed; the time is that of tar and zstd",
+        size(tree),
+        Path("layer.tar.zst").stat().st_size,
+        peer,
+    )
     output(["sync"])
     own = cost([[KERNPRESS, "shrink", "--in-place", tree, *FLAGS]])
     row(f"`{' '.join(FLAGS)}`", size(tree), layer_size(tree), own)
@@ -105,7 +112,9 @@ def image(original: Path, expected: Path) -> None:
 
 def uninstall(tree: Path) -> None:
     output([sys.executable, "-m", "pip", "install", "-q", "--target", "tools", UV])
-    output(["tools/bin/uv", "pip", "uninstall", "--python", tree / "bin/python", "torch", "nvidia-nvshmem-cu13"])
+    output(
+        ["tools/bin/uv", "pip", "uninstall", "--python", tree / "bin/python", "torch", "nvidia-nvshmem-cu13"]
+    )
     if left := [*tree.glob("lib/*/site-packages/torch"), *tree.glob("**/libnvshmem*")]:
         raise SystemExit(f"uv has left {left}")
 
@@ -117,7 +126,9 @@ def rocm() -> None:
     own = cost([[KERNPRESS, "shrink", "rocm", "-o", "small", *flags]])
     for name in "rocRAND", "rocSPARSE":
         libraries = [next(Path(tree).rglob(corpus.path(name).name)) for tree in ("rocm", "small")]
-        loaded = [sorted(output([ROOT / "tests/hip/load", "gfx1030", path]).splitlines()) for path in libraries]
+        loaded = [
+            sorted(output([ROOT / "tests/hip/load", "gfx1030", path]).splitlines()) for path in libraries
+        ]
         # The code objects have lost their debug sections, so only the kernels can be compared.
         if len({tuple(line for line in lines if "kernels" in line) for lines in loaded}) != 1:
             raise SystemExit(f"HIP loads other kernels from {name}")

@@ -54,3 +54,19 @@ def loose_cubins() -> None:
             packing = usage([KERNPRESS, *command.split(), "cubins", "-o", "cubins.kpa"])
             size = Path("cubins.kpa").stat().st_size
             row(len(files), plain, f"`{command}`", size, packing, read_costs("cubins.kpa")[1])
+
+
+def large_kernels() -> None:
+    """Blender's kernels, which it ships as one zstd frame each."""
+    Path("kernels").mkdir()
+    shipped = list(corpus.package(corpus.BLENDER).glob("**/cycles/lib/*.zst"))
+    for path in shipped:
+        output(["zstd", "-qd", path, "-o", Path("kernels", path.stem)])
+    header("Files", "Plain", "As shipped", "Archive", "CPU time, memory", "Slowest cold read")
+    packing = usage([KERNPRESS, "pack", "kernels", "-o", "k.kpa"])
+    output([KERNPRESS, "extract", "k.kpa", "-o", "read"])
+    output(["diff", "-r", "kernels", "read"])
+    plain, compressed = (
+        sum(path.stat().st_size for path in paths) for paths in (Path("read").iterdir(), shipped)
+    )
+    row(len(shipped), plain, compressed, Path("k.kpa").stat().st_size, packing, read_costs("k.kpa")[1])

@@ -20,6 +20,7 @@ import savings
 import shrink
 import split
 import streams
+import sweep
 import trim
 import wheels
 
@@ -45,7 +46,9 @@ SUITES: dict[str, Callable[[], None]] = {
     "scale": pack.scale,
     "machine-code": machine_code.archives,
     "loose-cubins": machine_code.loose_cubins,
+    "large-kernels": machine_code.large_kernels,
     "build-script": build_script.compile_time,
+    "sweep": sweep.worst_first,
     "isa": isa.machine_code,
     "plot": plot.levels,
 }

@@ -35,7 +35,9 @@ def beside_shrink() -> None:
         own = usage([KERNPRESS, "split", wheel, "-o", "parts", "--json", *flags])
         parts = json.loads(own.printed)["parts"]
         output([KERNPRESS, "verify", "parts", "--against", wheel, *(["--trim"] if "--trim" in flags else [])])
-        peer = one_by_one(wheel, parts, flags[: flags.index("--max-size")] if "--max-size" in flags else flags)
+        peer = one_by_one(
+            wheel, parts, flags[: flags.index("--max-size")] if "--max-size" in flags else flags
+        )
         sizes = [part["bytes"] for part in parts]
         shown = f"`{' '.join(flags)}`" if flags else ""
         figures = wheel.stat().st_size, len(parts), min(sizes), max(sizes)

@@ -16,8 +16,9 @@ from sweep_jobs import INPUTS, Job, all_jobs
 
 PEER_PACKAGES = ["cubloaty==0.2.0b1", "wheel==0.45.1"]
 # A job is repeated, in turn with its peer, until it has had this long or this many runs.
-SECONDS = 2
+SECONDS = 1
 MOST_RUNS = 9
+SLOW_RUNS: dict[tuple[Path, str, int], float] = {}
 
 
 @dataclass
@@ -65,16 +66,26 @@ def seconds(command: str, cores: int) -> float:
     return time.perf_counter() - start
 
 
+def timed(command: str, cores: int) -> float:
+    """Several jobs have one peer. A slow one runs only once."""
+    key = (Path.cwd(), command, cores)
+    taken = SLOW_RUNS.get(key) or seconds(command, cores)
+    if taken > SECONDS:
+        SLOW_RUNS[key] = taken
+    return taken
+
+
 def medians(commands: list[str], cores: int) -> list[float]:
     rounds: list[list[float]] = []
     while len(rounds) < MOST_RUNS and sum(map(sum, rounds)) < SECONDS * len(commands):
-        rounds.append([seconds(command, cores) for command in commands])
+        rounds.append([timed(command, cores) for command in commands])
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def results(job: Job, size: str) -> Iterator[Result]:
     commands = interfaces(job)
     one, two = (medians([job.peer, *commands.values()], cores) for cores in (1, 2))
+    print(f"{job.name}, {size}: {', '.join(f'{value:.3f}' for value in two)}", file=sys.stderr, flush=True)
     for index, interface in enumerate(commands, 1):
         yield Result([job.name, size, interface, job.peer_name], [one[index], two[index]], [one[0], two[0]])
 
@@ -89,7 +100,6 @@ def worst_first() -> None:
         os.chdir(inputs.size)
         for job in all_jobs(inputs):
             if any(word in job.name for word in words):
-                print(f"{job.name}, {inputs.size}", file=sys.stderr, flush=True)
                 found.extend(results(job, inputs.size))
         os.chdir("..")
     header("Job", "Input", "Through", "Peer", "One core", "Two", "Peer, one core", "Two", "Times as fast")

@@ -63,7 +63,7 @@ def on_cuda(inputs: Inputs) -> Iterator[Job]:
     extracting = "cd out; cuobjdump -xelf all -xptx all ../cuda.so"
     yield from_to("`extract`, CUDA", "extract", "cuda.so", "cuobjdump", extracting)
     diff = "diff cuda.so cuda.so"
-    yield Job("`diff`", "cubloaty twice", "cubloaty cuda.so; cubloaty cuda.so", f"kernpress {diff}", rust=diff)
+    yield Job("`diff`", "cubloaty, once", "cubloaty cuda.so", f"kernpress {diff}", rust=diff)
 
     verify = f"verify {wheel.name}"
     checking = f"unzip -q {wheel.name} -d out; cd out; cuobjdump -xelf all -xptx all ../cuda.so"
@@ -101,18 +101,27 @@ def on_hip(inputs: Inputs) -> Iterator[Job]:
         "-unbundle": f"-type=o -unbundle -targets={target} -input=theirs -output=out/one",
         "-list": "-type=o -list -input=theirs",
     }.items():
-        yield Job(f"The bundler's `{name}`", "LLVM's bundler", f"{LLVM} {flags}", f"kernpress-bundler {flags}")
+        yield Job(
+            f"The bundler's `{name}`", "LLVM's bundler", f"{LLVM} {flags}", f"kernpress-bundler {flags}"
+        )
 
 
 def on_archives() -> Iterator[Job]:
-    kernpress("extract", "cuda.so", "-o", "kernels")
+    kernpress("extract", "cuda.so", "--gpu", "sm_90", "-o", "kernels")
     compressing = "tar -c kernels | zstd -q -19 -T0 -o out/own.tar.zst"
     packing = from_to("`pack`", "pack", "kernels", "tar, zstd -19", compressing)
     packing.python = "pack('kernels', 'out/own')"
     yield packing
     kernpress("pack", "kernels", "-o", "k.kpa")
     output(["bash", "-c", "tar -c kernels | zstd -q -12 -T0 -o k.tar.zst"])
-    yield Job("`list`", "tar, zstd", "tar -tf k.tar.zst", "kernpress list k.kpa", "Archive('k.kpa').entries()", "list k.kpa")
+    yield Job(
+        "`list`",
+        "tar, zstd",
+        "tar -tf k.tar.zst",
+        "kernpress list k.kpa",
+        "Archive('k.kpa').entries()",
+        "list k.kpa",
+    )
     yield from_to("`extract`, an archive", "extract", "k.kpa", "tar, zstd", "tar -xf k.tar.zst -C out")
     yield Job(
         "Reading every entry",
@@ -124,7 +133,9 @@ def on_archives() -> Iterator[Job]:
         c="k.kpa",
     )
     embedding = "kernpress embed k.kpa --name kernels"
-    yield Job("`embed`, as C", "xxd", "xxd -i k.kpa out/k.c", f"{embedding} -o out/k.c", rust="embed k.kpa out/k.c")
+    yield Job(
+        "`embed`, as C", "xxd", "xxd -i k.kpa out/k.c", f"{embedding} -o out/k.c", rust="embed k.kpa out/k.c"
+    )
     linking = "ld -r -b binary k.kpa -o out/k.o"
     yield Job("`embed --no-verify`, as an object", "ld", linking, f"{embedding} --no-verify -o out/k.o")
 

@@ -3,10 +3,11 @@
 import json
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import corpus
 import cuobjdump
-from measure import KERNPRESS, header, row, usage
+from measure import KERNPRESS, header, output, row, usage
 
 CASES = [
     (corpus.CUPY, ""),
@@ -44,17 +45,24 @@ def other_formats() -> None:
     shrink_each(OTHER_FORMATS)
 
 
+def require_same_images(original: Path, shrunk: Path, files: list[Any]) -> None:
+    with zipfile.ZipFile(shrunk) as archive:
+        for file in files:
+            if not file["unchanged"] and any(floor["runtime"] == "cuda" for floor in file["floors"]):
+                member = Path(archive.extract(file["path"], "members"))
+                cuobjdump.require_same(original.parent / file["path"], member)
+                member.unlink()
+
+
 def shrink_each(cases: list[tuple[str, str]]) -> None:
     header("Wheel", "Flags", "Download", "After", "Installed", "After", "CPU time, memory")
     for name, flags in cases:
         original, shrunk = corpus.wheel(name), Path("shrunk.whl")
         used = usage([KERNPRESS, "shrink", original, "-o", shrunk, *flags.split(), "--json"])
-        with zipfile.ZipFile(shrunk) as archive:
-            for file in json.loads(used.printed)["files"]:
-                if not file["unchanged"] and any(floor["runtime"] == "cuda" for floor in file["floors"]):
-                    member = Path(archive.extract(file["path"], "members"))
-                    cuobjdump.require_same(original.parent / file["path"], member)
-                    member.unlink()
+        if "--for" in flags:
+            output([KERNPRESS, "verify", shrunk, "--against", original, *flags.split()])
+        else:
+            require_same_images(original, shrunk, json.loads(used.printed)["files"])
         downloads = original.stat().st_size, shrunk.stat().st_size
         installed = installed_size(original), installed_size(shrunk)
         row(name.replace("==", " "), f"`{flags}`" if flags else "", *downloads, *installed, used)

@@ -34,7 +34,9 @@ def shrink(original: Installation, copy: Installation, packages: Path, flags: li
     if result.returncode != 0:
         raise ShrinkError(f"shrink ended with {result.returncode}:\n{result.stderr or result.stdout}".strip())
     report = json.loads(result.stdout)
-    names = {Path(file["path"]) for file in report["files"] if file["device_bytes_before"] and not file["deleted"]}
+    names = {
+        Path(file["path"]) for file in report["files"] if file["device_bytes_before"] and not file["deleted"]
+    }
     same = {name for name in names if filecmp.cmp(original.path_of(name), copy.path_of(name), shallow=False)}
     return Shrunk(names - same, same, report["bytes_before"], report["bytes_after"], report["warnings"])
 

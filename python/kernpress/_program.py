@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import csv
 import json
-import logging
 import subprocess
 from collections.abc import Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +30,9 @@ def run(command: str, arguments: Sequence[str]) -> dict[str, Any]:
     complaints = []
     for line in finished.stderr.splitlines():
         if line.startswith(_WARNING):
+            # Few commands warn, and the import takes as long as a small command.
+            import logging
+
             logging.getLogger("kernpress").warning("%s", line.removeprefix(_WARNING))
         else:
             complaints.append(line)
@@ -86,8 +88,10 @@ def _find_program() -> Path:
     site = Path(__file__).parent.parent
     # `pip install --target` puts it here, and records a place where it is not.
     candidates = [site / "bin" / "kernpress"]
-    for distribution in metadata.distributions(name="kernpress", path=[str(site)]):
-        candidates += [site / file for file in distribution.files or [] if file.name == "kernpress"]
+    # `importlib.metadata` would read the same, but takes longer to import than most commands take to run.
+    for record in site.glob("kernpress-*.dist-info/RECORD"):
+        rows = csv.reader(record.read_text(encoding="utf-8").splitlines())
+        candidates += [site / row[0] for row in rows if row and Path(row[0]).name == "kernpress"]
     for candidate in candidates:
         if candidate.is_file():
             return candidate

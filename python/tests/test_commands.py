@@ -58,7 +58,9 @@ class Commands(unittest.TestCase):
             wheel.write("libsample.so")
             wheel.writestr("p-1.dist-info/RECORD", "libsample.so,,\n")
         report = kernpress.split("p-1-py3-none-any.whl", "parts", group=["gfx90a,gfx942", "gfx1100,gfx1200"])
-        self.assertEqual([part["label"] for part in report["parts"]], ["gfx90a_942", "gfx1030", "gfx1100_1200"])
+        self.assertEqual(
+            [part["label"] for part in report["parts"]], ["gfx90a_942", "gfx1030", "gfx1100_1200"]
+        )
         self.assertEqual(len(os.listdir("parts")), 5)
 
     def test_pack_takes_several_inputs_and_a_short_flag(self):

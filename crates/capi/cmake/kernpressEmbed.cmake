@@ -104,7 +104,8 @@ function(_kernpress_add_archive)
   # What DEPENDS makes on the side has no rule of its own. The depfile follows it once it exists.
   foreach(path IN LISTS paths)
     set(has_rule TRUE)
-    if(DEFINED arg_DEPENDS)
+    # CMake does not escape these for Make, nor a bar for Ninja. The depfile follows such a file too.
+    if(DEFINED arg_DEPENDS OR path MATCHES "[|]" OR (CMAKE_GENERATOR MATCHES "Make" AND path MATCHES "..[:*?]|[)]$"))
       get_source_file_property(has_rule "${path}" GENERATED)
     endif()
     if(has_rule)

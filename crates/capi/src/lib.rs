@@ -11,6 +11,8 @@
 
 extern crate alloc;
 
+#[cfg(any(feature = "ibt", feature = "bti"))]
+mod protection;
 #[cfg(feature = "runtime")]
 mod runtime;
 
@@ -67,7 +69,7 @@ pub struct CReader {
 /// # Safety
 ///
 /// See [Pointers](crate#pointers). `data` has `size` bytes.
-#[unsafe(no_mangle)]
+#[cfg_attr(not(feature = "bti"), unsafe(no_mangle))]
 pub unsafe extern "C" fn kernpress_open(data: *const u8, size: usize, archive: *mut CArchive) -> c_int {
     // SAFETY: the caller keeps the rules for `data`.
     let opened = unsafe { open(data, size) };
@@ -81,7 +83,7 @@ pub unsafe extern "C" fn kernpress_open(data: *const u8, size: usize, archive: *
 /// # Safety
 ///
 /// See [Pointers](crate#pointers).
-#[unsafe(no_mangle)]
+#[cfg_attr(not(feature = "bti"), unsafe(no_mangle))]
 pub unsafe extern "C" fn kernpress_entry_at(
     archive: *const CArchive,
     index: usize,
@@ -96,7 +98,7 @@ pub unsafe extern "C" fn kernpress_entry_at(
 /// # Safety
 ///
 /// See [Pointers](crate#pointers).
-#[unsafe(no_mangle)]
+#[cfg_attr(not(feature = "bti"), unsafe(no_mangle))]
 pub unsafe extern "C" fn kernpress_find(
     archive: *const CArchive,
     name: *const c_char,
@@ -111,7 +113,7 @@ pub unsafe extern "C" fn kernpress_find(
 /// # Safety
 ///
 /// See [Pointers](crate#pointers).
-#[unsafe(no_mangle)]
+#[cfg_attr(not(feature = "bti"), unsafe(no_mangle))]
 pub unsafe extern "C" fn kernpress_find_for_gpu(
     archive: *const CArchive,
     name: *const c_char,
@@ -132,7 +134,7 @@ pub unsafe extern "C" fn kernpress_find_for_gpu(
 /// # Safety
 ///
 /// See [Pointers](crate#pointers). `indices` has room for `capacity` of them.
-#[unsafe(no_mangle)]
+#[cfg_attr(not(feature = "bti"), unsafe(no_mangle))]
 pub unsafe extern "C" fn kernpress_reading_order(
     archive: *const CArchive,
     indices: *mut usize,
@@ -156,7 +158,7 @@ pub unsafe extern "C" fn kernpress_reading_order(
 /// # Safety
 ///
 /// See [Pointers](crate#pointers).
-#[unsafe(no_mangle)]
+#[cfg_attr(not(feature = "bti"), unsafe(no_mangle))]
 pub unsafe extern "C" fn kernpress_reader_new(archive: *const CArchive) -> *mut CReader {
     // SAFETY: the caller keeps the rules for `archive`.
     let Ok(archive) = (unsafe { reopen(archive) }) else { return ptr::null_mut() };
@@ -175,7 +177,7 @@ pub unsafe extern "C" fn kernpress_reader_new(archive: *const CArchive) -> *mut 
 /// # Safety
 ///
 /// `reader` is null or came from [`kernpress_reader_new`], and is not used again.
-#[unsafe(no_mangle)]
+#[cfg_attr(not(feature = "bti"), unsafe(no_mangle))]
 pub unsafe extern "C" fn kernpress_reader_free(reader: *mut CReader) {
     if !reader.is_null() {
         // SAFETY: it came from the global allocator with this type's layout, and is freed once.
@@ -188,7 +190,7 @@ pub unsafe extern "C" fn kernpress_reader_free(reader: *mut CReader) {
 /// # Safety
 ///
 /// See [Pointers](crate#pointers). No other thread is using `reader`, and `buffer` has `capacity` bytes.
-#[unsafe(no_mangle)]
+#[cfg_attr(not(feature = "bti"), unsafe(no_mangle))]
 pub unsafe extern "C" fn kernpress_read(
     reader: *mut CReader,
     index: usize,
@@ -207,7 +209,7 @@ pub unsafe extern "C" fn kernpress_read(
 }
 
 /// A static description of a status.
-#[unsafe(no_mangle)]
+#[cfg_attr(not(feature = "bti"), unsafe(no_mangle))]
 pub extern "C" fn kernpress_status_text(status: c_int) -> *const c_char {
     use Error::*;
     let errors = [Damaged, Unsupported, NotFound, Ambiguous, BufferTooSmall, OutOfMemory, InvalidArgument];

@@ -6,10 +6,10 @@
 use core::arch::global_asm;
 
 /// `GNU_PROPERTY_X86_FEATURE_1_AND`, with IBT and SHSTK. LLVM puts `endbr64` in when the builder tells it to.
-#[cfg(feature = "ibt")]
+#[cfg(target_arch = "x86_64")]
 const PROPERTY: [u32; 2] = [0xc000_0002, 3];
 /// `GNU_PROPERTY_AARCH64_FEATURE_1_AND`, with BTI and GCS. The Rust code does not sign its return addresses.
-#[cfg(feature = "bti")]
+#[cfg(target_arch = "aarch64")]
 const PROPERTY: [u32; 2] = [0xc000_0000, 5];
 
 // The lengths of the name and the content, `NT_GNU_PROPERTY_TYPE_0`, the name, and one property of four bytes.
@@ -26,7 +26,7 @@ global_asm!(
 
 /// Gives each function its C name on a stub that begins with `bti c`. No other Rust function is called through a
 /// pointer, and the builder switches jump tables off.
-#[cfg(feature = "bti")]
+#[cfg(target_arch = "aarch64")]
 macro_rules! export_with_landing {
     ($($name:ident),*) => {$(
         global_asm!(
@@ -43,7 +43,7 @@ macro_rules! export_with_landing {
     )*};
 }
 
-#[cfg(feature = "bti")]
+#[cfg(target_arch = "aarch64")]
 export_with_landing!(
     kernpress_open,
     kernpress_entry_at,

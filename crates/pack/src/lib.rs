@@ -26,7 +26,7 @@ pub use source::{SourceExtension, SourceOptions};
 /// What `kernpress-engine` and the fuzzer share with this crate. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::archive::read::{Located, in_reading_order, open, read_all};
+    pub use crate::archive::read::{open, read_all};
     pub use crate::archive::set::SetBuilder;
     pub use crate::gather::{LibraryReader, NamedInput};
     pub use crate::pack::{build_archive_with, pack_with};

@@ -20,7 +20,7 @@ pub struct PackOptions {
     pub base: Option<PathBuf>,
     /// Further inputs, each after the name that it gets. A directory's files are named from below that name.
     pub entries: Vec<(String, PathBuf)>,
-    /// Leaves out the files and directorys whose names in the archive match. They can still be included.
+    /// Leaves out the files and directories whose names in the archive match. They can still be included.
     pub exclude: Vec<Glob>,
     /// Threads, progress and cancellation.
     pub work: Work,

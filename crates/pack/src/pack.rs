@@ -1,5 +1,6 @@
 //! `pack`: many kernels in one archive, where similar ones share their context.
 
+use crate::archive::choice::Settings;
 use crate::archive::set::SetBuilder;
 use crate::archive::{read, write};
 use crate::gather::{Gathered, LibraryReader, NamedInput, gather};
@@ -70,8 +71,7 @@ pub fn pack_with(
         fail!(Request, "{} exists and is no archive; it may be both an input and the output", path.display());
     }
     let Gathered { set, dependencies, unprepared } = gather(&inputs, path, options, read_library)?;
-    let settings =
-        write::Settings { level: options.level, threshold: options.threshold, work: &options.work };
+    let settings = Settings { level: options.level, threshold: options.threshold, work: &options.work };
     let bytes = write::archive(&set, &settings).in_file(path)?;
     let output = Output::holding(path, &bytes)?.finish();
     read::check_against(&output.map()?, &set, &options.work)

@@ -10,20 +10,38 @@ const TINY: usize = 4 << 10;
 
 /// Compresses the images at the sorted `starts` of `plain` into a frame without a checksum.
 pub fn compress_images(plain: &[u8], starts: &[usize], level: Level, work: &Work) -> Result<Vec<u8>> {
+    compress_images_after(plain, 0, starts, level, work)
+}
+
+/// The same for what follows the first `prefix_len` bytes of `window`, which the reader already has.
+pub fn compress_images_after(
+    window: &[u8],
+    prefix_len: usize,
+    starts: &[usize],
+    level: Level,
+    work: &Work,
+) -> Result<Vec<u8>> {
+    let (prefix, plain) = window.split_at(prefix_len);
     if level < Level::OWN_PARSER || plain.len() < TINY {
-        return compress_after(&[], plain, level, work);
+        return compress_after(prefix, plain, level, work);
     }
-    let content = Content::of_images(plain, starts);
-    let code = content.instructions(plain, starts);
-    let Some(own) = parser::compress(Input::Images { plain, code: &code, content }, level, work)? else {
-        return compress_after(&[], plain, level, work);
+    let content = Content::of_images(window, starts);
+    let code = content.instructions(window, starts);
+    let input = Input::Images { window, prefix_len, code: &code, content };
+    let Some(own) = parser::compress(input, level, work)? else {
+        return compress_after(prefix, plain, level, work);
     };
     if level < Level::LAST {
         return Ok(own);
     }
     work.progress.repeat(plain.len());
-    let stock = compress_after(&[], plain, level, work)?;
+    let stock = compress_after(prefix, plain, level, work)?;
     Ok(if own.len() < stock.len() { own } else { stock })
+}
+
+/// Whether `image` is a cubin for a GPU before sm_70, whose instructions have 8 bytes.
+pub fn is_narrow_cubin(image: &[u8]) -> bool {
+    Content::of_images(image, &[0]) == Content::NarrowSass
 }
 
 #[cfg(test)]

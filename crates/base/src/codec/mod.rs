@@ -15,7 +15,7 @@ mod stock;
 mod tuning;
 
 pub use frame::compress;
-pub use images::compress_images;
+pub use images::{compress_images, compress_images_after, is_narrow_cubin};
 pub use level::Level;
 pub use parser::table_memory;
 pub use prefixed::{code_memory, compress_after, compress_code_after};

@@ -6,6 +6,7 @@ use crate::error::{Context, Result, fail};
 use crate::sys::os;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 /// The descriptors that are left for the rest of the program.
 const SPARE_FILES: u64 = 64;
@@ -44,6 +45,12 @@ impl Batch {
     /// Adds a file for `path` that holds `bytes`.
     pub fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
         self.add_finished(Output::holding(path, bytes)?.finish())
+    }
+
+    /// As `add`, for several threads, which then write at the same time.
+    pub fn add_shared(batch: &Mutex<Self>, path: &Path, bytes: &[u8]) -> Result<()> {
+        let file = Output::holding(path, bytes)?.finish();
+        batch.lock().unwrap_or_else(PoisonError::into_inner).add_finished(file)
     }
 
     /// Adds a file that has been written already.

@@ -112,6 +112,23 @@ impl Buffer {
         let map = MmapOptions::new().len(len).no_reserve_swap().map_anon();
         map.map(Self).at(format_args!("reserving {len} bytes of memory"))
     }
+
+    /// A buffer that shows each file at its range, without a copy. Each range starts at a multiple of `align`, and is as
+    /// long as its file. The result is `None` where the system cannot do that.
+    pub fn of_files(len: usize, files: &[(Range<usize>, &Path)], align: usize) -> Result<Option<Self>> {
+        let mut buffer = Self::sparse(len)?;
+        for (range, path) in files {
+            let file = File::open(path).in_file(path)?;
+            if file.metadata().in_file(path)?.len() != range.len() as u64 {
+                return Ok(None);
+            }
+            // SAFETY: the file stays as it is, for the reason in `Mapped::open`. An error drops the buffer.
+            if !unsafe { os::map_file_into(&mut buffer.0, range.clone(), align, &file) }.in_file(path)? {
+                return Ok(None);
+            }
+        }
+        Ok(Some(buffer))
+    }
 }
 
 impl Deref for Buffer {

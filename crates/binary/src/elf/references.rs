@@ -77,11 +77,16 @@ impl Elf<'_> {
             runs.iter().map(|run| run[0].site..run[run.len() - 1].site + NARROW_LEN).collect();
         let mut users = Finder::new(&ranges);
         self.search_code(&mut users, done);
-        for (run, user) in runs.into_iter().zip(users.found) {
-            if user.is_some() {
-                for distance in run {
-                    finder.address(distance.target, Reference::Stored(distance.site));
-                }
+        let used = runs.into_iter().zip(users.found).filter(|(_, user)| user.is_some());
+        let used = Vec::from_iter(used.flat_map(|(run, _)| run));
+        if used.is_empty() {
+            return;
+        }
+        // What a relocation overwrites is no distance, such as a function's address in a virtual table.
+        let pointers = self.pointers(|_| true, &[]).unwrap_or_default();
+        for distance in used {
+            if pointers.binary_search_by_key(&distance.site, |pointer| pointer.site).is_err() {
+                finder.address(distance.target, Reference::Stored(distance.site));
             }
         }
     }

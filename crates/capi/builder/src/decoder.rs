@@ -1,5 +1,6 @@
 //! Compiles Zstandard's decoder.
 
+use crate::protection::Protection;
 use crate::system::{self, Tools, run};
 use crate::target::Format;
 use crate::workspace::{Workspace, source};
@@ -89,6 +90,13 @@ impl<'a> Compiler<'a> {
             Format::Wasm => command.arg("-fvisibility=hidden"),
             Format::Elf | Format::MachO => command.args(["-fPIC", "-fvisibility=hidden"]),
         };
+        // GCC has had these flags only since 8 and 9. With an older one, the library has no note.
+        let is_known = |flag: &&str| {
+            run(Command::new(command.get_program()).args(command.get_args()).args([flag, "-E", "-xc", "-"]))
+                .is_ok()
+        };
+        let protection = Protection::of(self.target).map(|protection| protection.c_flag).filter(is_known);
+        command.args(protection);
         command.args(setting("CFLAGS", self.target, self.is_native).unwrap_or_default().split_whitespace());
         command.arg("-fno-lto");
         command

@@ -8,6 +8,7 @@ mod archive;
 mod decoder;
 mod elf;
 mod notices;
+mod protection;
 mod system;
 mod target;
 mod workspace;

@@ -1,5 +1,6 @@
 //! The loader's Rust code: a Cargo workspace of only its crates, and the build of that.
 
+use crate::protection::Protection;
 use crate::system::{self, Tools, run};
 use crate::{Error, Result, Target};
 use serde_json::Value;
@@ -62,6 +63,10 @@ impl<'a> Workspace<'a> {
         command.arg(format!("--config=paths={adapted}"));
         // With this, Cargo builds neither zstd-sys's build script nor what that depends on.
         command.arg(format!("--config=target.{triple:?}.zstd.rustc-cfg=[]"));
+        if let Some(protection) = Protection::of(self.target) {
+            // Link-time optimisation generates all of the code here, that of `core` too.
+            command.args(["--features", protection.feature, "--"]).args(protection.rustc_flags);
+        }
         run(&mut command).map_err(|error| self.explain(error))?;
         let name = self.target.library_name().replace("kernpress", "kernpress_capi");
         Ok(self.scratch.join(triple).join("loader").join(name))

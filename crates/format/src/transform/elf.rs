@@ -39,6 +39,14 @@ pub struct Section {
     pub linked: Range<usize>,
 }
 
+impl Section {
+    /// The same section, once its file has `distance` bytes before it.
+    pub fn moved_by(self, distance: usize) -> Self {
+        let moved = |range: Range<usize>| range.start + distance..range.end + distance;
+        Self { range: moved(self.range), linked: moved(self.linked), ..self }
+    }
+}
+
 /// The sections with content, in file order, or `None` if `file` is not such an ELF file.
 pub fn sections(file: &[u8]) -> Option<Vec<Section>> {
     if !file.starts_with(IDENT) {

@@ -33,7 +33,7 @@ pub enum Transform {
     None = 0,
     /// A little-endian SPIR-V module.
     Spirv = 1,
-    /// An AMD GPU code object.
+    /// An AMD GPU code object, or a plain bundle of them.
     Amdgcn = 2,
     /// An ELF file with NVIDIA's instructions.
     Sass = 3,

@@ -9,6 +9,7 @@ use super::layout::{Header, Role, Span, Table};
 use super::symbols::{self, SYMBOL_LEN};
 use super::tables::{self, GnuHashHeader, Sources};
 use super::{amdgcn, sass, take};
+use crate::bundle;
 use alloc::{vec, vec::Vec};
 use core::ops::Range;
 
@@ -43,10 +44,15 @@ impl Isa {
     }
 }
 
-/// Returns `None` unless `file` is an ELF file that comes back from its streams.
+/// Returns `None` unless `file` is an ELF file, or a plain bundle of some, that comes back from its streams.
 pub fn split(isa: Isa, file: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let sections = elf::sections(file)?;
-    let header = describe(file, &sections);
+    let objects = objects_in(file);
+    let mut sections = Vec::new();
+    for object in &objects {
+        let own = elf::sections(&file[object.clone()])?;
+        sections.extend(own.into_iter().map(|section| section.moved_by(object.start)));
+    }
+    let header = describe(file, &sections, amdgcn::generation(&file[objects.first()?.clone()]));
     let sources = header.sources(file)?;
     let mut streams = vec![Vec::new(); isa.streams()];
     header.put(&mut streams[LAYOUT]);
@@ -74,8 +80,20 @@ pub fn split(isa: Isa, file: &[u8]) -> Option<Vec<Vec<u8>>> {
     if joined == file { Some(streams) } else { None }
 }
 
+/// Where the ELF files are in `file`, in order: all of it, or the entries of a bundle. `join` needs to know nothing of this.
+fn objects_in(file: &[u8]) -> Vec<Range<usize>> {
+    let mut objects = match bundle::Table::parse(file, file.len()) {
+        Ok(table) => Vec::from_iter(table.entries.into_iter().map(|entry| entry.range)),
+        Err(_) => Vec::from_iter(Some(0..file.len())),
+    };
+    objects.retain(|range| file[range.clone()].starts_with(elf::IDENT));
+    objects.sort_by_key(|range| range.start);
+    objects.dedup();
+    objects
+}
+
 /// The layout's header for `file`. Of several tables of one type, it names the first.
-fn describe(file: &[u8], sections: &[Section]) -> Header {
+fn describe(file: &[u8], sections: &[Section], generation: u8) -> Header {
     let first = |kind| sections.iter().find(|section| section.kind == kind).cloned().unwrap_or_default();
     let symtab = first(SHT_SYMTAB);
     let dynsym = first(SHT_DYNSYM);
@@ -85,7 +103,7 @@ fn describe(file: &[u8], sections: &[Section]) -> Header {
         dynstr: dynsym.linked,
         dynsym: dynsym.range,
         gnu_hash: GnuHashHeader::read(&file[first(SHT_GNU_HASH).range]),
-        generation: amdgcn::generation(file),
+        generation,
     }
 }
 

@@ -4,7 +4,7 @@
 //! with the set, and time grows in proportion to it.
 
 use super::clustering::Clustering;
-use super::set::Set;
+use super::set::{LARGE, Set};
 use super::sketch::{Sketches, sketch};
 use kernpress_base::error::Result;
 use kernpress_base::work::Work;
@@ -12,16 +12,21 @@ use std::collections::BTreeMap;
 
 /// The bytes of content in a batch.
 pub const BUDGET: usize = 128 << 20;
-/// How many contents a batch has room for however large they are, if they may go into a `tree`.
-const TREE_CONTENTS: usize = 16;
+/// How many contents a batch has room for however large they are, at the top levels.
+const BEST_CONTENTS: usize = 16;
 /// A sketch has about one feature for this many bytes, or more bytes if that would pass `MAX_FEATURES`.
 const SKETCH_RATE: usize = 512;
 const MAX_FEATURES: usize = 4 << 20;
 
 /// Each batch as sorted indices into the contents of `set`.
-pub fn divide(set: &Set, budget: usize, plants_trees: bool, work: &Work) -> Result<Vec<Vec<usize>>> {
-    let max_room = if plants_trees { budget / TREE_CONTENTS } else { budget };
-    let room = |number: usize| set.contents[number].len.min(max_room);
+pub fn divide(set: &Set, budget: usize, is_best: bool, work: &Work) -> Result<Vec<Vec<usize>>> {
+    let max_room = if is_best { budget / BEST_CONTENTS } else { budget };
+    let room = |number: usize| {
+        let len = set.contents[number].len;
+        // Large contents share nothing unless several meet in a batch, so they count for half.
+        let counted = if len > LARGE { LARGE.max(len / 2) } else { len };
+        counted.min(max_room)
+    };
     let all = 0..set.contents.len();
     if all.clone().map(room).sum::<usize>() <= budget {
         return Ok(vec![all.collect()]);

@@ -1,6 +1,7 @@
 //! Decides which contents of a batch are compressed together.
 
 use super::clustering::{Clustering, MAX_CONTENTS};
+use super::set::LARGE;
 use super::sketch::{Sketches, sketch};
 use super::streams::SplitContent;
 use kernpress_base::error::Result;
@@ -8,7 +9,7 @@ use kernpress_base::work::Work;
 use std::collections::BinaryHeap;
 
 /// What a cold read may decode besides the entry itself.
-const READ_BUDGET: usize = 2 << 20;
+const READ_BUDGET: usize = 2 * LARGE;
 /// The part of that for a root group, whose contents serve every other as a dictionary.
 const ROOT_BUDGET: usize = READ_BUDGET / 3;
 /// A sketch has about one feature for this many bytes, or more bytes if that would pass `MAX_FEATURES`.
@@ -28,6 +29,11 @@ impl Group {
     pub fn payload_len(&self, contents: &[SplitContent]) -> usize {
         self.contents.iter().map(|&index| contents[index].len()).sum()
     }
+}
+
+/// A group for each of `count` contents.
+pub fn each_alone(count: usize) -> Vec<Group> {
+    Vec::from_iter((0..count).map(|index| Group { contents: vec![index], parent: None }))
 }
 
 /// Cuts the contents into groups of at most `budget` bytes. A larger content is a group of its own.

@@ -2,9 +2,10 @@
 //!
 //! An *entry* is a name and a GPU for one *content*, which other entries may share. A large set is taken
 //! in `batches`. Each content is split into `streams`, and similar ones are compressed together as a *group*.
-//! `grouping` and `tree` propose the groups, `payload` measures and compresses them, and `write` lays the file out.
+//! `grouping` and `tree` propose the groups, `choice` picks among them, `payload` compresses them, and `write` lays the file out.
 
 mod batches;
+pub mod choice;
 mod clustering;
 mod grouping;
 mod payload;

@@ -10,6 +10,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 const MAX_NAME: usize = 4096;
+/// Two contents above this size never fit in one group, so they can share only as parent and child.
+pub const LARGE: usize = 1 << 20;
 
 /// What tells one entry from another. Its order is that of the archive's index.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]

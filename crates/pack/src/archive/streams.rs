@@ -1,6 +1,9 @@
 //! Splits a content into the streams of its transform. See "Payloads" in `docs/archive-format.md`.
 
+use super::set::LARGE;
+use kernpress_base::codec;
 use kernpress_format::archive::MAX_PAYLOAD;
+use kernpress_format::bundle;
 use kernpress_format::transform::Transform;
 use kernpress_loader::Kind;
 use std::borrow::Cow;
@@ -30,6 +33,9 @@ impl<'a> SplitContent<'a> {
         let transforms: &[Transform] = match kind {
             Kind::Spirv => &[Transform::Spirv],
             Kind::CodeObject => &[Transform::Amdgcn],
+            Kind::Binary if bytes.starts_with(bundle::MAGIC) => &[Transform::Amdgcn],
+            // The transforms cut code into instructions of 16 bytes, which loses more here than the tables gain.
+            Kind::Cubin if bytes.len() > LARGE && codec::is_narrow_cubin(&bytes) => &[],
             Kind::Cubin => &[Transform::Cubin, Transform::Sass],
             _ => &[],
         };

@@ -1,51 +1,13 @@
-//! Chooses the groups of a set, and lays the archive out as `docs/archive-format.md` specifies.
+//! Lays the archive out as `docs/archive-format.md` specifies.
 
 use super::batches;
-use super::grouping::{self, Group};
-use super::payload::{self, Encoded, Method};
-use super::set::{Content, Key, Set};
-use super::streams::SplitContent;
-use super::tree;
+use super::choice::{self, Chosen, Settings};
+use super::payload::Encoded;
+use super::set::{Key, Set};
 use kernpress_base::codec::Level;
 use kernpress_base::error::{Result, fail};
-use kernpress_base::work::Work;
 use kernpress_format::archive::{self as wire, NO_PARENT, record_check};
-use kernpress_format::transform::Transform;
-use kernpress_loader::Kind;
-use std::collections::BTreeMap;
 use zerocopy::IntoBytes;
-
-/// Groups that are stored uncompressed are still checked as a whole, so they are kept small.
-const STORED_BUDGET: usize = 16 << 10;
-/// A quick level, at which groupings are compared.
-const TRIAL_LEVEL: u8 = 9;
-/// The same for much machine code, where trials at that level would take as long as the compression itself.
-const QUICK_TRIAL_LEVEL: u8 = 3;
-/// Our parser's highest level below `--best`. It comes within 1% of libzstd's 19, several times faster.
-const USUAL_CODE_LEVEL: u8 = 16;
-/// Up to this size, libzstd's top levels take only a few seconds.
-const MUCH_MACHINE_CODE: usize = 8 << 20;
-
-/// Splitting a content takes about this many times its size in memory.
-const SPLIT_COPIES: usize = 4;
-
-/// How an archive is written.
-#[derive(Debug, Clone, Copy)]
-pub struct Settings<'a> {
-    pub level: Level,
-    /// Content smaller than this is stored uncompressed.
-    pub threshold: usize,
-    pub work: &'a Work,
-}
-
-/// What contents must have in common to share a group. Groups are written in this order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Class {
-    is_compressed: bool,
-    transform: Transform,
-    /// For large images at the top levels, which get our parser and may go into a `tree`.
-    is_code: bool,
-}
 
 /// The bytes of an archive that holds `set`.
 pub fn archive(set: &Set, settings: &Settings) -> Result<Vec<u8>> {
@@ -58,98 +20,11 @@ fn archive_in_batches(set: &Set, settings: &Settings, batch_budget: usize) -> Re
         Layout { groups: Vec::new(), data: Vec::new(), places: vec![Place::default(); set.contents.len()] };
     work.progress.start(set.contents.iter().map(|content| content.len).sum());
     for batch in batches::divide(set, batch_budget, settings.level >= Level::BEST, work)? {
-        for (class, contents) in classify(set, &batch, settings)? {
-            let groups = if class.is_compressed {
-                best_grouping(&contents, class, settings)?
-            } else {
-                grouping::in_order(&contents, STORED_BUDGET)
-            };
-            let encoded =
-                payload::encode(&contents, &groups, method(&contents, class, settings.level)?, work)?;
-            layout.add_groups(&contents, &groups, encoded, class.transform);
+        for (class, contents) in choice::classify(set, &batch, settings)? {
+            layout.add_groups(choice::choose(set, class, contents, settings)?);
         }
     }
     layout.finish(set)
-}
-
-/// Splits each content of a batch into streams, and sorts it into its class.
-fn classify<'a>(
-    set: &'a Set,
-    batch: &[usize],
-    settings: &Settings,
-) -> Result<BTreeMap<Class, Vec<SplitContent<'a>>>> {
-    let split = |index: usize| {
-        let number = batch[index];
-        let Content { len, kind, .. } = set.contents[number];
-        let bytes = set.read(number)?;
-        let is_compressed = len >= settings.threshold;
-        let content = if is_compressed {
-            SplitContent::transformed(number, bytes, kind)
-        } else {
-            SplitContent::whole(number, bytes)
-        };
-        let is_image = matches!(kind, Kind::CodeObject | Kind::Cubin | Kind::Ptx);
-        let is_code = is_image && len >= tree::MIN_LEN && settings.level >= Level::BEST;
-        Ok((Class { is_compressed, transform: content.transform, is_code }, content))
-    };
-    let weights = Vec::from_iter(batch.iter().map(|&number| SPLIT_COPIES * set.contents[number].len));
-    let mut classes = BTreeMap::<Class, Vec<SplitContent>>::new();
-    settings.work.in_order(&weights, split, |_, (class, content)| {
-        classes.entry(class).or_default().push(content);
-        Ok(())
-    })?;
-    Ok(classes)
-}
-
-fn is_much_machine_code(contents: &[SplitContent], class: Class) -> bool {
-    matches!(class.transform, Transform::Amdgcn | Transform::Sass | Transform::Cubin)
-        && contents.iter().map(SplitContent::len).sum::<usize>() > MUCH_MACHINE_CODE
-}
-
-/// How the groups of a class are stored.
-fn method(contents: &[SplitContent], class: Class, level: Level) -> Result<Method> {
-    if !class.is_compressed {
-        return Ok(Method::Uncompressed);
-    }
-    let gains_by_own_parser = class.is_code || is_much_machine_code(contents, class);
-    if !gains_by_own_parser || level < Level::OWN_PARSER {
-        return Ok(Method::General(level));
-    }
-    if level >= Level::BEST {
-        return Ok(Method::Code(level));
-    }
-    Ok(Method::Code(level.min(Level::new(USUAL_CODE_LEVEL)?)))
-}
-
-/// The grouping that comes out smallest in a trial, and the first among equals.
-fn best_grouping(contents: &[SplitContent], class: Class, settings: &Settings) -> Result<Vec<Group>> {
-    let work = &settings.work.uncounted();
-    let mut candidates = grouping::candidates(contents, work)?;
-    if class.is_code {
-        candidates.push(tree::plant(contents));
-    }
-    if candidates.len() == 1 {
-        return Ok(candidates.remove(0));
-    }
-    let level = if candidates[0].len() == 1 {
-        // What fits in a single group is cheap enough to try in earnest.
-        settings.level
-    } else if is_much_machine_code(contents, class) && settings.level < Level::BEST {
-        settings.level.min(Level::new(QUICK_TRIAL_LEVEL)?)
-    } else {
-        settings.level.min(Level::new(TRIAL_LEVEL)?)
-    };
-    let mut best = Vec::new();
-    let mut best_size = usize::MAX;
-    for groups in candidates {
-        let encoded = payload::encode(contents, &groups, Method::General(level), work)?;
-        let size: usize = encoded.iter().map(|group| size_of::<wire::Group>() + group.data.len()).sum();
-        if size < best_size {
-            best = groups;
-            best_size = size;
-        }
-    }
-    Ok(best)
 }
 
 /// Where a content is stored.
@@ -170,13 +45,7 @@ struct Layout {
 
 impl Layout {
     /// Adds the groups of one class.
-    fn add_groups(
-        &mut self,
-        contents: &[SplitContent],
-        groups: &[Group],
-        encoded: Vec<Encoded>,
-        transform: Transform,
-    ) {
+    fn add_groups(&mut self, Chosen { contents, groups, encoded }: Chosen) {
         let first = self.groups.len();
         for (group, Encoded { codec, data }) in groups.iter().zip(encoded) {
             for (index_in_group, &index) in group.contents.iter().enumerate() {
@@ -186,11 +55,11 @@ impl Layout {
             self.groups.push(wire::Group {
                 offset: (self.data.len() as u64).into(),
                 stored_len: (data.len() as u32).into(),
-                payload_len: (group.payload_len(contents) as u32).into(),
+                payload_len: (group.payload_len(&contents) as u32).into(),
                 contents: (group.contents.len() as u32).into(),
                 parent: group.parent.map_or(NO_PARENT, |parent| (first + parent) as u32).into(),
                 codec,
-                transform: transform as u8,
+                transform: contents[group.contents[0]].transform as u8,
                 data_check: wire::data_check(&data),
                 ..Default::default()
             });
@@ -253,6 +122,7 @@ impl Layout {
 #[test]
 fn a_set_beyond_the_budget_is_written_in_batches_of_contents_that_are_alike() {
     use super::set::SetBuilder;
+    use kernpress_base::work::Work;
 
     const FAMILIES: u64 = 4;
     const SHARED_LEN: usize = 20_000;

@@ -47,8 +47,9 @@ use table::{MatchTable, TableMemory};
 pub enum Input<'a> {
     /// A bundle, with instructions in the sorted ranges of `code`. Its frame has a checksum.
     Bundle { plain: &'a [u8], code: &'a [Range<usize>] },
-    /// NVIDIA's images, with instructions in the sorted ranges of `code`. Their frame has no checksum.
-    Images { plain: &'a [u8], code: &'a [Range<usize>], content: Content },
+    /// NVIDIA's images, with instructions in the sorted ranges of `code`. The reader already has the prefix.
+    /// Their frame has no checksum.
+    Images { window: &'a [u8], prefix_len: usize, code: &'a [Range<usize>], content: Content },
     /// What follows a prefix that the reader already has. Its frame has no checksum.
     Prefixed { window: &'a [u8], prefix_len: usize },
 }
@@ -68,7 +69,7 @@ pub fn table_memory(len: usize, level: Level) -> usize {
 pub fn compress(input: Input, level: Level, work: &Work) -> Result<Option<Vec<u8>>> {
     let (window, prefix_len, code, content) = match input {
         Input::Bundle { plain, code } => (plain, 0, code, Content::Amd),
-        Input::Images { plain, code, content } => (plain, 0, code, content),
+        Input::Images { window, prefix_len, code, content } => (window, prefix_len, code, content),
         Input::Prefixed { window, prefix_len } => (window, prefix_len, &[][..], Content::Amd),
     };
     let Some(effort) = Effort::of(level, content) else { return Ok(None) };

@@ -56,6 +56,13 @@ pub fn release_pages(map: &Mmap, range: Range<usize>) {
 
 pub fn prefer_huge_pages(_: &MmapMut) {}
 
+/// # Safety
+///
+/// It does nothing here.
+pub unsafe fn map_file_into(_: &mut MmapMut, _: Range<usize>, _: usize, _: &File) -> io::Result<bool> {
+    Ok(false)
+}
+
 pub fn allocate(len: usize) -> *mut c_void {
     // SAFETY: any length may be asked for.
     unsafe { libc::malloc(len) }

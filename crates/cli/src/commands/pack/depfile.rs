@@ -13,14 +13,13 @@ use std::path::{self, Component, Path, PathBuf};
 
 /// The punctuation that all three take in a name. CMake loses the escapes of `#` and `$`, but not that of a space.
 const PLAIN: &str = " +,-.@_~!%(){}";
-/// What Make takes for syntax in a rule's target, or in the directory of the links.
-const SYNTAX: &str = ":;|=%\\";
+/// What Make takes for syntax anywhere in a rule.
+const SYNTAX: &str = ":;|";
 
 /// Refuses a path for the archive or the depfile, for which no link can stand in.
 pub fn check_name(path: &Path) -> std::result::Result<(), WrongUsage> {
     let path = absolute(path);
-    let is_syntax = |c: char| c.is_control() || SYNTAX.contains(c);
-    if names(&path).any(|name| name.is_none_or(|name| name.contains(is_syntax))) {
+    if breaks_make(&path) {
         return Err(WrongUsage(format!(
             "--depfile: Make cannot name {}; choose a path in UTF-8 with none of {SYNTAX} and no control character",
             Printable(path.display())
@@ -38,11 +37,17 @@ pub fn write<'a>(depfile: &Path, archive: &Path, inputs: impl Iterator<Item = &'
             words.push(word(&input));
             continue;
         }
-        let link = link_to(&input, &directory)
-            .at("making a link to it, as Make cannot read its name")
-            .in_file(&input)?;
-        words.push(word(&link));
-        links.insert(link);
+        match link_to(&input, &directory) {
+            Ok(link) => {
+                words.push(word(&link));
+                links.insert(link);
+            }
+            // Windows lets few users make links. At worst, Ninja then packs again in every build.
+            Err(_) if !breaks_make(&input) => words.push(word(&input)),
+            Err(error) => {
+                return Err(error).at("making a link to it, as Make cannot read its name").in_file(&input);
+            }
+        }
     }
     let rule = format!("{}: {}\n", word(&absolute(archive)), words.join(" \\\n  "));
     Output::holding(depfile, rule.as_bytes())?.commit()?;
@@ -83,6 +88,11 @@ fn names(path: &Path) -> impl Iterator<Item = Option<&str>> {
     path.components()
         .filter(|part| matches!(part, Component::Normal(_)))
         .map(|part| part.as_os_str().to_str())
+}
+
+fn breaks_make(path: &Path) -> bool {
+    let is_syntax = |c: char| c.is_control() || SYNTAX.contains(c);
+    names(path).any(|name| name.is_none_or(|name| name.contains(is_syntax)))
 }
 
 fn is_plain(path: &Path) -> bool {

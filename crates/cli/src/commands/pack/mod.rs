@@ -1,5 +1,6 @@
 //! The command `pack`.
 
+mod depfile;
 mod list;
 
 use crate::console::{self, Console};
@@ -7,7 +8,7 @@ use crate::flags::{Effort, Source, WrongUsage};
 use crate::pipes::{self, Destination, Input};
 use crate::side_output;
 use crate::text::{change, counted};
-use kernpress_engine::internal::{Output, name_from, resolve};
+use kernpress_engine::internal::{name_from, resolve};
 use kernpress_engine::{self as engine, Glob, PackOptions, PackReport};
 use list::Lists;
 use std::ffi::OsString;
@@ -83,7 +84,7 @@ impl Pack {
             console::warn_of_skipped(&self.output, &report.skipped);
             console::warn_of_unprepared(&report.unprepared);
             if let Some(depfile) = &self.depfile {
-                Output::holding(depfile, make_rule(&report, &lists).as_bytes())?.commit()?;
+                depfile::write(depfile, &report.path, report.dependencies.iter().chain(&lists.paths))?;
             }
             Ok(report)
         };
@@ -101,6 +102,8 @@ impl Pack {
                 "--depfile must not be the archive, an input, or in an input folder".into(),
             ));
         }
+        depfile::check_name(depfile)?;
+        depfile::check_name(&self.output)?;
         side_output::check_replaceable("--depfile", depfile, "a rule for Make", side_output::is_make_rule)
     }
 }
@@ -120,18 +123,6 @@ fn parse_entry(text: &[u8]) -> anyhow::Result<(String, PathBuf)> {
         anyhow::bail!(WrongUsage(format!("{text:?} is not NAME=PATH, with a name in UTF-8")));
     };
     Ok((name.into(), parse_path(path)?))
-}
-
-fn make_rule(report: &PackReport, lists: &Lists) -> String {
-    let dependencies =
-        Vec::from_iter(report.dependencies.iter().chain(&lists.paths).map(|path| make_word(path)));
-    format!("{}: {}\n", make_word(&report.path), dependencies.join(" \\\n  "))
-}
-
-/// A path as Make reads it. Nothing escapes a line break there, but a wildcard matches one.
-fn make_word(path: &Path) -> String {
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-    path.to_string_lossy().replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$").replace('\n', "?")
 }
 
 fn render(report: &PackReport) -> Vec<String> {

@@ -162,6 +162,47 @@ fn adding_or_deleting_a_kernel_repacks_once() {
 
 #[test]
 #[ignore = "needs the peers"]
+fn a_kernel_of_any_name_repacks_once() {
+    let named =
+        ["gemm_gfx90a:xnack-.co", "a|b", "a=b", "it's", "a#b", "a$b", "50%", "k(1)", "a*", "a&b", "a^b"];
+    let found = ["a;b", "a\\b", "a\nb", "a\tb", "[a]", "a\"b", "end ", "end:", "é", "a?", "<a>", "`a`"];
+    for generator in GENERATORS {
+        let files = named.map(|name| format!("[[{name}]]")).join(" ");
+        let dir = project(&format!("{PROGRAM}\nkernpress_embed(main NAME kernels FILES a/ {files})"));
+        let paths = named.map(String::from).into_iter().chain(found.map(|name| format!("a/{name}")));
+        let paths = Vec::from_iter(paths.map(|path| format!("my project/{path}")));
+        paths.iter().for_each(|path| dir.write(path, "old"));
+        dir.run(&configure(generator, ""));
+        build(&dir);
+        for (changed, path) in (1..).zip(&paths) {
+            assert_lacks(&build(&dir), "Generating");
+            dir.write(path, "new");
+            build(&dir);
+            assert_eq!(printed(&dir).matches("=new;").count(), changed, "{generator}: {path}");
+        }
+        dir.run("rm 'my project/a/a;b'");
+        build(&dir);
+        assert_lacks(&build(&dir), "Generating");
+        assert_eq!(dir.run("find 'my build' -xtype l"), "");
+    }
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn a_generated_kernel_and_the_build_directory_may_have_odd_names() {
+    for generator in GENERATORS {
+        let dir = project(&format!(
+            r#"{PROGRAM}
+            add_custom_command(OUTPUT k_BLOCK=64 COMMAND ${{CMAKE_COMMAND}} -E copy "${{CMAKE_SOURCE_DIR}}/a/k" k_BLOCK=64)
+            kernpress_embed(main NAME kernels FILES "${{CMAKE_BINARY_DIR}}/k_BLOCK=64")"#
+        ));
+        dir.run(&format!("{}; cmake --build label=a%2Fb", configure(generator, "-B label=a%2Fb")));
+        assert_eq!(dir.run("./label=a%2Fb/main"), "k_BLOCK=64=a;");
+    }
+}
+
+#[test]
+#[ignore = "needs the peers"]
 fn a_large_archive_goes_through_no_large_source() {
     let dir = project("enable_language(CXX)\nadd_subdirectory(size)");
     dir.write("my project/size/noise", noise(1, 2 << 20));

@@ -73,6 +73,26 @@ fn each_format_defines_the_name_unless_given_a_symbol() {
 }
 
 #[test]
+fn a_name_compiles_or_is_refused() {
+    let dir = packed_set();
+    let header = std::fs::read_to_string(format!("{ROOT}/crates/capi/include/kernpress.h")).unwrap();
+    let words = header.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let declared = words.filter(|word| word.to_lowercase().starts_with("kernpress_"));
+    let others =
+        ["main", "linux", "NULL", "std", "wchar_t", "co_await", "_Bool", "__asm", "malloc", "ptrdiff_t"];
+    for name in std::collections::BTreeSet::from_iter(declared.chain(others)) {
+        dir.fails(&format!("kernpress embed set.kpa --name {name} -o x.c"), name);
+        dir.fails(&format!("kernpress embed set.kpa --name k --symbol {name} -o x.o"), name);
+    }
+    dir.run(
+        r#"for name in _k kernpress_kernels size final; do
+             kernpress embed set.kpa --name $name -o k.c
+             cc -Wall -Werror -include "$ROOT/crates/capi/include/kernpress.h" -c k.c
+           done"#,
+    );
+}
+
+#[test]
 fn only_no_verify_lets_a_damaged_entry_pass() {
     let dir = packed_set();
     let mut archive = dir.read("set.kpa");

@@ -64,6 +64,28 @@ fn what_is_excluded_is_not_read_but_can_be_included() {
 }
 
 #[test]
+#[ignore = "needs the peers"]
+fn make_and_ninja_follow_a_file_of_any_name() {
+    let dir = Dir::new();
+    let pack = r#"kernpress pack k -o k.kpa --depfile d"#;
+    dir.run(&format!(
+        r#"printf '%s/k.kpa:\n\t{pack}\n-include d\n' "$PWD" >Makefile
+           printf 'rule pack\n command = {pack}\n depfile = d\nbuild %s/k.kpa: pack\n' "$PWD" >build.ninja
+           mkdir k; names=(gemm_gfx90a:xnack-.co 'a;b' 'a|b' a=b 'a\' $'a\nb' 'a b#$' 'k(1)' "it's" '*' 50%)
+           for name in "${{names[@]}}"; do echo old >"k/$name"; done
+           for tool in make ninja; do
+             for name in k/*; do
+               $tool >/dev/null; $tool | grep -E 'up to date|no work'
+               sleep 0.02; echo $tool >"$name"; $tool | grep 'kernpress pack'
+             done
+           done"#
+    ));
+    for flags in ["-o a:b.kpa --depfile d", "-o k.kpa --depfile 'a|b'"] {
+        assert_has(&dir.exits(2, &format!("kernpress pack k {flags}")).1, "Make cannot name");
+    }
+}
+
+#[test]
 fn a_broken_or_looping_link_is_an_error_unless_it_is_excluded() {
     let dir = Dir::new();
     dir.run("mkdir -p k/sub other; echo a >k/sub/a.cl; echo b >other/b.cl");

@@ -47,6 +47,42 @@ fn the_parser_gives_the_same_frame_on_any_thread_count_and_reaches_far_back() {
 }
 
 #[test]
+fn large_files_that_resemble_each_other_share_by_default() {
+    let dir = Dir::new();
+    let table = noise(7, 1_200_000);
+    for (gpu, seed) in [("gfx1100", 1), ("gfx1101", 2), ("gfx1102", 3)] {
+        let code = [sample_code("gfx1100"), table.clone(), noise(seed, 1000)].concat();
+        dir.write(&format!("bundles/{gpu}.fatbin"), bundle_of(&[(id(gpu), code.clone())]));
+        dir.write(&format!("other/{gpu}.bin"), &code[1..]);
+    }
+    for name in ["bundles", "other"] {
+        dir.run(&format!(
+            "kernpress pack {name} -o k.kpa; kernpress extract k.kpa -o {name}.out; diff -r {name} {name}.out"
+        ));
+        assert!(dir.len("k.kpa") < table.len() * 11 / 10, "{name}: {}", dir.len("k.kpa"));
+    }
+    let bundle = dir.read("bundles/gfx1100.fatbin");
+    let streams = Transform::Amdgcn.split(&bundle).unwrap();
+    assert!(streams[3..].iter().any(|stream| !stream.is_empty()), "its instructions are split");
+}
+
+/// The section that is said to be code holds text, which the transform cuts up to no purpose.
+#[test]
+fn an_archive_is_no_larger_than_zstd_on_each_file() {
+    const INDEX: usize = 200;
+    let text = std::fs::read(format!("{ROOT}/Cargo.lock")).unwrap();
+    let code = sample_code("gfx1100");
+    let elf = kernpress_binary::elf::Elf::parse(&code).unwrap();
+    let header = elf.header.shoff as usize + 64 * elf.find(".text").unwrap().unwrap();
+    let range = [code.len(), text.len()].map(usize::to_le_bytes).concat();
+    let file = patched(&[code.clone(), text].concat(), header + 24, &range);
+    let dir = Dir::new();
+    dir.write("k/a.co", &file);
+    dir.run("kernpress pack k -o k.kpa; kernpress extract k.kpa -o out; diff -r k out");
+    assert!(dir.len("k.kpa") <= zstd(&file, 19).len() + INDEX, "{}", dir.len("k.kpa"));
+}
+
+#[test]
 fn the_parser_beats_libzstd_on_real_code() {
     let gpus = ["gfx90a:xnack-", "gfx942", "gfx1030", "gfx1100", "gfx1200"];
     let objects = gpus.iter().flat_map(|gpu| code_objects(&sample(), &gpu.parse().unwrap()).unwrap());

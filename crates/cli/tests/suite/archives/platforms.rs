@@ -146,6 +146,34 @@ fn aarch64_linux_runs_under_qemu() {
     assert_read_every_entry(&run_under_qemu(&dir));
 }
 
+/// A library of the loader alone must have the notes. QEMU then enforces BTI on its pages. Nothing here enforces IBT,
+/// so there the code is read.
+#[test]
+#[ignore = "needs the peers"]
+fn the_loader_keeps_control_flow_protection() {
+    let link =
+        "-shared -nostdlib -Wl,--whole-archive sdk/lib/libkernpress.a -Wl,--no-whole-archive -o libloader.so";
+    let dir = prepared("aarch64-unknown-linux-gnu", "aarch64-linux-gnu", "libkernpress.a");
+    assert_has(&dir.run(&format!("aarch64-linux-gnu-gcc {link}; readelf -n libloader.so")), "BTI");
+    assert_read_every_entry(&dir.run(
+        "aarch64-linux-gnu-gcc *.o other.a ./libloader.so; qemu-aarch64 -cpu max -L /usr/aarch64-linux-gnu a.out",
+    ));
+
+    let notes = dir.run(&format!("rm -r sdk; kernpress sdk sdk; cc {link}; readelf -n libloader.so"));
+    assert_has(&notes, "IBT, SHSTK");
+    let code = dir.run("objdump -d --no-show-raw-insn -j .text libloader.so");
+    let mut functions = 0;
+    for (label, first) in code.lines().zip(code.lines().skip(1)) {
+        if label.contains(" <kernpress_") && label.ends_with(">:") && !label.contains("-0x") {
+            assert_has(first, "endbr64");
+            functions += 1;
+        }
+        // A jump through a table adds an offset to the table's address. It needs `notrack`, as it lands on no `endbr64`.
+        assert!(!(label.contains("\tadd    %r") && first.contains("\tjmp    *%r")), "{first}");
+    }
+    assert!(functions >= 9);
+}
+
 /// There is no Bionic here, so glibc stands in for it.
 #[test]
 #[ignore = "needs the peers"]

@@ -32,6 +32,21 @@ fn program(load: &str, data: &str, flags: &str) -> Dir {
 
 #[test]
 #[cfg(target_arch = "x86_64")]
+fn a_pointer_that_equals_its_distance_from_a_container_does_not_reach_it() {
+    let load = "lea table(%rip), %rcx; lea 8(%rcx), %rax";
+    let with = |address: u64| {
+        program(load, &format!(".balign 8\ntable: .quad __ehdr_start+{address}, 0xba55ed50"), "-pie")
+    };
+    let distance = with(0).run(
+        "address() { nm in | grep -w $1 | cut -c1-16; }; echo $((0x$(address c1) - 0x$(address table)))",
+    );
+    let dir = with(distance.trim().parse::<i64>().unwrap() as u64);
+    assert_lacks(&dir.run("kernpress shrink in -o out --keep sm_90; ./out"), "is no wrapper");
+    assert_eq!(find(&dir.read("out"), &container()), None);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
 fn x86_code_and_data_that_reach_a_container() {
     for (load, data, flags, reason) in [
         ("lea c1(%rip), %rax", "", "-pie", "takes its address"),

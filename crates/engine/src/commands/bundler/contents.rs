@@ -90,7 +90,9 @@ impl<'a> Contents<'a> {
         let LazyBundle { packed, plain } = &self.bundles[index];
         if let (Some(packed), None) = (packed, plain.get()) {
             let started = Instant::now();
-            let decoded = packed.decode(true, &self.job.work)?;
+            // MD5 takes twice as long as the decoding, so it is only for what has no other check.
+            let check_hash = self.job.verbose || !packed.checks_itself();
+            let decoded = packed.decode(check_hash, &self.job.work)?;
             if self.job.verbose {
                 (self.job.log)(&statistics::decompressed(packed, started.elapsed()));
             }

@@ -48,7 +48,8 @@ impl Job {
             }
             FileType::Binary | FileType::Object | FileType::Archive => {
                 let release = |part: &[u8]| sources.iter().for_each(|source| source.release(part));
-                let (table, plain) = hip::assemble(&entries, self.align, &self.work, release)?;
+                let paths = Vec::from_iter(self.inputs.iter().map(|path| path.as_path()));
+                let (table, plain) = hip::assemble_files(&entries, &paths, self.align, &self.work, release)?;
                 self.write_bundle(&plain, &table)
             }
         }

@@ -1,5 +1,6 @@
 //! `embed`: an archive as something to link or compile.
 
+mod names;
 mod source;
 
 use crate::archive::read;
@@ -13,13 +14,6 @@ use object::BinaryFormat;
 use source::{BANNER, Names};
 use std::fs;
 use std::path::{Path, PathBuf};
-
-/// The words that a C or C++ compiler would not take as a name.
-const KEYWORDS: &str = "alignas alignof and asm auto bool break case catch char class concept const constexpr \
-    continue default delete do double else enum explicit export extern false float for friend goto if inline int \
-    long mutable namespace new noexcept not nullptr operator or private protected public register requires \
-    restrict return short signed size_t sizeof static struct switch template this throw true try typedef typeid \
-    typename typeof union unsigned using virtual void volatile while xor";
 
 /// What [`embed`] writes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,9 +57,8 @@ pub fn embed(
     let input = archive.as_ref();
     let output = output.as_ref();
     let names = Names { name, symbol: options.symbol.as_deref().unwrap_or(name), hidden: options.hidden };
-    if let Some(word) = [names.name, names.symbol].into_iter().find(|word| !is_identifier(word)) {
-        fail!(Request, "{word:?} is not a C identifier");
-    }
+    names::check(names.name)?;
+    names::check(names.symbol)?;
     let bytes = Mapped::open(input)?;
     let check = || match read::open(&bytes)? {
         Some(archive) if options.verify => read::verify(&archive, None, &Work::default()),
@@ -88,12 +81,6 @@ pub fn embed(
     batch.add(&header, source::header(names).as_bytes())?;
     batch.commit()?;
     Ok(vec![output.into(), header])
-}
-
-fn is_identifier(symbol: &str) -> bool {
-    let is_word = symbol.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_');
-    let starts_well = symbol.starts_with(|c: char| !c.is_ascii_digit());
-    is_word && starts_well && !KEYWORDS.split(' ').any(|word| word == symbol)
 }
 
 /// An object with one section, which has the size and then the bytes.

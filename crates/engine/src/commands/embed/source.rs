@@ -60,10 +60,16 @@ pub fn header(names: Names) -> String {
 
 /// Source that spells out every byte.
 pub fn array(names: Names, archive: &[u8]) -> String {
-    let line = |row: &[u8]| row.iter().map(|byte| format!("{byte},")).collect::<String>() + "\n";
-    let rows: String = archive.chunks(BYTES_PER_LINE).map(line).collect();
     let (header, name, len) = (header(names), names.name, archive.len());
-    format!("{header}\nconst size_t {name}_size = {len};\nconst unsigned char {name}[] = {{\n{rows}}};\n")
+    let numbers = Vec::from_iter((0..=u8::MAX).map(|byte| format!("{byte},")));
+    let mut text =
+        format!("{header}\nconst size_t {name}_size = {len};\nconst unsigned char {name}[] = {{\n");
+    text.reserve("255,".len() * len);
+    for row in archive.chunks(BYTES_PER_LINE) {
+        text.extend(row.iter().map(|&byte| numbers[usize::from(byte)].as_str()));
+        text.push('\n');
+    }
+    text + "};\n"
 }
 
 /// Source that has the assembler read `archive` from `path`.

@@ -10,29 +10,28 @@ use kernpress_loader::{Archive, Entry};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
+use std::sync::Mutex;
 
 pub fn extract(
     archive: &Archive,
     directory: &Path,
     options: &ExtractOptions,
-    batch: &mut Batch,
+    batch: &Mutex<Batch>,
 ) -> Result<Vec<Extracted>> {
     let chosen = choose(archive, &options.names, &options.gpus)?;
     let chosen = BTreeSet::from_iter(chosen.iter().map(|entry| entry.index));
     let wanted = |entry: &Entry| chosen.contains(&entry.index);
     fs::create_dir_all(directory).in_file(directory)?;
     let mut files = BTreeMap::new();
-    read_all(archive, &options.work, wanted, |entry, content| {
-        let name = file_name(archive, &entry);
+    let write = |entry: &Entry, content: Result<Vec<u8>>| {
+        let content = content?;
+        let name = file_name(archive, entry);
         let path = make_room(directory, &name).at(name.escape_debug())?;
-        batch.add(&path, &content)?;
-        let file = Extracted {
-            path: path.clone(),
-            container: 0,
-            id: entry.name.into(),
-            bytes: content.len() as u64,
-        };
-        files.insert(path, file);
+        Batch::add_shared(batch, &path, &content)?;
+        Ok(Extracted { path, container: 0, id: entry.name.into(), bytes: content.len() as u64 })
+    };
+    read_all(archive, &options.work, wanted, write, |_, file| {
+        files.insert(file.path.clone(), file);
         Ok(())
     })?;
     Ok(files.into_values().collect())

@@ -19,6 +19,7 @@ use kernpress_loader::Kind;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 /// How much of an ID goes into a file's name, of the 255 bytes that file systems allow.
 const MAX_STEM: usize = 200;
@@ -40,13 +41,13 @@ pub fn extract(
         let mut writer = Writer {
             directory,
             options,
-            batch: Batch::new([input]),
+            batch: Mutex::new(Batch::new([input])),
             files: Vec::new(),
             names: BTreeMap::new(),
         };
         let mut skipped = Vec::new();
         if let Some(archive) = read::open_node(&node)? {
-            writer.files = archive::extract(&archive, directory, options, &mut writer.batch)?;
+            writer.files = archive::extract(&archive, directory, options, &writer.batch)?;
         } else {
             if let Some(name) = options.names.first() {
                 fail!(Request, "not an archive, so it has no entry {name:?}; choose its code with --gpu");
@@ -59,7 +60,7 @@ pub fn extract(
             options.gpus.iter().try_for_each(|gpu| check_has_code(&targets, gpu))?;
         }
         work.progress.check()?;
-        writer.batch.commit()?;
+        writer.batch.into_inner().unwrap_or_else(PoisonError::into_inner).commit()?;
         Ok::<_, Error>(Extraction { path: input.into(), files: writer.files, skipped })
     };
     run().in_file(input)
@@ -68,7 +69,7 @@ pub fn extract(
 struct Writer<'a> {
     directory: &'a Path,
     options: &'a ExtractOptions,
-    batch: Batch,
+    batch: Mutex<Batch>,
     files: Vec<Extracted>,
     /// How often each name has come up. A tar file may have one twice.
     names: BTreeMap<PathBuf, usize>,
@@ -87,18 +88,24 @@ impl Writer<'_> {
             image.len > 0 && (gpus.is_empty() || gpus.iter().any(serves))
         };
         fs::create_dir_all(self.directory).in_file(self.directory)?;
-        let read = |index: usize| host.containers[index].read(true, work);
-        work.in_order(&host.weights(), read, |container, plain| {
+        // Most of the time goes into writing, so each thread writes what it has read.
+        let write = |container: usize| {
+            let plain = host.containers[container].read(true, work)?;
             let mut taken = BTreeSet::new();
+            let mut files = Vec::new();
             let images = host.containers[container].images().into_iter().enumerate();
             for (position, image) in images.filter(|(_, image)| is_wanted(image)) {
                 let code = plain.get(position);
                 let name = name.join(file_name(container, &image.id, code, &mut taken));
                 let path = make_room(self.directory, name)?;
-                self.batch.add(&path, code)?;
-                self.files.push(Extracted { path, container, id: image.id, bytes: image.len as u64 });
+                Batch::add_shared(&self.batch, &path, code)?;
+                files.push(Extracted { path, container, id: image.id, bytes: image.len as u64 });
             }
             host.release(host.containers[container].stored());
+            Ok(files)
+        };
+        work.in_order(&host.weights(), write, |_, files| {
+            self.files.extend(files);
             Ok(())
         })
     }

@@ -56,6 +56,16 @@ impl<'a> Packed<'a> {
         memchr::memmem::find(self.payload, ccob::MAGIC).is_some()
     }
 
+    /// Whether the payload is one zstd frame with a checksum, so that decoding it finds any damage.
+    pub fn checks_itself(&self) -> bool {
+        let mut cursor = Cursor::new(self.payload);
+        let header = zstd::FrameHeader::read(&mut cursor.clone());
+        self.header.method == Method::Zstd
+            && header.is_ok_and(|header| header.is_some_and(|header| header.has_checksum))
+            && zstd::skip_frame(&mut cursor).is_ok()
+            && cursor.rest().is_empty()
+    }
+
     /// Decodes no more than the entry table takes.
     pub fn table(&self) -> Result<Table> {
         let len = self.header.plain_len;

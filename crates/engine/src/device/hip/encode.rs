@@ -13,6 +13,7 @@ use kernpress_format::ccob::{self, Header, Method, Version};
 use kernpress_format::zstd::{FrameHeader, skip_frame};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::Path;
 use xxhash_rust::xxh64::xxh64;
 
 /// Where a zstd frame has its descriptor, and the bit there that announces a checksum. That is the low
@@ -37,8 +38,7 @@ pub fn assemble(
     work: &Work,
     done: impl Fn(&[u8]) + Sync,
 ) -> Result<(Table, Buffer)> {
-    let items: Vec<_> = entries.iter().map(|(id, content)| (id.as_str(), content.len())).collect();
-    let table = Table::lay_out(&items, align)?;
+    let table = lay_out(entries, align)?;
     let mut bundle = Buffer::new(table.len)?;
     let head = table.to_bytes();
     bundle[..head.len()].copy_from_slice(&head);
@@ -60,6 +60,32 @@ pub fn assemble(
     let (low, high) = bundle.split_at_mut(middle);
     work.join(|| fill(low, 0), || fill(high, middle));
     Ok((table, bundle))
+}
+
+/// As `assemble`, for entries whose contents are the files at `paths`. Where they lie on pages, as clang asks for, they
+/// are mapped side by side. A copy would need as much fresh memory, which a virtual machine is slow to supply.
+pub fn assemble_files(
+    entries: &[(String, &[u8])],
+    paths: &[&Path],
+    align: usize,
+    work: &Work,
+    done: impl Fn(&[u8]) + Sync,
+) -> Result<(Table, Buffer)> {
+    let table = lay_out(entries, align)?;
+    let ranges = table.entries.iter().map(|entry| entry.range.clone());
+    let files = Vec::from_iter(ranges.zip(paths.iter().copied()).filter(|(range, _)| !range.is_empty()));
+    let are_files = files.iter().all(|&(_, path)| path != "-" && path.is_file());
+    if are_files && let Some(mut bundle) = Buffer::of_files(table.len, &files, align)? {
+        let head = table.to_bytes();
+        bundle[..head.len()].copy_from_slice(&head);
+        return Ok((table, bundle));
+    }
+    assemble(entries, align, work, done)
+}
+
+fn lay_out(entries: &[(String, &[u8])], align: usize) -> Result<Table> {
+    let items = Vec::from_iter(entries.iter().map(|(id, content)| (id.as_str(), content.len())));
+    Ok(Table::lay_out(&items, align)?)
 }
 
 /// An entry of an old bundle, and its content in the new one.

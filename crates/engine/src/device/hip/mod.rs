@@ -16,7 +16,7 @@ mod wrap;
 pub use bundle::{Bundle, bare_bundles};
 pub use debug::strip_debug;
 pub use decode::{Packed, starts_bundle};
-pub use encode::{assemble, compress_checked, widest_read};
+pub use encode::{assemble, assemble_files, compress_checked, widest_read};
 pub use hash::hash;
 pub use plan::{Outline, Plan};
 pub use rocm::{FALLBACKS, Obstacle, Readers, Rocm, Shape, first_reader};
