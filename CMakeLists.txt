@@ -1,5 +1,5 @@
 # For projects that vendor kernpress through FetchContent or add_subdirectory. It provides what
-# find_package(kernpress) does, and builds it with Cargo when a target needs it. See docs/cmake.md.
+# find_package(kernpress) does, and builds it with Cargo when a target needs it. See docs/archives.md.
 cmake_minimum_required(VERSION 3.21)
 project(kernpress LANGUAGES C)
 
@@ -48,10 +48,10 @@ endif()
 _kernpress_decoder_environment(compiler "${rust_target}")
 add_custom_command(
   OUTPUT "${library}"
-  BYPRODUCTS lib/NOTICES lib/LICENSE-zstd
+  BYPRODUCTS lib/NOTICES lib/LICENSE-zstd lib/BUILT-FOR
   COMMAND "${CMAKE_COMMAND}" -E env ${environment} ${compiler}
     "${KERNPRESS_CARGO}" run ${cargo_flags} --package kernpress-builder
-    -- "${KERNPRESS_CARGO_TARGET_DIR}/loader" "${PROJECT_BINARY_DIR}/lib" "${rust_target}"
+    -- "${PROJECT_SOURCE_DIR}" "${KERNPRESS_CARGO_TARGET_DIR}/loader" "${PROJECT_BINARY_DIR}/lib" "${rust_target}"
   COMMAND "${CMAKE_COMMAND}" -E touch_nocreate "${library}"
   DEPENDS ${sources}
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"

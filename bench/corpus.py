@@ -36,7 +36,7 @@ FILES = {
 
 
 def package(name: str) -> Path:
-    """The folder that holds a package's download, with its content unpacked beside it.
+    """The directory that holds a package's download, with its content unpacked beside it.
 
     A platform's tag may follow the version of a wheel, after a space.
     """

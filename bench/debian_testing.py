@@ -11,7 +11,7 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 def unpacked(name: str) -> Path:
-    """The folder that holds a package's files."""
+    """The directory that holds a package's files."""
     return fetch(name, ["download", name])
 
 

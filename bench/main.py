@@ -1,4 +1,4 @@
-"""Runs the named benchmark suites in a scratch folder."""
+"""Runs the named benchmark suites in a scratch directory."""
 
 import os
 import sys
@@ -21,6 +21,7 @@ import shrink
 import split
 import streams
 import sweep
+import transcripts
 import trim
 import wheels
 
@@ -51,6 +52,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "sweep": sweep.worst_first,
     "isa": isa.machine_code,
     "plot": plot.levels,
+    "transcripts": transcripts.rewrite,
 }
 
 if __name__ == "__main__":

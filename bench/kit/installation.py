@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-# The folders to copy. Their libraries find each other by relative RPATHs, so they must move together.
+# The directories to copy. Their libraries find each other by relative RPATHs, so they must move together.
 FOLDERS = {
     "torch": ("torch", "torch.libs", "nvidia", "cusparselt"),
     "cupy": ("cupy", "cupyx", "cupy_backends", "cupy*.libs", "nvidia"),
@@ -22,10 +22,10 @@ class Installation:
     python: Path
     environment: dict[str, str]
     folders: dict[str, Path]
-    """The real path of each of the framework's folders, by its name."""
+    """The real path of each of the framework's directories, by its name."""
 
     def name_of(self, path: Path) -> Path | None:
-        """A real path as it is known among the packages, if it lies in one of the folders."""
+        """A real path as it is known among the packages, if it lies in one of the directories."""
         for name, folder in self.folders.items():
             if path.is_relative_to(folder):
                 return name / path.relative_to(folder)
@@ -36,7 +36,7 @@ class Installation:
 
 
 def installed_entries() -> dict[str, Path]:
-    """Everything in this Python's package folders, by name. The first on the path wins."""
+    """Everything in this Python's package directories, by name. The first on the path wins."""
     places = [*os.environ.get("PYTHONPATH", "").split(os.pathsep), *site.getsitepackages()]
     places.append(site.getusersitepackages())
     real_places = {Path(place).resolve() for place in places if place}
@@ -58,12 +58,12 @@ def find(framework: str) -> Installation | None:
 
 
 def packages_of(root: Path) -> Path:
-    """The package folder of the virtual environment at `root`."""
+    """The package directory of the virtual environment at `root`."""
     return next(root.glob("lib/python*/site-packages"))
 
 
 def copy(original: Installation, root: Path) -> Installation:
-    """Makes a virtual environment that holds copies of the folders, and nothing else yet.
+    """Makes a virtual environment that holds copies of the directories, and nothing else yet.
 
     PYTHONPATH would not do: CuPy asks `site` where NVIDIA's libraries are, and would load the originals.
     """

@@ -28,7 +28,7 @@ class Shrunk:
 
 
 def shrink(original: Installation, copy: Installation, packages: Path, flags: list[str]) -> Shrunk:
-    """Shrinks `packages`, the folder that holds the copy, in place."""
+    """Shrinks `packages`, the directory that holds the copy, in place."""
     command: list[str | Path] = [KERNPRESS, "shrink", "--in-place", packages, "--json", *flags]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:

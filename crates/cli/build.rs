@@ -1,28 +1,29 @@
-//! On Linux, builds the C library, which `kernpress sdk` carries inside the program. Elsewhere that
-//! would make clang a need of every build, so `sdk` builds the library when it is asked.
+//! If `$KERNPRESS_LOADER_DIR` names what `crates/capi/build-library` has built, the program carries that C library.
+//! Otherwise `kernpress sdk` builds one when it is asked, which needs Rust.
+
+use std::path::Path;
+use std::{env, fs};
+
+const VARIABLE: &str = "KERNPRESS_LOADER_DIR";
 
 fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(has_sdk, carries_library)");
-    #[cfg(feature = "sdk")]
-    if let Err(error) = prepare_sdk() {
-        error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
-    }
-}
-
-#[cfg(feature = "sdk")]
-fn prepare_sdk() -> Result<(), Box<dyn std::error::Error>> {
-    use std::{env, path::PathBuf};
-
-    let target = env::var("TARGET")?;
-    println!("cargo::rustc-cfg=has_sdk");
+    println!("cargo::rerun-if-env-changed={VARIABLE}");
+    println!("cargo::rustc-check-cfg=cfg(carries_library)");
+    let target = env::var("TARGET").expect("Cargo sets this");
     println!("cargo::rustc-env=KERNPRESS_TARGET={target}");
-    if env::var("CARGO_CFG_TARGET_OS")? != "linux" {
-        return Ok(());
+
+    let Some(directory) = env::var_os(VARIABLE).filter(|directory| !directory.is_empty()) else { return };
+    let directory = Path::new(&directory);
+    let wanted = format!("{} {target}\n", env!("CARGO_PKG_VERSION"));
+    if directory.is_relative() || fs::read_to_string(directory.join("BUILT-FOR")).ok() != Some(wanted) {
+        println!(
+            "cargo::error={VARIABLE} must be the absolute path of a directory that this release's \
+             `crates/capi/build-library DIRECTORY {target}` has filled, and {} is not",
+            directory.display()
+        );
+        return;
     }
+    let library = if target.ends_with("-msvc") { "kernpress.lib" } else { "libkernpress.a" };
+    println!("cargo::rustc-env=KERNPRESS_LIBRARY_NAME={library}");
     println!("cargo::rustc-cfg=carries_library");
-    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo has not set OUT_DIR")?);
-    // The library is the same for every profile, so they share one build in the target folder.
-    let scratch = out.ancestors().nth(4).unwrap_or(&out).join("loader");
-    Ok(kernpress_builder::Library::build(&target.parse()?, &scratch)?.write(&out)?)
 }

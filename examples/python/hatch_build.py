@@ -1,4 +1,4 @@
-"""Packs the folder `cubins` into the wheel, as `mykernels/cubins.kpa`."""
+"""Packs the directory `cubins` into the wheel, as `mykernels/cubins.kpa`."""
 
 import tempfile
 from pathlib import Path

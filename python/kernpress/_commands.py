@@ -13,7 +13,7 @@ Option = Union[bool, int, StrPath, Iterable[StrPath], None]
 
 
 def shrink(path: StrPath, output: StrPath | None = None, **options: Option) -> dict[str, Any]:
-    """Shrinks a file, package or folder. It needs `output`, `in_place=True` or `dry_run=True`."""
+    """Shrinks a file, package or directory. It needs `output`, `in_place=True` or `dry_run=True`."""
     return _run("shrink", [path], {"output": output, **options})
 
 
@@ -23,12 +23,12 @@ def split(wheel: StrPath, output: StrPath | None = None, **options: Option) -> d
 
 
 def inspect(path: StrPath, **options: Option) -> dict[str, Any]:
-    """Says where the bytes of a file, package or folder go. With `savings=True`, it takes shrink's flags too."""
+    """Says where the bytes of a file, package or directory go. With `savings=True`, it takes shrink's flags too."""
     return _run("inspect", [path], options)
 
 
 def pack(inputs: StrPath | Iterable[StrPath], output: StrPath, **options: Option) -> dict[str, Any]:
-    """Packs one or more files and folders into the archive `output`."""
+    """Packs one or more files and directories into the archive `output`."""
     paths = [inputs] if isinstance(inputs, (str, os.PathLike)) else inputs
     return _run("pack", paths, {"output": output, **options})
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import json
+import os
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 from ._reader import Error
 
+_PROGRAM = "kernpress.exe" if os.name == "nt" else "kernpress"
 _WARNING = "kernpress: warning: "
 _WRONG_USAGE = 2
 
@@ -21,7 +23,7 @@ class CommandError(Error):
     kind: str | None = None
     """The `kind` of the JSON's error, such as `damaged` or `io`, or `usage` for wrong options."""
     report: dict[str, Any] | None = None
-    """The report, if the command went on past its failure, as it does in a folder or over `max_size`."""
+    """The report, if the command went on past its failure, as it does in a directory or over `max_size`."""
 
 
 def run(command: str, arguments: Sequence[str]) -> dict[str, Any]:
@@ -87,11 +89,11 @@ def _find_program() -> Path:
     """The PATH is not searched: it may lack this environment's program, or have another release's."""
     site = Path(__file__).parent.parent
     # `pip install --target` puts it here, and records a place where it is not.
-    candidates = [site / "bin" / "kernpress"]
+    candidates = [site / "bin" / _PROGRAM]
     # `importlib.metadata` would read the same, but takes longer to import than most commands take to run.
     for record in site.glob("kernpress-*.dist-info/RECORD"):
         rows = csv.reader(record.read_text(encoding="utf-8").splitlines())
-        candidates += [site / row[0] for row in rows if row and Path(row[0]).name == "kernpress"]
+        candidates += [site / row[0] for row in rows if row and Path(row[0]).name == _PROGRAM]
     for candidate in candidates:
         if candidate.is_file():
             return candidate

@@ -138,7 +138,7 @@ class Errors(unittest.TestCase):
             ("absent", None, "no entry is called 'absent'"),
             ("absent", "sm_80", "no entry is called 'absent'"),
             ("blur.so\0more", "gfx942", r"no entry is called 'blur.so\x00more'"),
-            ("kernels.fatbin", "7.5", "has no entry that serves 7.5; it is built for sm_120, sm_80"),
+            ("kernels.fatbin", "7.5", "has no entry that runs on 7.5; it is built for sm_120, sm_80"),
             ("kernels.fatbin", None, "has several entries, so name a GPU"),
             ("libsample.so/0", "gfx90a", "has several entries for gfx90a, so name the GPU's features"),
             (dataclasses.replace(archive.entries()[0], size=1), None, "is not of this archive"),

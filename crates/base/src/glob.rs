@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 /// A shell pattern such as `libnccl*.so.2` or `torch/lib/*.so`, in which `*` also matches a slash.
 ///
-/// It may begin at any folder of a member's path. One that matches a folder matches all that is in it.
+/// It may begin at any directory of a member's path. One that matches a directory matches all that is in it.
 #[derive(Debug, Clone)]
 pub struct Glob {
     text: String,

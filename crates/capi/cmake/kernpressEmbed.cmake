@@ -1,7 +1,7 @@
 #   kernpress_embed(<target> NAME <name>
-#                   [FILES <file or folder>...] [BASE_DIRECTORY <folder>] [ENTRIES <entry>=<path>...]
+#                   [FILES <file or directory>...] [BASE_DIRECTORY <directory>] [ENTRIES <entry>=<path>...]
 #                   [EXCLUDE <pattern>...] [DEPENDS <file or target>...] [LEVEL <1 to 22> | BEST]
-#                   [INLINE_INCLUDES] [STRIP_COMMENTS] [INCLUDE_DIRECTORIES <folder>...]
+#                   [INLINE_INCLUDES] [STRIP_COMMENTS] [INCLUDE_DIRECTORIES <directory>...]
 #                   [EXTENSIONS <extension>[=<language>]...])
 #
 # Packs the files, embeds the archive in the target, and gives it the loader. The target can then
@@ -40,7 +40,7 @@ function(_kernpress_check_arguments)
   elseif(arg_NAME IN_LIST names)
     set(fault "it already embeds ${arg_NAME}")
   elseif(NOT home STREQUAL CMAKE_CURRENT_BINARY_DIR)
-    set(fault "call this in the folder that creates the target")
+    set(fault "call this in the directory that creates the target")
   else()
     set_property(TARGET ${target} APPEND PROPERTY KERNPRESS_NAMES "${arg_NAME}")
     return()

@@ -15,6 +15,8 @@ extern crate alloc;
 mod protection;
 #[cfg(feature = "runtime")]
 mod runtime;
+#[cfg(feature = "source")]
+pub mod source;
 
 use alloc::boxed::Box;
 use core::alloc::Layout;

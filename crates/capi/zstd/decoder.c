@@ -1,5 +1,5 @@
 /* Zstandard's decoder as one object, which defines only the functions that the loader calls, under
- * names that no other Zstandard has. builder/src/workspace.rs makes the Rust side use those names. */
+ * names that no other Zstandard has. bindings.rs calls them from Rust. */
 #include <limits.h>
 #include <stddef.h>
 #include <stdint.h>

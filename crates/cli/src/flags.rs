@@ -47,7 +47,7 @@ pub fn flatten(lists: &[Gpus]) -> Vec<Gpu> {
 
 #[derive(Debug, clap::Args)]
 pub struct Effort {
-    /// How hard to compress, from 1 to 22 [default: 4 to 12, by content]
+    /// How hard to compress, from 1 to 22 [default: 5 or 6 for HIP, 12 for CUDA and SYCL]
     #[arg(long, value_name = "N", value_parser = level)]
     level: Option<Level>,
     /// Compress at level 20
@@ -71,7 +71,7 @@ pub struct Source {
     /// In source files, replace each #include by the file that it names
     #[arg(long)]
     inline_includes: bool,
-    /// A folder in which --inline-includes looks
+    /// A directory in which --inline-includes looks
     #[arg(short = 'I', value_name = "DIR")]
     include: Vec<PathBuf>,
     /// In source files, drop comments and blank lines

@@ -1,15 +1,15 @@
-//! Sums the many loose kernels of a tree by folder, where a line for each would fill the screen.
+//! Sums the many loose kernels of a tree by directory, where a line for each would fill the screen.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-/// The most loose files that get a line each, and the most folders that stand in for more.
+/// The most loose files that get a line each, and the most directories that stand in for more.
 pub const MOST_LINES: usize = 20;
 
 /// The files of one report.
 pub struct Grouped<'a, T> {
     pub single: Vec<&'a T>,
-    /// The rest, by the folder that they lie in or under.
+    /// The rest, by the directory that they lie in or under.
     pub folders: BTreeMap<PathBuf, Vec<&'a T>>,
 }
 

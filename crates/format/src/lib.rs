@@ -54,3 +54,8 @@ fn check_limit(what: &str, value: u64, limit: u64) -> Result<()> {
     }
     Ok(())
 }
+
+/// This crate's `src` directory.
+#[cfg(feature = "source")]
+#[doc(hidden)]
+pub static SOURCE: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/src");

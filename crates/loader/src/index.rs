@@ -41,7 +41,7 @@ impl Kind {
 pub struct Entry<'a> {
     /// Its place in the archive's order, which is by name and then by GPU.
     pub index: usize,
-    /// Its name, with `/` between folders.
+    /// Its name, with `/` between directories.
     pub name: &'a str,
     /// The GPU target that it is for, such as `gfx90a:xnack-` or `sm_86`, or nothing.
     pub gpu: &'a str,

@@ -76,3 +76,8 @@ macro_rules! include_archive {
         $crate::Archive::open(include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".kpa")))
     };
 }
+
+/// This crate's `src` directory.
+#[cfg(feature = "source")]
+#[doc(hidden)]
+pub static SOURCE: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/src");

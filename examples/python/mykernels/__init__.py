@@ -9,5 +9,5 @@ _CUBINS = Archive(Path(__file__).with_name("cubins.kpa"))
 
 
 def cubin(name: str, gpu: str) -> bytes:
-    """What `cuModuleLoadData` takes. With a folder, this was `(FOLDER / name).read_bytes()`."""
+    """What `cuModuleLoadData` takes. With a directory, this was `(FOLDER / name).read_bytes()`."""
     return _CUBINS.read(name, gpu)

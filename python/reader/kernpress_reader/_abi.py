@@ -31,7 +31,8 @@ class Entry(ctypes.Structure):
     )
 
 
-_library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libkernpress.so"))
+_LIBRARY_NAME = "kernpress.dll" if os.name == "nt" else "libkernpress.so"
+_library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), _LIBRARY_NAME))
 
 # These keep the GIL: they take microseconds, and getting it back from a busy thread takes milliseconds.
 _quick = ctypes.PYFUNCTYPE

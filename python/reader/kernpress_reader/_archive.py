@@ -21,7 +21,7 @@ class Entry:
     """What an archive's index says of one entry."""
 
     name: str
-    """Its name, with `/` between folders."""
+    """Its name, with `/` between directories."""
     gpu: str | None
     """The target that it is built for, such as `sm_90a` or `gfx90a:xnack-`, if it names one."""
     kind: str
@@ -51,7 +51,7 @@ class Archive:
     def read(self, name: str | Entry, gpu: str | None = None) -> bytes:
         """Decodes an entry, without holding the GIL.
 
-        Of the entries called `name`, it takes the one that best serves `gpu`. That may be left out if there
+        Of the entries called `name`, it takes the one that best fits `gpu`. That may be left out if there
         is only one. An `Entry` stands for exactly itself.
         """
         loader = self._open_loader()
@@ -122,7 +122,7 @@ class Archive:
             if choice is Miss.SEVERAL:
                 problem = f"has several entries for {gpu}, so name the GPU's features"
             else:
-                problem = f"has no entry that serves {gpu}"
+                problem = f"has no entry that runs on {gpu}"
         targets = ", ".join(entry.gpu or "no particular GPU" for entry in namesakes)
         raise NotFoundError(f"{self._label}: {name!r} {problem}; it is built for {targets}")
 

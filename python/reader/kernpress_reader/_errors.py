@@ -6,7 +6,7 @@ class Error(Exception):
 
 
 class NotFoundError(Error, LookupError):
-    """No entry has that name or serves that GPU, or several do and the GPU does not say which."""
+    """No entry has that name or runs on that GPU, or several do and the GPU does not say which."""
 
 
 class DamagedError(Error):

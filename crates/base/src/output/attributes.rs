@@ -23,7 +23,7 @@ const READABLE_BY_ALL: u32 = 0o004;
 pub enum Likeness {
     /// It takes the source's place, and so everything but the date.
     Successor,
-    /// It is part of a copy of a folder. It takes everything, the date only if `same_content`.
+    /// It is part of a copy of a directory. It takes everything, the date only if `same_content`.
     Mirror { same_content: bool },
     /// As a mirror, but with the owner and mode of any new file, or of the one that it replaces.
     Copy { same_content: bool },
@@ -65,7 +65,7 @@ impl fmt::Display for Loss {
     }
 }
 
-/// The attributes of a file or folder.
+/// The attributes of a file or directory.
 #[derive(Debug)]
 pub struct Attributes {
     pub metadata: Metadata,

@@ -1,4 +1,4 @@
-//! The parts of a folder's copy that are not regular files.
+//! The parts of a directory's copy that are not regular files.
 
 use super::temporary::Named;
 use super::{Attributes, Likeness, Loss, paths};
@@ -21,7 +21,7 @@ pub fn hard_link(file: &Path, name: &Path) -> Result<()> {
     replace(name, |temporary| fs::hard_link(file, temporary))
 }
 
-/// Gives the folder `to` the attributes of `from`. Returns what could not be carried over.
+/// Gives the directory `to` the attributes of `from`. Returns what could not be carried over.
 pub fn folder_attributes(from: &Path, to: &Path) -> Result<Vec<Loss>> {
     let attributes = Attributes::of(from).in_file(from)?;
     let folder = os::open_folder(to).in_file(to)?;

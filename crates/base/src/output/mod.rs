@@ -63,7 +63,7 @@ impl Output {
         create().in_file(path)
     }
 
-    /// Starts a file in the temporary folder that is never to be committed.
+    /// Starts a file in the temporary directory that is never to be committed.
     pub fn scratch() -> Result<Self> {
         let path = temporary::folder_label();
         let draft = Draft::scratch().in_file(&path)?;

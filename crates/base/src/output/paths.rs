@@ -5,7 +5,7 @@ use crate::sys::os;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-/// The folder that holds `path`.
+/// The directory that holds `path`.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
 }
@@ -34,14 +34,14 @@ pub fn check_apart<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>
     Ok(())
 }
 
-/// Creates the folders for `name` under `folder`. Neither the name nor a link may lead out of it.
+/// Creates the directories for `name` under `folder`. Neither the name nor a link may lead out of it.
 pub fn make_room(folder: &Path, name: impl AsRef<Path>) -> Result<PathBuf> {
     let mut path = folder.to_path_buf();
     for part in name.as_ref().components() {
         fs::create_dir_all(&path).in_file(&path)?;
         path.push(part);
         if !matches!(part, Component::Normal(name) if os::is_ordinary_name(name)) || path.is_symlink() {
-            fail!(Unsupported, "the name leads out of the output folder, or through a symbolic link");
+            fail!(Unsupported, "the name leads out of the output directory, or through a symbolic link");
         }
     }
     Ok(path)

@@ -31,9 +31,9 @@ pub fn uninterrupted<T>(name_all: impl FnOnce() -> T) -> T {
     name_all()
 }
 
-/// What errors call the system's temporary folder.
+/// What errors call the system's temporary directory.
 pub fn folder_label() -> PathBuf {
-    format!("the temporary folder {} (set by TMPDIR)", std::env::temp_dir().display()).into()
+    format!("the temporary directory {} (set by TMPDIR)", std::env::temp_dir().display()).into()
 }
 
 /// Nothing more can be done about a name that will not go.
@@ -41,7 +41,7 @@ fn remove(path: &Path) {
     let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
 }
 
-/// A file, link or folder under a temporary name. Dropping it removes it.
+/// A file, link or directory under a temporary name. Dropping it removes it.
 #[derive(Debug)]
 pub struct Named(PathBuf);
 

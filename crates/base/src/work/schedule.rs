@@ -1,6 +1,6 @@
 //! Decides what a free thread does next, within the memory budget. It has no threads of its own.
 //!
-//! Work comes as lists of tasks, and a task may open a list of its own: a folder's files, a file's
+//! Work comes as lists of tasks, and a task may open a list of its own: a directory's files, a file's
 //! containers, a container's blocks. A task's address is its index in each list on the way to it, so
 //! addresses sort in the order in which a single thread would work.
 //!

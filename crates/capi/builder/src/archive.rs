@@ -11,12 +11,12 @@ const HEADER_SIZE: usize = 60;
 /// A BSD member's name follows its header. With this much room, the content is aligned to 8 bytes.
 const BSD_NAME_SIZE: usize = 12;
 
-pub struct Member {
+pub struct Member<'a> {
     /// At most 11 bytes.
     pub name: &'static str,
     pub bytes: Vec<u8>,
     /// The C functions that it defines.
-    pub symbols: Vec<&'static str>,
+    pub symbols: Vec<&'a str>,
 }
 
 struct Symbol {

@@ -1,15 +1,14 @@
 //! Compiles Zstandard's decoder.
 
 use crate::protection::Protection;
+use crate::sources::DECODER;
 use crate::system::{self, Tools, run};
 use crate::target::Format;
-use crate::workspace::{Workspace, source};
+use crate::workspace::Workspace;
 use crate::{Error, Result, Target};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
-
-pub const DECODER: &str = "crates/capi/zstd/decoder.c";
 
 /// Debian and Ubuntu may have clang only under a name with its version.
 const CLANG_VERSIONS: std::ops::Range<u32> = 14..40;
@@ -54,7 +53,8 @@ impl<'a> Compiler<'a> {
 
     /// Returns the objects. Only ELF has more than one.
     pub fn compile(&self, workspace: &Workspace, objects: &Path) -> Result<Vec<PathBuf>> {
-        let zstd = workspace.zstd()?.join("lib");
+        let zstd = workspace.zstd.join("lib");
+        let source = system::read(&workspace.root.join(DECODER))?;
         let mut units = vec![(workspace.root.join(DECODER), objects.join("decoder.o"))];
         if self.target.format() == Format::Elf && self.target.triple().starts_with("x86_64") {
             units.push((zstd.join("decompress/huf_decompress_amd64.S"), objects.join("huffman.o")));
@@ -62,7 +62,7 @@ impl<'a> Compiler<'a> {
         for (file, object) in &units {
             let mut command = self.command(&workspace.root);
             command.arg("-I").arg(&zstd).arg("-c").arg(file).arg("-o").arg(object);
-            let recipe = format!("{command:?}\n{}{}", self.version, source(DECODER));
+            let recipe = format!("{command:?}\n{}{source}", self.version);
             let stamp = object.with_extension("recipe");
             if !object.exists() || fs::read_to_string(&stamp).ok().as_ref() != Some(&recipe) {
                 system::write(&stamp, "")?;

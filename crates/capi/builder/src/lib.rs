@@ -1,19 +1,21 @@
-//! Builds the C loader for a target, from sources that this crate carries.
+//! Builds the C loader for a target.
 //!
 //! Cargo's own static library exports Zstandard's symbols and Rust's, so it could not sit beside another
 //! copy of either. Here the Rust code becomes one object and Zstandard's decoder another, and neither
-//! defines a name that is not ours. `docs/platforms.md` has the user's side.
+//! defines a name that is not ours. `docs/archives.md` has the user's side.
 
 mod archive;
 mod decoder;
 mod elf;
 mod notices;
 mod protection;
+mod sources;
 mod system;
 mod target;
 mod workspace;
 
 use archive::Member;
+pub use sources::Sources;
 use std::fs::{self, File};
 use std::path::Path;
 use std::{fmt, thread};
@@ -50,7 +52,7 @@ pub struct Library {
 
 impl Library {
     /// Builds in `scratch`, where a later build finds what it can use again.
-    pub fn build(target: &Target, scratch: &Path) -> Result<Self> {
+    pub fn build(sources: &Sources, target: &Target, scratch: &Path) -> Result<Self> {
         let tools = Tools::find(target)?;
         let compiler = decoder::Compiler::find(target, &tools)?;
 
@@ -60,14 +62,14 @@ impl Library {
         let lock = File::create(scratch.join("lock")).map_err(at(&scratch))?;
         lock.lock().map_err(at(&scratch))?;
 
-        let workspace = Workspace::unpack(&scratch, target, &tools)?;
+        let workspace = Workspace::unpack(sources, &scratch, target, &tools)?;
         let (rust, decoder) = thread::scope(|scope| {
             let decoder = scope.spawn(|| compiler.compile(&workspace, &objects));
             (workspace.compile(), decoder.join().expect("it does not panic"))
         });
         let (rust, decoder) = (rust?, decoder?);
 
-        let api = functions_in("crates/capi/include/kernpress.h");
+        let api = sources.functions_in(sources::HEADER)?;
         let members = if target.format() == Format::Elf {
             let bytes = elf::join(&rust, &decoder, &api, &tools, &objects)?;
             vec![Member { name: "kernpress.o", bytes, symbols: api }]
@@ -78,10 +80,10 @@ impl Library {
             let zstd = fs::read(&decoder[0]).map_err(at(&decoder[0]))?;
             vec![
                 Member { name: "kernpress.o", bytes: object.into(), symbols: api },
-                Member { name: "kp_zstd.o", bytes: zstd, symbols: functions_in(decoder::DECODER) },
+                Member { name: "kp_zstd.o", bytes: zstd, symbols: sources.functions_in(sources::DECODER)? },
             ]
         };
-        let zstd_licence = system::read(&workspace.zstd()?.join("LICENSE"))?;
+        let zstd_licence = system::read(&workspace.zstd.join("LICENSE"))?;
         Ok(Self {
             file_name: target.library_name(),
             bytes: archive::write(&members, target),
@@ -96,11 +98,4 @@ impl Library {
         system::write(&folder.join("NOTICES"), &self.notices)?;
         system::write(&folder.join("LICENSE-zstd"), &self.zstd_licence)
     }
-}
-
-/// The functions of ours that a carried C file declares or defines.
-fn functions_in(file: &str) -> Vec<&'static str> {
-    let before_brackets = workspace::source(file).lines().filter_map(|line| line.split_once('('));
-    let names = before_brackets.filter_map(|(start, _)| start.rsplit([' ', '*']).next());
-    names.filter(|name| name.starts_with("kernpress_")).collect()
 }

@@ -1,17 +1,23 @@
 //! The program behind `crates/capi/build-library`.
 
-use kernpress_builder::{Library, Target};
+use kernpress_builder::{Library, Sources, Target};
 use std::path::Path;
-use std::{env, error::Error, process::ExitCode};
+use std::{env, error::Error, fs, process::ExitCode};
 
 fn build() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
-    let (scratch, folder, target) = match &arguments[..] {
-        [scratch, folder] => (scratch, folder, Target::of_rustc()?),
-        [scratch, folder, target] => (scratch, folder, target.to_string_lossy().parse()?),
-        _ => return Err("usage: build-library FOLDER [TARGET]".into()),
+    let (checkout, scratch, folder, target) = match &arguments[..] {
+        [checkout, scratch, folder] => (checkout, scratch, folder, Target::of_rustc()?),
+        [checkout, scratch, folder, target] => (checkout, scratch, folder, target.to_string_lossy().parse()?),
+        _ => return Err("usage: build-library DIRECTORY [TARGET]".into()),
     };
-    Ok(Library::build(&target, Path::new(scratch))?.write(Path::new(folder))?)
+    let sources = Sources::from_checkout(Path::new(checkout))?;
+    let folder = Path::new(folder);
+    Library::build(&sources, &target, Path::new(scratch))?.write(folder)?;
+    // The program's build script reads this before it takes the library in.
+    let built_for = format!("{} {}\n", env!("CARGO_PKG_VERSION"), target.triple());
+    let stamp = folder.join("BUILT-FOR");
+    Ok(fs::write(&stamp, built_for).map_err(|error| format!("{}: {error}", stamp.display()))?)
 }
 
 fn main() -> ExitCode {

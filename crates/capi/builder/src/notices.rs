@@ -1,12 +1,14 @@
 //! Gathers the licences of everything in the loader, from the sources that it is built of.
 
 use crate::system::{self, Tools};
-use crate::workspace::{Crate, source};
+use crate::workspace::Crate;
 use crate::{Error, Result};
 
 const PREFACE: &str = "\
 The kernpress loader contains the work that is listed here. Ship this file with a program that links it.
 ";
+
+const OUR_LICENCES: [&str; 2] = [include_str!("../LICENSE-MIT"), include_str!("../LICENSE-APACHE")];
 
 const RUST: &str = "\
 core and alloc: MIT OR Apache-2.0
@@ -28,10 +30,7 @@ pub fn collect(crates: &[Crate], zstd_licence: &str, tools: &Tools) -> Result<St
     let our_titles: Vec<_> = ours.into_iter().map(title).collect();
 
     let mut notices = PREFACE.to_owned();
-    notices += &section(
-        &our_titles.join("\n"),
-        &[source("LICENSE-MIT"), source("LICENSE-APACHE")].map(String::from),
-    );
+    notices += &section(&our_titles.join("\n"), &OUR_LICENCES.map(String::from));
     notices += &section("Zstandard: BSD-3-Clause", &[zstd_licence.into()]);
     for one in others {
         notices += &section(&title(one), &texts_of(one)?);

@@ -29,7 +29,7 @@ pub fn make_folder(folder: &Path) -> Result<PathBuf> {
     if cfg!(windows) { std::path::absolute(folder) } else { folder.canonicalize() }.map_err(at(folder))
 }
 
-/// The paths in a folder, in order.
+/// The paths in a directory, in order.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<_> = paths.map_err(at(folder))?;

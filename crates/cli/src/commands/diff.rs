@@ -15,7 +15,7 @@ const LISTED_LOSSES: usize = 5;
 
 #[derive(Debug, clap::Args)]
 pub struct Diff {
-    /// The earlier file, package or folder; - is stdin
+    /// The earlier file, package or directory; - is stdin
     old: PathBuf,
     /// The later one
     new: PathBuf,

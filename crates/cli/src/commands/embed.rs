@@ -37,7 +37,7 @@ pub struct Embed {
     /// Check only the archive's header, not every entry
     #[arg(long, requires = "name")]
     no_verify: bool,
-    /// The file to write, with a header beside it; with zlib-base64, the folder [default there: .]
+    /// The file to write, with a header beside it; with zlib-base64, the directory [default there: .]
     #[arg(short, long, value_name = "OUT", value_parser = pipes::not_stdout())]
     output: Option<PathBuf>,
     /// What to write [default: c for .c, .cc and .cpp, and otherwise object]

@@ -14,10 +14,10 @@ pub struct Extract {
     /// Of an archive, extract only the entries with these names, or that match these patterns
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// The folder to write to
+    /// The directory to write to
     #[arg(short, long, value_name = "DIR", value_parser = pipes::not_stdout())]
     output: PathBuf,
-    /// Extract only the code that can serve these GPUs
+    /// Extract only the code that can run on these GPUs
     #[arg(long, value_name = "GPUS", value_parser = gpus)]
     gpu: Vec<Gpus>,
 }

@@ -17,7 +17,7 @@ pub struct List {
     /// List only the entries with these names, or that match these patterns
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// List only the code that can serve these GPUs
+    /// List only the code that can run on these GPUs
     #[arg(long, value_name = "GPUS", value_parser = gpus)]
     gpu: Vec<Gpus>,
 }

@@ -9,7 +9,7 @@ mod inspect;
 mod list;
 mod manual;
 mod pack;
-#[cfg(has_sdk)]
+#[cfg(feature = "sdk")]
 mod sdk;
 mod shrink;
 mod split;
@@ -22,7 +22,7 @@ use crate::console::Console;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Compress the GPU code in a built library, program, object, package or folder
+    /// Compress the GPU code in a built library, program, object, package or directory
     Shrink(shrink::Shrink),
     /// Split a wheel into one for each GPU
     Split(split::Split),
@@ -32,7 +32,7 @@ pub enum Command {
     Inspect(inspect::Inspect),
     /// Show what has grown between two builds
     Diff(diff::Diff),
-    /// Write the code objects of a file, or the entries of an archive, into a folder
+    /// Write the code objects of a file, or the entries of an archive, into a directory
     Extract(extract::Extract),
     /// Check a file's structure, hashes and checksums
     Verify(verify::Verify),
@@ -43,13 +43,13 @@ pub enum Command {
     /// Turn an archive into an object file or C source, with a header
     Embed(embed::Embed),
     /// Install the C loader's header, library, CMake package and pkg-config file
-    #[cfg(has_sdk)]
+    #[cfg(feature = "sdk")]
     Sdk(sdk::Sdk),
     /// Print completions for a shell
     Completions(manual::Completions),
     /// Print the manual page
     Man,
-    /// Set up a folder so that `clang -B DIR` uses kernpress-bundler
+    /// Set up a directory so that `clang -B DIR` uses kernpress-bundler
     Toolchain(toolchain::Toolchain),
     /// Write the host object that ends a link with relocatable device code
     HipObject(hip_object::HipObject),
@@ -72,7 +72,7 @@ impl Command {
             Self::Pack(flags) => flags.run(console),
             Self::List(flags) => flags.run(console),
             Self::Embed(flags) => flags.run(console),
-            #[cfg(has_sdk)]
+            #[cfg(feature = "sdk")]
             Self::Sdk(flags) => flags.run(console),
             Self::Completions(flags) => flags.run(describe()),
             Self::Man => manual::print_page(describe()),

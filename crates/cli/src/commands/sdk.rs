@@ -3,7 +3,9 @@
 use crate::console::{Console, complain};
 use crate::text::Written;
 use anyhow::Context as _;
-use kernpress_builder::{Library, Target};
+use include_dir::Dir;
+use kernpress_builder::{Library, Sources, Target};
+use kernpress_capi::source;
 use kernpress_engine::Result;
 use kernpress_engine::internal::{Context, Output};
 use std::path::{Path, PathBuf};
@@ -32,25 +34,44 @@ impl Sdk {
     }
 }
 
-/// The library for the system that this program runs on, if the build script made it.
+/// The library for the system that this program runs on, if the build was given one.
 fn carried() -> Option<Library> {
     #[cfg(not(carries_library))]
     return None;
     #[cfg(carries_library)]
     Some(Library {
-        file_name: "libkernpress.a",
-        bytes: include_bytes!(concat!(env!("OUT_DIR"), "/libkernpress.a")).into(),
-        notices: include_str!(concat!(env!("OUT_DIR"), "/NOTICES")).into(),
-        zstd_licence: include_str!(concat!(env!("OUT_DIR"), "/LICENSE-zstd")).into(),
+        file_name: env!("KERNPRESS_LIBRARY_NAME"),
+        bytes: include_bytes!(concat!(env!("KERNPRESS_LOADER_DIR"), "/", env!("KERNPRESS_LIBRARY_NAME")))
+            .into(),
+        notices: include_str!(concat!(env!("KERNPRESS_LOADER_DIR"), "/NOTICES")).into(),
+        zstd_licence: include_str!(concat!(env!("KERNPRESS_LOADER_DIR"), "/LICENSE-zstd")).into(),
     })
 }
 
 fn build(target: &Target) -> anyhow::Result<Library> {
     if let Some(folder) = env::var_os("LOADER_BUILD_DIR").filter(|folder| !folder.is_empty()) {
-        return Library::build(target, folder.as_ref()).map_err(with_notes);
+        return Library::build(&sources(), target, folder.as_ref()).map_err(with_notes);
     }
-    let scratch = tempfile::tempdir().context("cannot make a folder to build in; set LOADER_BUILD_DIR")?;
-    Library::build(target, scratch.path()).map_err(with_notes)
+    let scratch = tempfile::tempdir().context("cannot make a directory to build in; set LOADER_BUILD_DIR")?;
+    Library::build(&sources(), target, scratch.path()).map_err(with_notes)
+}
+
+fn sources() -> Sources {
+    let mut sources = Sources::default();
+    add(&mut sources, "crates/capi/include", &source::INCLUDE);
+    add(&mut sources, "crates/capi/src", &source::SRC);
+    add(&mut sources, "crates/capi/zstd", &source::ZSTD);
+    add(&mut sources, "crates/format/src", &kernpress_format::SOURCE);
+    add(&mut sources, "crates/loader/src", &kernpress_loader::SOURCE);
+    sources
+}
+
+/// The paths in `directory`, at any depth, start from `top`.
+fn add(sources: &mut Sources, top: &str, directory: &Dir) {
+    for file in directory.files() {
+        sources.add(Path::new(top).join(file.path()), file.contents().into());
+    }
+    directory.dirs().for_each(|child| add(sources, top, child));
 }
 
 /// An error is one line, so a compiler's complaints are printed before it.
@@ -72,16 +93,10 @@ fn install(prefix: &Path, library: &Library) -> Result<Written> {
     );
     let library_path = format!("lib/{}", library.file_name);
     let files: [(&str, &[u8]); 8] = [
-        ("include/kernpress.h", include_bytes!("../../../capi/include/kernpress.h")),
+        ("include/kernpress.h", source::HEADER.as_bytes()),
         (&library_path, &library.bytes),
-        (
-            "lib/cmake/kernpress/kernpressConfig.cmake",
-            include_bytes!("../../../capi/cmake/kernpressConfig.cmake"),
-        ),
-        (
-            "lib/cmake/kernpress/kernpressEmbed.cmake",
-            include_bytes!("../../../capi/cmake/kernpressEmbed.cmake"),
-        ),
+        ("lib/cmake/kernpress/kernpressConfig.cmake", source::CMAKE_CONFIG.as_bytes()),
+        ("lib/cmake/kernpress/kernpressEmbed.cmake", source::CMAKE_EMBED.as_bytes()),
         ("lib/cmake/kernpress/kernpressConfigVersion.cmake", version.as_bytes()),
         ("lib/pkgconfig/kernpress.pc", package.as_bytes()),
         ("share/doc/kernpress/LICENSE-zstd", library.zstd_licence.as_bytes()),

@@ -1,6 +1,6 @@
-//! `toolchain`: a folder for `clang -B`, through which both of clang's drivers reach our bundler.
+//! `toolchain`: a directory for `clang -B`, through which both of clang's drivers reach our bundler.
 //!
-//! The classic driver looks in the folder itself. clang-linker-wrapper looks only beside its own
+//! The classic driver looks in the directory itself. clang-linker-wrapper looks only beside its own
 //! real executable, so a copy of it goes in `bin`, with `lib` where it expects its libraries.
 
 use crate::console::Console;
@@ -12,12 +12,12 @@ use std::{env, fs};
 
 const BUNDLER: &str = "clang-offload-bundler";
 const WRAPPER: &str = "clang-linker-wrapper";
-/// Marks a folder as ours, so that it may be set up again.
+/// Marks a directory as ours, so that it may be set up again.
 const MARKER: &str = ".kernpress-toolchain";
 
 #[derive(Debug, clap::Args)]
 pub struct Toolchain {
-    /// The folder to set up. It must be new, empty, or one that was set up before
+    /// The directory to set up. It must be new, empty, or one that was set up before
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// The clang that the build uses
@@ -73,9 +73,9 @@ fn set_up(flags: &Toolchain) -> Result<Report> {
             "this is not done on Windows; put kernpress-bundler.exe there as clang-offload-bundler.exe",
         ));
     }
-    // The printed flags would show it escaped, and so name another folder.
+    // The printed flags would show it escaped, and so name another directory.
     if std::path::absolute(&flags.folder)?.to_string_lossy().contains(is_unprintable) {
-        return Err(refusal("its path has a control character; name another folder"));
+        return Err(refusal("its path has a control character; name another directory"));
     }
     let bundler = env::current_exe()?.with_file_name("kernpress-bundler");
     fs::metadata(&bundler).in_file(&bundler)?;
@@ -84,10 +84,10 @@ fn set_up(flags: &Toolchain) -> Result<Report> {
     fs::create_dir_all(&flags.folder)?;
     let folder = fs::canonicalize(&flags.folder)?;
     if !folder.join(MARKER).exists() && fs::read_dir(&folder)?.next().is_some() {
-        return Err(refusal("the folder has other files in it; name a new one"));
+        return Err(refusal("the directory has other files in it; name a new one"));
     }
     if wrapper.as_ref().is_some_and(|wrapper| wrapper.starts_with(&folder)) {
-        return Err(refusal("that clang is already set to use this folder; name the original"));
+        return Err(refusal("that clang is already set to use this directory; name the original"));
     }
     fs::write(folder.join(MARKER), "")?;
     remove_old_tools(&folder)?;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("gpus").args(["for_gpus", "keep", "drop"]).multiple(true)))]
 pub struct Verify {
-    /// The files, packages or folders to check; - is stdin
+    /// The files, packages or directories to check; - is stdin
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Also check that a single input holds the same code objects, in the same host, as this file

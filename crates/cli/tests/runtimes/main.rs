@@ -1,4 +1,4 @@
-//! Fills each cell of the table in `docs/runtimes.md` with the real reader, the failures too.
+//! Fills each cell of the table in `docs/runtime-tests.md` with the real reader, the failures too.
 
 mod cuda;
 mod debian_testing;

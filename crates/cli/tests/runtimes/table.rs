@@ -2,7 +2,7 @@
 
 use crate::outcome::Outcome;
 
-const PAGE: &str = include_str!("../../../../docs/runtimes.md");
+const PAGE: &str = include_str!("../../../../docs/runtime-tests.md");
 
 pub struct Row {
     pub reader: &'static str,
@@ -50,5 +50,5 @@ pub fn assert_documented(observed: impl IntoIterator<Item = Row>) {
     let documented = rows();
     let differing = observed.into_iter().filter(|seen| !documented.iter().any(|row| row.allows(seen)));
     let lines = Vec::from_iter(differing.map(|row| format!("{}: {:?}", row.reader, row.cells)));
-    assert!(lines.is_empty(), "docs/runtimes.md differs from what was observed:\n{}", lines.join("\n"));
+    assert!(lines.is_empty(), "docs/runtime-tests.md differs from what was observed:\n{}", lines.join("\n"));
 }

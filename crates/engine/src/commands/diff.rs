@@ -55,7 +55,7 @@ pub struct Difference {
     pub bytes_before: u64,
     /// The size of the new one.
     pub bytes_after: u64,
-    /// The files of a package or folder, by what they take in there.
+    /// The files of a package or directory, by what they take in there.
     pub files: Vec<Change>,
     /// The rows of an [`Inspection`]: each GPU, and the host's.
     pub gpus: Vec<Change>,
@@ -76,7 +76,7 @@ struct Side {
     templates: Sizes,
 }
 
-/// Compares the sizes of two files, packages or folders. All of their code is decompressed.
+/// Compares the sizes of two files, packages or directories. All of their code is decompressed.
 pub fn diff(old: impl AsRef<Path>, new: impl AsRef<Path>, options: &DiffOptions) -> Result<Difference> {
     // A missing file is better found before the other has been read.
     let [old, new] =

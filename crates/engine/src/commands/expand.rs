@@ -18,17 +18,17 @@ pub struct ExpandOptions {
     pub drop: Vec<Gpu>,
     /// How much PTX stays.
     pub ptx: Ptx,
-    /// The members of a package or folder that are left as they are.
+    /// The members of a package or directory that are left as they are.
     pub exclude: Vec<Glob>,
     /// Change a signed file or package too, and drop its signature.
     pub drop_signature: bool,
-    /// Do all the work in the temporary folder, and leave the output path alone.
+    /// Do all the work in the temporary directory, and leave the output path alone.
     pub dry_run: bool,
     /// Threads, progress and cancellation.
     pub work: Work,
 }
 
-/// Stores the device code of a file, package or folder plain, whoever has compressed it.
+/// Stores the device code of a file, package or directory plain, whoever has compressed it.
 ///
 /// It takes the same inputs as [`shrink`](shrink::shrink), and checks and names its result in the same way.
 pub fn expand(

@@ -15,7 +15,7 @@ pub fn code_object(bytes: &[u8], gpu: &Gpu) -> Result<Vec<u8>> {
     let host = Host::from_bytes(bytes)?;
     match best_images(&host, gpu)?[..] {
         [only] => read(only),
-        ref all => fail!(Request, "{} bundles serve {gpu}, each with its own code object", all.len()),
+        ref all => fail!(Request, "{} bundles each have a code object for {gpu}", all.len()),
     }
 }
 

@@ -169,11 +169,11 @@ impl Unread {
 
 /// What a packager can do in place of opening a kind of file.
 const RECIPES: &[(Unread, &str)] = &[
-    (Unread::SevenZip, "run `kernpress shrink --in-place` on the folder before it is packed"),
-    (Unread::SquashFs, "run `kernpress shrink --in-place` on the folder before mksquashfs"),
+    (Unread::SevenZip, "run `kernpress shrink --in-place` on the directory before it is packed"),
+    (Unread::SquashFs, "run `kernpress shrink --in-place` on the directory before mksquashfs"),
     (Unread::Compressed, "shrink its content before that is compressed"),
     (Unread::OtherCompression, "shrink its content before that is compressed"),
-    (Unread::OtherArchive, "run `kernpress shrink --in-place` on the folder before it is packed"),
+    (Unread::OtherArchive, "run `kernpress shrink --in-place` on the directory before it is packed"),
     (
         Unread::BehindStub,
         "name it as an input if the archive is a zip file, or else shrink its files before they are packed",

@@ -12,7 +12,7 @@ const MOST_NAMED: usize = 3;
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Skipped {
-    /// Its path in the package, folder or static library. It is empty for the input itself.
+    /// Its path in the package, directory or static library. It is empty for the input itself.
     #[serde(serialize_with = "lossy")]
     pub path: PathBuf,
     /// What it is, such as "a Mach-O file".

@@ -1,6 +1,6 @@
 //! zstd's own test files and frames from its generator, which are not part of this repository.
 //!
-//! They are read from `$ZSTD_TEST_FILES`: the folders `valid` and `invalid`, and `generated.tar`.
+//! They are read from `$ZSTD_TEST_FILES`: the directories `valid` and `invalid`, and `generated.tar`.
 
 use crate::harness::*;
 use crate::libzstd;

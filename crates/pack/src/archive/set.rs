@@ -62,7 +62,10 @@ impl SetBuilder {
         let content = Content { len: content.len(), kind: identify(content).kind, number_in_store };
         let earlier = self.entries.insert(Key { name: name.into(), gpu }, content);
         if earlier.is_some_and(|earlier| earlier.number_in_store != number_in_store) {
-            fail!(Request, "another input with other content is also named {name}; pack their common folder");
+            fail!(
+                Request,
+                "another input with other content is also named {name}; pack their common directory"
+            );
         }
         Ok(())
     }

@@ -62,7 +62,7 @@ fn check(data: &[u8]) -> bool {
     let data = &data[..data.len().min(MAX_INPUT)];
     let mut texts: Vec<&[u8]> = data.splitn(FILES.len(), |&byte| byte == SEPARATOR).collect();
     texts.resize(FILES.len(), b"");
-    let folder = tempfile::tempdir().expect("a folder for the files");
+    let folder = tempfile::tempdir().expect("a directory for the files");
     for (name, text) in FILES.iter().zip(&texts) {
         fs::write(folder.path().join(name), text).expect("room for the files");
     }

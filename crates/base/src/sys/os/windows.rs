@@ -1,4 +1,4 @@
-//! Windows. A file there has no mode but for being read-only, and a new one takes its rights from its folder.
+//! Windows. A file there has no mode but for being read-only, and a new one takes its rights from its directory.
 
 use super::{Extended, Identity, Rights};
 use memmap2::{Mmap, MmapMut};
@@ -16,11 +16,11 @@ pub const BACKSLASH_ESCAPES: bool = false;
 const WRITABLE: u32 = 0o222;
 const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
 const FILE_READ_ATTRIBUTES: u32 = 0x80;
-/// Without this flag, a folder cannot be opened.
+/// Without this flag, a directory cannot be opened.
 const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
 /// The exit code of a program that Ctrl-C has ended.
 const STATUS_CONTROL_C_EXIT: u32 = 0xc000_013a;
-/// In any folder and with any extension, these name a device. So do `COM` and `LPT` with a digit.
+/// In any directory and with any extension, these name a device. So do `COM` and `LPT` with a digit.
 const DEVICES: [&str; 6] = ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"];
 
 #[link(name = "kernel32")]
@@ -139,7 +139,7 @@ pub fn link_unnamed(_: &File, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// The temporary folder is the user's own.
+/// The temporary directory is the user's own.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir(path)
 }

@@ -21,7 +21,7 @@ const LISTED_TEMPLATES: usize = 20;
 #[derive(Debug, clap::Args)]
 #[command(group(flags_of_shrink().requires("savings").conflicts_with("html")))]
 pub struct Inspect {
-    /// The files, wheels and folders to look at; - is stdin
+    /// The files, wheels and directories to look at; - is stdin
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Also list the largest kernels, grouped by template

@@ -18,7 +18,7 @@ impl Lists {
         let mut items = Vec::new();
         for argument in arguments {
             match argument.as_encoded_bytes() {
-                // A file or folder whose own name begins with @ is no list.
+                // A file or directory whose own name begins with @ is no list.
                 [b'@', name @ ..] if !Path::new(argument).exists() => {
                     let path = PathBuf::from(name_from(name));
                     items.extend(read(&path, parse).with_context(|| path.display().to_string())?);

@@ -17,16 +17,16 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("level", |level| level.help("How hard to compress, from 1 to 22 [default: 19]")))]
 pub struct Pack {
-    /// Files, folders, libraries and bundles; @LIST stands for the lines of the file LIST
+    /// Files, directories, libraries and bundles; @LIST stands for the lines of the file LIST
     #[arg(required_unless_present = "entries", value_name = "PATH")]
     inputs: Vec<OsString>,
     /// Also pack PATH, and call it NAME; or @LIST, with one of these on each line. PATH may be -
     #[arg(long = "entry", value_name = "NAME=PATH")]
     entries: Vec<OsString>,
-    /// Name each input by its path under this folder
+    /// Name each input by its path under this directory
     #[arg(long, value_name = "DIR")]
     base: Option<PathBuf>,
-    /// Leave out the files and folders whose names in the archive match
+    /// Leave out the files and directories whose names in the archive match
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<Glob>,
     /// The archive to write; - is stdout
@@ -99,7 +99,7 @@ impl Pack {
         let is_in_input = inputs.any(|input| resolve(depfile).starts_with(resolve(input)));
         if is_in_input || resolve(depfile) == resolve(&self.output) {
             return Err(WrongUsage(
-                "--depfile must not be the archive, an input, or in an input folder".into(),
+                "--depfile must not be the archive, an input, or in an input directory".into(),
             ));
         }
         depfile::check_name(depfile)?;

@@ -17,7 +17,7 @@ pub struct Scope {
     /// How much PTX each fatbin keeps
     #[arg(long, value_name = "all|newest|none", default_value = "all")]
     pub ptx: Ptx,
-    /// Leave the members of a package or folder that match this pattern as they are
+    /// Leave the members of a package or directory that match this pattern as they are
     #[arg(long, value_name = "GLOB")]
     pub exclude: Vec<Glob>,
     /// Change signed files and packages too, and drop their signatures
@@ -58,7 +58,7 @@ pub struct Flags {
     /// Remove the CUDA code and data that can never run; untried on an NVIDIA driver
     #[arg(long)]
     trim: bool,
-    /// Remove the loose kernels and the tables that serve no GPU which --keep or --drop leaves
+    /// Delete the kernel files and tuning tables of the GPUs that --keep or --drop removes
     #[arg(long, requires = "gpus")]
     delete_files: bool,
     /// Turn each bare AMD code object into a compressed bundle, which hipModuleLoad reads and HSA does not

@@ -31,7 +31,7 @@ const TWO_LIBRARIES: &str = "
       kernpress_embed(${name} NAME kernels FILES ${name}/)
     endforeach()";
 
-/// A project in the folder `my project`, beside an SDK.
+/// A project in the directory `my project`, beside an SDK.
 fn project(body: &str) -> Dir {
     let dir = Dir::new();
     let head = "cmake_minimum_required(VERSION 3.21)\nproject(test C)\nfind_package(kernpress REQUIRED)";
@@ -249,7 +249,7 @@ fn wrong_arguments_are_named() {
         ("kernpress_embed(main NAME k FILES a LEVEL 23)", "LEVEL from 1 to 22"),
         ("kernpress_embed(main NAME k ENTRIES a)", "ENTRIES takes <entry>=<path>"),
         ("kernpress_embed(main NAME k FILES a)\nkernpress_embed(main NAME k FILES b)", "already embeds k"),
-        ("add_subdirectory(other)", "the folder that creates the target"),
+        ("add_subdirectory(other)", "the directory that creates the target"),
         ("set(KERNPRESS_EMBED_FORMAT zip)\nkernpress_embed(main NAME k FILES a)", "must be one of"),
     ] {
         dir.write("my project/call.cmake", call);

@@ -47,7 +47,7 @@ fn entries_take_explicit_names() {
     dir.fails("kernpress pack --entry a=far.cl --entry a=src/b.cl -o x", "is also named a");
     dir.fails("kernpress pack --entry a=k.kpa -o k.kpa", "both an input and the output");
     assert_has(&dir.exits(2, "kernpress pack --entry far.cl -o x").1, "is not NAME=PATH");
-    assert_has(&dir.exits(2, "kernpress pack --entry a=src -o x --depfile src/d").1, "in an input folder");
+    assert_has(&dir.exits(2, "kernpress pack --entry a=src -o x --depfile src/d").1, "in an input directory");
 }
 
 #[test]

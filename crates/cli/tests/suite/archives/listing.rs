@@ -5,7 +5,7 @@ use serde_json::json;
 
 const NAMES: [&str; 7] = ["-dash", "a", "a0", "a[0", "new/b c.cl", "old/a", "old/deep/d.cl"];
 
-/// A folder with `in.kpa`, in which each of `NAMES` holds its own name.
+/// A directory with `in.kpa`, in which each of `NAMES` holds its own name.
 fn with_names() -> Dir {
     let dir = Dir::new();
     for name in NAMES {
@@ -15,7 +15,7 @@ fn with_names() -> Dir {
     dir
 }
 
-/// A folder with `in.kpa`, which holds the sample's code as `in/0` and `in/1`, and the text `note`.
+/// A directory with `in.kpa`, which holds the sample's code as `in/0` and `in/1`, and the text `note`.
 fn with_code() -> Dir {
     let dir = Dir::with(&sample());
     dir.write("note", "hello");
@@ -79,7 +79,7 @@ fn a_name_and_a_gpu_narrow_each_other() {
     assert_eq!(dir.run("kernpress list in.kpa --gpu gfx90a").lines().count(), 4);
     dir.fails(
         "kernpress extract in.kpa in/1 note --gpu gfx942 -o none",
-        "in.kpa: no entry that matches \"note\" serves gfx942",
+        "in.kpa: no entry that matches \"note\" runs on gfx942",
     );
 }
 

@@ -12,7 +12,7 @@ fn shader() -> Vec<u8> {
     std::fs::read(format!("{ROOT}/examples/rust/shaders/square.spv")).unwrap()
 }
 
-/// A folder `set` with every sort of entry, packed with the sample as `set.kpa`.
+/// A directory `set` with every sort of entry, packed with the sample as `set.kpa`.
 pub fn packed_set() -> Dir {
     let dir = Dir::new();
     for (name, content) in [
@@ -146,7 +146,7 @@ fn extraction_stays_inside_its_folder() {
         let mut forged = patched(&good, find(&good, b"ab/cd").unwrap(), name);
         reseal(&mut forged);
         dir.write("forged.kpa", forged);
-        dir.fails("kernpress extract forged.kpa -o out", "leads out of the output folder");
+        dir.fails("kernpress extract forged.kpa -o out", "leads out of the output directory");
     }
     assert!(dir.names("away").is_empty());
 }

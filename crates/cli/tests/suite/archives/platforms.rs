@@ -11,15 +11,12 @@ use std::path::{Path, PathBuf};
 const ARCHIVES: [(&str, &str); 3] =
     [("mixed", "v1"), ("machine_code", "v1-machine-code"), ("cubins", "v1-cubins")];
 
-/// All that the library may ask of the system, as `docs/platforms.md` lists it.
+/// All that the library may ask of the system, as `docs/archives.md` lists it.
 const LIBC: &str = "abort bcmp bzero calloc free malloc memcmp memcpy memmove memset strlen";
 const COMPILER_SUPPORT: &str =
     "__chkstk ___chkstk_ms __stack_chk_fail __stack_chk_guard __indirect_function_table __stack_pointer";
 
-/// Every target builds in one folder, so that the macros are compiled once.
-const SHARED_BUILD: &str = concat!("LOADER_BUILD_DIR=\"", env!("CARGO_TARGET_TMPDIR"), "/../loader\"");
-
-/// The loader's crates as Cargo itself sees them in the checkout: each one's name, version and folder.
+/// The loader's crates as Cargo itself sees them in the checkout: each one's name, version and directory.
 fn crates_in_the_loader() -> Vec<(String, String, PathBuf)> {
     let dir = Dir::new();
     let tree =
@@ -46,7 +43,8 @@ fn assert_has_every_notice(dir: &Dir, path: &str) {
     let holds = |file: &Path| notices.contains(fs::read_to_string(file).unwrap().trim());
     let crates = crates_in_the_loader();
     assert!(crates.len() > 3);
-    for (name, version, folder) in crates {
+    // The library has Zstandard itself, and bindings of its own.
+    for (name, version, folder) in crates.into_iter().filter(|(name, ..)| !name.starts_with("zstd-")) {
         assert!(notices.contains(&format!("\n{name} {version}: ")), "{name} has no notice");
         let folder = if name.starts_with("kernpress-") { ROOT.into() } else { folder };
         let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap());
@@ -69,9 +67,7 @@ fn prepared(triple: &str, spelling: &str, library: &str) -> Dir {
     let dir = Dir::new();
     let with_target = format!(r#""$ROOT/scripts/with-rust-target" {triple}"#);
     // Cargo gives its tests a path to the compiler's libraries, which a user does not have.
-    dir.run(&format!(
-        "unset LD_LIBRARY_PATH; {SHARED_BUILD} {with_target} kernpress sdk --target {spelling} sdk"
-    ));
+    dir.run(&format!("unset LD_LIBRARY_PATH; {with_target} kernpress sdk --target {spelling} sdk"));
     assert_keeps_to_itself(&dir, triple, &format!("sdk/lib/{library}"));
     assert_has_every_notice(&dir, "sdk/share/doc/kernpress/NOTICES");
 
@@ -245,11 +241,23 @@ fn wasm_runs_in_node() {
 }
 
 #[test]
-fn this_machines_library_needs_no_toolchain_and_has_its_notices() {
+fn the_checkouts_script_and_the_program_build_the_same_library() {
     let dir = Dir::new();
-    let arch = std::env::consts::ARCH;
-    dir.run(&format!(r#"PATH=/nowhere "{KERNPRESS}" sdk --target {arch}-linux-gnu sdk"#));
+    dir.run(r#"kernpress sdk sdk; "$ROOT/crates/capi/build-library" built"#);
+    assert!(dir.read("sdk/lib/libkernpress.a") == dir.read("built/libkernpress.a"));
     assert_has_every_notice(&dir, "sdk/share/doc/kernpress/NOTICES");
+}
+
+/// Otherwise the crates that were vendored for the program would not build the loader.
+#[test]
+fn the_loaders_dependencies_have_the_versions_of_the_workspace() {
+    let read = |name: &str| fs::read_to_string(format!("{ROOT}/{name}")).unwrap();
+    let (workspace, loader) = (read("Cargo.lock"), read("crates/capi/builder/manifests/loader.lock"));
+    let checksums: Vec<_> = loader.lines().filter(|line| line.starts_with("checksum = ")).collect();
+    assert!(checksums.len() > 3);
+    for checksum in checksums {
+        assert!(workspace.contains(checksum), "{checksum} is stale: run scripts/update-loader-lock");
+    }
 }
 
 #[test]
@@ -265,7 +273,7 @@ fn what_is_missing_is_named() {
     );
     // An empty sysroot lacks the target on any machine, and `true` saves compiling the C code.
     dir.fails(
-        &format!("{SHARED_BUILD} TARGET_CC=true CARGO_TARGET_WASM32_WASIP1_RUSTFLAGS=--sysroot=/nowhere {sdk} wasm32-wasi"),
+        &format!("TARGET_CC=true CARGO_TARGET_WASM32_WASIP1_RUSTFLAGS=--sysroot=/nowhere {sdk} wasm32-wasi"),
         "run `rustup target add wasm32-wasip1`",
     );
 }

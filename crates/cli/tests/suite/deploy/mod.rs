@@ -30,7 +30,7 @@ fn shrink(dir: &Dir, flags: &str) -> Value {
     report
 }
 
-/// The targets that have code in a file or folder.
+/// The targets that have code in a file or directory.
 pub fn targets(dir: &Dir, name: &str) -> String {
     let inspection = dir.json(&format!("kernpress inspect {name}"));
     let rows = inspection["rows"].as_array().unwrap().iter().filter(|row| row["kind"] == "device");

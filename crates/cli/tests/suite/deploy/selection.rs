@@ -94,7 +94,7 @@ fn bitcode_stays_for_the_gpu_or_the_nearest_before_it() {
     );
     assert_has(&with_status(&report, "unchanged"), "sm_89");
     dir.run("cp in/bc/x_sm_80.bc out/bc");
-    dir.fails("kernpress verify out --against in --for L4", "x_sm_80.bc serves no GPU that stays");
+    dir.fails("kernpress verify out --against in --for L4", "x_sm_80.bc is for no GPU that stays");
     shrink(&dir, "--keep L4 --delete-files");
     assert_eq!(dir.names("out/bc"), dir.names("in/bc"));
 

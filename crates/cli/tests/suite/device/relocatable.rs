@@ -35,7 +35,7 @@ fn a_newer_form_in_an_object_needs_a_newer_device_linker() {
     }
 }
 
-/// A folder with `library.a`, whose function a kernel in `caller.o` calls.
+/// A directory with `library.a`, whose function a kernel in `caller.o` calls.
 fn built() -> Dir {
     let dir = Dir::new();
     dir.write("function.cu", "__device__ float twice(float x) { return 2 * x; }");

@@ -49,7 +49,7 @@ fn sycl_programs_compute_the_same_numbers() {
     );
 }
 
-/// The images that cuobjdump extracts from a file, in no particular order. They stay in the folder `d`.
+/// The images that cuobjdump extracts from a file, in no particular order. They stay in the directory `d`.
 #[track_caller]
 pub fn dump(dir: &Dir, name: &str) -> Vec<Vec<u8>> {
     dir.run(&format!(

@@ -37,7 +37,7 @@ fn a_folder_loses_what_serves_other_gpus_and_nothing_else() {
 
     dir.run(&format!("kernpress verify new --against tree {FLAGS}"));
     dir.fails("kernpress verify new --against tree --keep gfx1100", "the table lib/db/gfx90a68");
-    dir.fails(&format!("kernpress verify tree --against tree {FLAGS}"), "k 1.co serves no GPU that stays");
+    dir.fails(&format!("kernpress verify tree --against tree {FLAGS}"), "k 1.co is for no GPU that stays");
     dir.fails(&format!("rm new/lib/k2.co; kernpress verify new --against tree {FLAGS}"), "k2.co is missing");
 }
 

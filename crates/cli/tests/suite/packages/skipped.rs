@@ -8,7 +8,7 @@ const UNREAD: [(&str, &[u8], &str); 7] = [
     ("k.OBJ", b"\x64\x86", "a Windows object"),
     ("k.dylib", b"\xcf\xfa\xed\xfe", "a Mach-O file"),
     ("thin.a", b"!<thin>\n", "a thin archive"),
-    ("k.7z", b"7z\xbc\xaf", "a 7-Zip file; run `kernpress shrink --in-place` on the folder"),
+    ("k.7z", b"7z\xbc\xaf", "a 7-Zip file; run `kernpress shrink --in-place` on the directory"),
     ("k.so.gz", b"\x1f\x8b", "a compressed package"),
     ("k32.so", b"\x7fELF\x01\x01", "an ELF file that is not 64-bit"),
 ];

@@ -37,7 +37,7 @@ fn owners_and_attributes_are_kept_or_their_loss_is_told() {
     assert_has(&facts("original"), "security.capability");
     assert_eq!([facts("tree"), facts("copy")], [facts("original"), facts("original")]);
 
-    // Another user may replace the file in a folder that is open to all, but can keep none of its rights.
+    // Another user may replace the file in a directory that is open to all, but can keep none of its rights.
     run(r#"cp "$(command -v kernpress)" .; chmod 755 .; root chmod 777 original"#);
     let shrink =
         "root setpriv --reuid=61236 --regid=61236 --clear-groups ./kernpress shrink --rocm 6.2 original/a.so";

@@ -41,7 +41,7 @@ fn names_from_input_are_escaped() {
 #[test]
 fn an_error_names_the_limit_or_folder_at_fault() {
     let dir = Dir::with(&wheel(&[("p/a.so", &sample()), ("p/noise", &noise(1, 400_000))]));
-    dir.fails("TMPDIR=/absent kernpress shrink --rocm 6.2 in -o out", "the temporary folder /absent");
+    dir.fails("TMPDIR=/absent kernpress shrink --rocm 6.2 in -o out", "the temporary directory /absent");
     let (_, said) = dir.exits(1, "prlimit --fsize=300000 kernpress shrink --rocm 6.2 in -o out");
     assert_has(&said, "out: File too large");
     assert_has(&said, "ulimit -f");

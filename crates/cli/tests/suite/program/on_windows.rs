@@ -61,6 +61,6 @@ fn a_name_that_windows_takes_for_a_device_or_a_stream_is_refused() {
     for name in ["NUL.so", "a.so:stream", "..\\a.so"] {
         let dir = Dir::with(&zip(&[(name, &sample())]));
         let script = r#""$ROOT/tests/windows/wine" "$WINDOWS_PROGRAMS/kernpress.exe" extract in -o code"#;
-        assert_has(&dir.exits(1, script).1, "leads out of the output folder");
+        assert_has(&dir.exits(1, script).1, "leads out of the output directory");
     }
 }

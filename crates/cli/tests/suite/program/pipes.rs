@@ -86,7 +86,7 @@ fn a_failure_leaves_stdout_empty() {
         ("head -c 100000 in | kernpress shrink - -o -", "error: -: lib.so: damaged: cut short"),
         ("head -c 100000 in | kernpress shrink - -o - --json", r#""path":"-""#),
         ("kernpress shrink - -o - --keep gfx803 <in", "error: -: "),
-        ("TMPDIR=absent kernpress shrink in -o -", "the temporary folder absent"),
+        ("TMPDIR=absent kernpress shrink in -o -", "the temporary directory absent"),
         ("ulimit -f 8; kernpress shrink - -o - <in", "(set by TMPDIR): File too large"),
     ] {
         let (stdout, stderr) = exits(&dir, 1, script);

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 const SIGNALS: [(&str, i32); 4] = [("HUP", 1), ("INT", 2), ("KILL", 9), ("TERM", 15)];
 
-/// A folder whose `in` is a bundle that takes a while at a high level.
+/// A directory whose `in` is a bundle that takes a while at a high level.
 fn slow_input(len: usize) -> Dir {
     let content = noise(3, len).iter().map(|byte| byte & 7).collect();
     Dir::with(&bundle_of(&[(id("gfx906"), content)]))

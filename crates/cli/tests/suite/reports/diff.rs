@@ -4,7 +4,7 @@ use kernpress_fixtures::*;
 
 const MARKUP: &str = "a|b`<img src=x>**@all**";
 
-/// A folder with the wheels `old` and `new`. The second has a GPU and a file more, and another version in its names.
+/// A directory with the wheels `old` and `new`. The second has a GPU and a file more, and another version in its names.
 fn releases() -> Dir {
     let dir = Dir::with(&sample());
     dir.run("kernpress shrink in -o pruned --drop gfx942 --rocm 6.0");

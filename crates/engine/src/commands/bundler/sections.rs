@@ -98,7 +98,7 @@ fn print_command(job: &Job, flags: Vec<String>, input: usize, output: &str) {
     (job.log)(&words.join(" "));
 }
 
-/// Runs llvm-objcopy in a scratch folder, where `files` are named by their indices.
+/// Runs llvm-objcopy in a scratch directory, where `files` are named by their indices.
 fn objcopy<'a>(object: &[u8], flags: Vec<String>, files: impl Iterator<Item = &'a [u8]>) -> Result<Vec<u8>> {
     let (folder, ()) =
         Named::make(&std::env::temp_dir(), os::create_private_folder).in_file(&temporary::folder_label())?;
@@ -106,7 +106,7 @@ fn objcopy<'a>(object: &[u8], flags: Vec<String>, files: impl Iterator<Item = &'
         fs::write(folder.path().join(index.to_string()), content)?;
     }
     fs::write(folder.path().join("object"), object)?;
-    // A toolchain folder has clang's own beside the name that we were called by, or in `bin` there.
+    // A toolchain directory has clang's own beside the name that we were called by, or in `bin` there.
     let called = std::path::absolute(std::env::args_os().next().unwrap_or_default())?;
     let beside = ["llvm-objcopy", "bin/llvm-objcopy"]
         .map(|name| called.with_file_name(name).with_extension(std::env::consts::EXE_EXTENSION));

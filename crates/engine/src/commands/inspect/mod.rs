@@ -1,4 +1,4 @@
-//! `inspect`: where the bytes of a file, package or folder go.
+//! `inspect`: where the bytes of a file, package or directory go.
 
 mod archive;
 mod demangle;
@@ -62,7 +62,7 @@ pub struct InspectOptions {
     pub work: Work,
 }
 
-/// Where the bytes of a file, package or folder go.
+/// Where the bytes of a file, package or directory go.
 #[derive(Debug, Clone, Default, serde::Serialize)]
 #[non_exhaustive]
 pub struct Inspection {
@@ -79,19 +79,19 @@ pub struct Inspection {
     pub loose: bool,
     /// One row for each GPU target, then the rest.
     pub rows: Vec<Row>,
-    /// In a package or folder, the five largest parts of the row "other files".
+    /// In a package or directory, the five largest parts of the row "other files".
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_files: Vec<FileGroup>,
     /// In an image, the files that a later layer has deleted or replaced. They count in the rows too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hidden: Option<HiddenFiles>,
-    /// In a package or folder, each file that has device code.
+    /// In a package or directory, each file that has device code.
     pub files: Vec<Inspection>,
-    /// In a package or folder, each file that could not be read. It counts toward the other files.
+    /// In a package or directory, each file that could not be read. It counts toward the other files.
     pub errors: Vec<Error>,
     /// The files that may hold device code and were not opened. They count toward the other files too.
     pub skipped: Vec<Skipped>,
-    /// The kernels of a file, if they were asked for. A package's or folder's are in its `files`.
+    /// The kernels of a file, if they were asked for. A package's or directory's are in its `files`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<Kernel>,
     /// What the images of each row are made of, if that was asked for.
@@ -240,7 +240,7 @@ fn run(
     Ok(Inspection { skipped, errors, repeats: repeats.map(Repeats::finish), ..whole })
 }
 
-/// Fills in the rows and the forms of a package or folder from those of its files, and the `rows` of those without
+/// Fills in the rows and the forms of a package or directory from those of its files, and the `rows` of those without
 /// device code.
 fn add_totals(whole: &mut Inspection, mut rows: Vec<Row>) {
     rows.extend(whole.files.iter().flat_map(|file| file.rows.clone()));

@@ -47,7 +47,7 @@ pub struct Repeat {
     pub wasted: u64,
     /// About what `--trim` would remove of all that they take.
     pub trimmed: u64,
-    /// The files that have a copy, by their paths in a package or folder.
+    /// The files that have a copy, by their paths in a package or directory.
     #[serde(serialize_with = "lossy_list")]
     pub files: Vec<PathBuf>,
 }

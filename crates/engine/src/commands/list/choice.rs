@@ -31,7 +31,7 @@ pub fn choose<'a>(archive: &Archive<'a>, names: &[String], gpus: &[Gpu]) -> Resu
         matches.retain(|entry| serves_any(entry, gpus));
         if matches.is_empty() {
             let gpus = Vec::from_iter(gpus.iter().map(Gpu::to_string)).join(" or ");
-            fail!(Request, "no entry that matches {name:?} serves {gpus}");
+            fail!(Request, "no entry that matches {name:?} runs on {gpus}");
         }
         by_index.extend(matches.into_iter().map(|entry| (entry.index, entry)));
     }

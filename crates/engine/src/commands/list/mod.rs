@@ -36,7 +36,7 @@ pub struct Listing {
 #[derive(Debug, Clone, serde::Serialize)]
 #[non_exhaustive]
 pub struct Listed {
-    /// Its name, with `/` between folders.
+    /// Its name, with `/` between directories.
     pub name: String,
     /// The target that it is built for, such as `gfx90a:xnack-` or `sm_86`, if it names one.
     pub gpu: Option<String>,

@@ -63,7 +63,7 @@ impl DeviceCodeReader<'_> {
                 let earlier = counts.entry(image.label()).or_default();
                 let name = if *earlier == 0 { name.clone() } else { format!("{name}.{earlier}") };
                 *earlier += 1;
-                // A loose kernel gets the entry that it would get in a folder.
+                // A loose kernel gets the entry that it would get in a directory.
                 let is_untagged = image.target.is_none() && container.loose_kernel().is_some();
                 let gpu = if is_untagged { String::new() } else { image.label() };
                 set.add(&name, gpu, plain.get(at), None)?;

@@ -147,7 +147,7 @@ impl Check<'_> {
         for entry in listing.entries.iter().filter(|entry| removed.contains(&entry.name)) {
             if entry.role != Role::Other {
                 let name = entry.name.display();
-                faults.add(mismatch(format_args!("{name} serves no GPU that stays, but is still there")));
+                faults.add(mismatch(format_args!("{name} is for no GPU that stays, but is still there")));
             }
         }
         let old_listing = lock(&twins.lookup).listing().in_file(twins.path)?;

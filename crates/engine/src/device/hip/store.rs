@@ -24,7 +24,9 @@ struct Edited<'a> {
 }
 
 fn edit<'a>(bundle: &Bundle<'a>, plan: &Plan, work: &Work) -> Result<Edited<'a>> {
-    let plain = bundle.decode(true, work)?;
+    // A plain result has no MD5 to get right, and the frame's checksum finds damage several times as fast.
+    let is_checked = plan.version(0).is_none() && bundle.packed.is_some_and(|packed| packed.checks_itself());
+    let plain = bundle.decode(!is_checked, work)?;
     let kept = bundle.table.entries.iter().zip(&plan.kept).filter(|(_, is_kept)| **is_kept);
     let mut kept = Vec::from_iter(kept.map(|(entry, _)| entry.clone()));
     let content = |entry: &Entry| {

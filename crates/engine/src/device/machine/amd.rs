@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology";
-/// It names another folder, such as a copy from the machine that the result is for.
+/// It names another directory, such as a copy from the machine that the result is for.
 const TOPOLOGY_VARIABLE: &str = "KERNPRESS_KFD_TOPOLOGY";
 /// With this, the runtime loads another processor's code.
 const OVERRIDE_VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";

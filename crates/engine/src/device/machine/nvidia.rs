@@ -44,6 +44,13 @@ fn check(status: c_int) -> Result<()> {
 
 /// Names such as `sm_89`. There are none without a driver.
 pub fn gpus() -> Result<Vec<String>> {
+    // Taking that for a machine without NVIDIA's GPUs would remove their code.
+    if cfg!(all(target_os = "linux", target_feature = "crt-static")) {
+        fail!(
+            Request,
+            "this static program cannot load NVIDIA's driver to find the GPUs; name them, or install the wheel"
+        );
+    }
     // SAFETY: the driver is made to be loaded at run time.
     let Ok(library) = (unsafe { Library::new(DRIVER) }) else { return Ok(Vec::new()) };
     // The driver starts threads, so it is never unloaded.

@@ -104,7 +104,7 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().mode(0o700).create(path)
 }
 
-/// Opens a folder so that its attributes can be set.
+/// Opens a directory so that its attributes can be set.
 pub fn open_folder(path: &Path) -> io::Result<File> {
     File::open(path)
 }

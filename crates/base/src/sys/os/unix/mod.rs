@@ -20,7 +20,7 @@ pub fn name_from(bytes: &[u8]) -> OsString {
     OsString::from_vec(bytes.into())
 }
 
-/// Whether one part of a path names a file in its folder, and nothing special.
+/// Whether one part of a path names a file in its directory, and nothing special.
 pub fn is_ordinary_name(_: &std::ffi::OsStr) -> bool {
     true
 }
