@@ -21,9 +21,8 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
@@ -41,8 +40,7 @@ PRINTED_FILES = {
 ELF_LINK_FLAGS = ["-Wl,-z,defs", "-Wl,-z,noexecstack", "-Wl,-Bsymbolic"]
 
 
-@dataclass(frozen=True)
-class Toolchain:
+class Toolchain(NamedTuple):
     triple: str
     platform_tag: str
     # The subcommand of Cargo that builds the programs, and its flags.
