@@ -14,7 +14,7 @@ inputs:
     description: For `diff`, a pattern that matches the earlier file
     default: ""
   package:
-    description: A kernpress wheel for pip to install. By default the action's own source is built, which needs Rust
+    description: A kernpress wheel for pip to install, at the first use in a job. By default the action's own source is built, which needs Rust
     default: ""
   token:
     description: "For the comment. It needs the permission `pull-requests: write`"

@@ -52,9 +52,10 @@ def comment(markdown: str) -> None:
         return
     command = ["gh", "pr", "comment", number, "--repo", os.environ["GITHUB_REPOSITORY"], "--body-file", "-"]
     environment = {**os.environ, "GH_TOKEN": TOKEN}
-    posted = subprocess.run(command, input=markdown, encoding="utf-8", env=environment, check=False)
-    if posted.returncode != 0:
-        # A pull request from a fork gets a token that cannot write.
+    try:
+        subprocess.run(command, input=markdown, encoding="utf-8", env=environment, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        # A pull request from a fork gets a token that cannot write, and a container may have no `gh`.
         print("::warning::kernpress could not comment on the pull request; the job's summary has the report")
 
 

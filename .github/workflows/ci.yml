@@ -11,7 +11,10 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    container: rust:1.95-bookworm
+    container:
+      image: rust:1.95-bookworm
+      # Tests set IMA signatures, switch address randomisation off, and run Chromium.
+      options: --cap-add SYS_ADMIN --security-opt seccomp=unconfined --shm-size 1g
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4

@@ -14,8 +14,10 @@ fn main() {
 
     let Some(directory) = env::var_os(VARIABLE).filter(|directory| !directory.is_empty()) else { return };
     let directory = Path::new(&directory);
+    let stamp = directory.join("BUILT-FOR");
+    println!("cargo::rerun-if-changed={}", stamp.display());
     let wanted = format!("{} {target}\n", env!("CARGO_PKG_VERSION"));
-    if directory.is_relative() || fs::read_to_string(directory.join("BUILT-FOR")).ok() != Some(wanted) {
+    if directory.is_relative() || fs::read_to_string(stamp).ok() != Some(wanted) {
         println!(
             "cargo::error={VARIABLE} must be the absolute path of a directory that this release's \
              `crates/capi/build-library DIRECTORY {target}` has filled, and {} is not",

@@ -96,7 +96,8 @@ class Reading(unittest.TestCase):
         self.assertTrue((folder / "py.typed").exists())
         self.assertIn("Zstandard", (folder / "LICENSE-zstd").read_text())
         self.assertIn("compiler-builtins", (folder / "NOTICES").read_text(encoding="utf-8"))
-        self.assertFalse(hasattr(ctypes.CDLL(str(folder / "libkernpress.so")), "ZSTD_decompressDCtx"))
+        (library,) = [*folder.glob("*.so"), *folder.glob("*.dll")]
+        self.assertFalse(hasattr(ctypes.CDLL(str(library)), "ZSTD_decompressDCtx"))
 
 
 class Threads(unittest.TestCase):

@@ -10,6 +10,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+/// The headers that stand in for a C library.
+const FREESTANDING: &str = "crates/capi/zstd/freestanding";
+
 /// Debian and Ubuntu may have clang only under a name with its version.
 const CLANG_VERSIONS: std::ops::Range<u32> = 14..40;
 
@@ -54,7 +57,13 @@ impl<'a> Compiler<'a> {
     /// Returns the objects. Only ELF has more than one.
     pub fn compile(&self, workspace: &Workspace, objects: &Path) -> Result<Vec<PathBuf>> {
         let zstd = workspace.zstd.join("lib");
-        let source = system::read(&workspace.root.join(DECODER))?;
+        // A vendored Zstandard keeps its path when it is updated, so the sources themselves say what is stale.
+        let mut source = system::read(&workspace.root.join(DECODER))?;
+        for directory in [zstd.join("common"), zstd.join("decompress"), workspace.root.join(FREESTANDING)] {
+            for file in system::list(&directory)? {
+                source += &system::read(&file)?;
+            }
+        }
         let mut units = vec![(workspace.root.join(DECODER), objects.join("decoder.o"))];
         if self.target.format() == Format::Elf && self.target.triple().starts_with("x86_64") {
             units.push((zstd.join("decompress/huf_decompress_amd64.S"), objects.join("huffman.o")));
@@ -79,7 +88,7 @@ impl<'a> Compiler<'a> {
         if !self.is_native && self.version.contains("clang") {
             command.arg(format!("--target={}", self.target.clang_triple()));
             command.args(["-ffreestanding", "-nostdlibinc", "-isystem"]);
-            command.arg(root.join("crates/capi/zstd/freestanding"));
+            command.arg(root.join(FREESTANDING));
         }
         command.args(&self.words[1..]).args(["-O2", "-ffunction-sections", "-fdata-sections"]);
         match self.target.format() {

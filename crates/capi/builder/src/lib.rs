@@ -92,8 +92,12 @@ impl Library {
         })
     }
 
-    /// Writes the library, `NOTICES` and `LICENSE-zstd` into `folder`.
-    pub fn write(&self, folder: &Path) -> Result<()> {
+    /// Writes the library, `NOTICES` and `LICENSE-zstd` into `folder`. The program's build script checks `BUILT-FOR`.
+    pub fn write(&self, folder: &Path, target: &Target) -> Result<()> {
+        system::write(
+            &folder.join("BUILT-FOR"),
+            format!("{} {}\n", env!("CARGO_PKG_VERSION"), target.triple()),
+        )?;
         system::write(&folder.join(self.file_name), &self.bytes)?;
         system::write(&folder.join("NOTICES"), &self.notices)?;
         system::write(&folder.join("LICENSE-zstd"), &self.zstd_licence)

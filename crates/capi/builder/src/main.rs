@@ -2,7 +2,7 @@
 
 use kernpress_builder::{Library, Sources, Target};
 use std::path::Path;
-use std::{env, error::Error, fs, process::ExitCode};
+use std::{env, error::Error, process::ExitCode};
 
 fn build() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
@@ -12,12 +12,7 @@ fn build() -> Result<(), Box<dyn Error>> {
         _ => return Err("usage: build-library DIRECTORY [TARGET]".into()),
     };
     let sources = Sources::from_checkout(Path::new(checkout))?;
-    let folder = Path::new(folder);
-    Library::build(&sources, &target, Path::new(scratch))?.write(folder)?;
-    // The program's build script reads this before it takes the library in.
-    let built_for = format!("{} {}\n", env!("CARGO_PKG_VERSION"), target.triple());
-    let stamp = folder.join("BUILT-FOR");
-    Ok(fs::write(&stamp, built_for).map_err(|error| format!("{}: {error}", stamp.display()))?)
+    Ok(Library::build(&sources, &target, Path::new(scratch))?.write(Path::new(folder), &target)?)
 }
 
 fn main() -> ExitCode {

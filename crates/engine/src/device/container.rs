@@ -116,7 +116,7 @@ impl<'a> Container<'a> {
         with_any_kind!(self, own => own.plain_len())
     }
 
-    /// Decodes the images. Leave `check_hash` off only if the hash was just computed from its source.
+    /// Decodes the images. Leave `check_hash` off only if the hash was just computed, or the content checked in another way.
     pub fn read(&self, check_hash: bool, work: &Work) -> Result<Plain<'a>> {
         match self {
             Self::Bundle(bundle) => bundle.read(check_hash, work),

@@ -53,6 +53,8 @@ fn a_failed_checksum() {
     dir.run("kernpress shrink --rocm 6.2 in -o out");
     let bad = patched(&dir.read("out"), 200_000, b"flip");
     refused(&bad, "checksum");
+    dir.write("bad", &bad);
+    dir.fails("kernpress expand bad -o plain", "checksum");
     dir.write("bad", [bundle(&["gfx900"]), bad].concat());
     dir.exits(1, "kernpress extract bad -o code");
     assert!(dir.names("code").is_empty());
