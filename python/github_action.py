@@ -27,7 +27,7 @@ def install() -> Path:
 
 def matches(name: str) -> list[str]:
     """The paths that an input's patterns match. They are absolute, so that none is taken for a flag."""
-    paths = []
+    paths: list[str] = []
     for pattern in filter(None, map(str.strip, os.environ[f"INPUT_{name.upper()}"].splitlines())):
         found = sorted(glob.glob(pattern, recursive=True))
         if not found:
