@@ -1,6 +1,7 @@
 //! Writes NVIDIA's cubins and PTX as one Zstandard frame, by our parser or libzstd's.
 
 use super::parser::{self, Content, Input};
+use super::prefixed::own_or_stock;
 use super::{Level, compress_after};
 use crate::error::Result;
 use crate::work::Work;
@@ -28,15 +29,7 @@ pub fn compress_images_after(
     let content = Content::of_images(window, starts);
     let code = content.instructions(window, starts);
     let input = Input::Images { window, prefix_len, code: &code, content };
-    let Some(own) = parser::compress(input, level, work)? else {
-        return compress_after(prefix, plain, level, work);
-    };
-    if level < Level::LAST {
-        return Ok(own);
-    }
-    work.progress.repeat(plain.len());
-    let stock = compress_after(prefix, plain, level, work)?;
-    Ok(if own.len() < stock.len() { own } else { stock })
+    own_or_stock(parser::compress(input, level, work)?, prefix, plain, level, work)
 }
 
 /// Whether `image` is a cubin for a GPU before sm_70, whose instructions have 8 bytes.

@@ -40,7 +40,18 @@ pub fn compress_code_after(prefix: &[u8], plain: &[u8], level: Level, work: &Wor
     let harder = if level == Level::LAST { level } else { Level::new(level.number() + 1)? };
     let window = [prefix, plain].concat();
     let input = Input::Prefixed { window: &window, prefix_len: prefix.len() };
-    let Some(own) = parser::compress(input, harder, work)? else {
+    own_or_stock(parser::compress(input, harder, work)?, prefix, plain, level, work)
+}
+
+/// Our parser's frame, or libzstd's if there is none. At the last level, it is the smaller of the two.
+pub(super) fn own_or_stock(
+    own: Option<Vec<u8>>,
+    prefix: &[u8],
+    plain: &[u8],
+    level: Level,
+    work: &Work,
+) -> Result<Vec<u8>> {
+    let Some(own) = own else {
         return compress_after(prefix, plain, level, work);
     };
     if level < Level::LAST {
