@@ -37,6 +37,27 @@ fn the_empty_cubins_of_nvccs_link_step_are_not_code() {
 }
 
 #[test]
+#[ignore = "needs the peers"]
+fn a_source_file_without_kernels_counts_for_no_gpu() {
+    let dir = Dir::new();
+    dir.write("kernel.cu", "__global__ void k(int *p) { *p = 1; }");
+    dir.write("host.cu", "int f() { return 1; }");
+    dir.write("variable.cu", "__device__ int v = 1;");
+    dir.run(&format!(
+        r#"{NVCC}nvcc -Xcompiler -fPIC -c -arch=sm_90 kernel.cu
+           for other in host variable; do
+             nvcc -Xcompiler -fPIC -c -arch=sm_75 $other.cu
+             cc -shared kernel.o $other.o -o $other.so
+           done"#
+    ));
+    let report = dir.json("kernpress shrink --dry-run host.so --ptx none");
+    assert_eq!(with_status(&report, "unchanged"), "sm_90");
+    assert_lacks(&with_status(&report, "lost"), "sm_8");
+    let report = dir.json("kernpress shrink --dry-run variable.so --ptx none");
+    assert_eq!(with_status(&report, "unchanged"), "sm_75");
+}
+
+#[test]
 fn each_nvidia_gpu_is_judged_by_the_image_that_it_picks() {
     for (images, flags, fallback, lost) in [
         ("sm_80 sm_86 sm_89", "--drop sm_89", "sm_89", ""),

@@ -122,7 +122,7 @@ fn without_features(target: &Target) -> Target {
 struct Judged {
     effect: Effect,
     files: BTreeSet<usize>,
-    /// Whether it had code outside data sections.
+    /// Whether it had code outside data sections. Empty images are none.
     has_main_code: bool,
 }
 
@@ -206,7 +206,7 @@ impl<'a> Index<'a> {
         let judge = |&(change, files): &Listed| {
             let effect = change.effect_on(gpu)?;
             let files = if effect.is_harmful() { files.iter().copied().collect() } else { BTreeSet::new() };
-            Some(Judged { effect, files, has_main_code: !change.is_embedded })
+            Some(Judged { effect, files, has_main_code: !change.is_embedded && !change.is_hollow })
         };
         self.concerning(gpu).filter_map(judge).reduce(Judged::join)
     }
