@@ -69,14 +69,19 @@ pub fn savings(
 
 /// The flags that meet a budget, or those that come closest.
 fn fit(inspection: &Inspection, budget: Size, flags: impl Fn(&Saving) -> String) -> Vec<String> {
+    /// Most estimates are within this share of the real size.
+    const USUAL_ERROR: f64 = 0.05;
     let mut lines = Vec::new();
     if let Some(fit) = &inspection.fit {
-        lines.push(format!(
-            "  To fit in {budget}, shrink with {}. That gives {}.",
-            flags(fit),
-            Size(fit.bytes_after)
-        ));
+        let (about, size) = (if fit.estimated { "about " } else { "" }, Size(fit.bytes_after));
+        lines.push(format!("  To fit in {budget}, shrink with {}. That gives {about}{size}.", flags(fit)));
         lines.push(format!("  It costs: {}", fit.cost));
+        if fit.estimated && fit.bytes_after as f64 * (1.0 + USUAL_ERROR) > budget.0 as f64 {
+            lines.push(
+                "  That is too close to be sure. If the result is over, ask again with a lower --max-size."
+                    .into(),
+            );
+        }
     } else if let Some(smallest) = &inspection.smallest {
         let size = Size(smallest.bytes_after);
         lines.push(format!(

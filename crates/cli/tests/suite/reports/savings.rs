@@ -91,6 +91,33 @@ fn a_large_one_gets_estimates() {
 }
 
 #[test]
+fn near_copies_that_lz4_brings_within_reach_of_deflate_are_foreseen() {
+    let dir = Dir::new();
+    let entries = (1..40).flat_map(|seed| {
+        let code =
+            Vec::from_iter(noise(seed, 12_000).chunks(100).flat_map(|part| [part, &[0; 400]].concat()));
+        [80, 86, 89].map(|sm| entry_of(2, sm, 0, &patched(&code, 50, &[sm as u8]), code.len()))
+    });
+    dir.write("tree/lib.so", CUDA.library(&fatbin(&Vec::from_iter(entries)), NO_SIGN, "").read("in"));
+    dir.write("tree/other", noise(100, 300_000));
+    dir.run("python3 -m zipfile -c in.whl tree");
+    let inspection = dir.json("kernpress inspect --savings in.whl");
+    let default = inspection["savings"].as_array().unwrap().iter().find(|row| flags(row).is_empty()).unwrap();
+    let size = dir.json("kernpress shrink --dry-run in.whl")["bytes_after"].as_f64().unwrap();
+    assert!(size < 0.6 * dir.len("in.whl") as f64);
+    let forecast = default["bytes_after"].as_f64().unwrap();
+    // Each image here gains all or nothing, so the few samples scatter. Taken alone, they give more than twice the size.
+    assert!((forecast / size - 1.0).abs() < 0.2, "{forecast} {size}");
+
+    let advice =
+        |limit: f64| dir.exits(1, &format!("kernpress inspect --savings in.whl --max-size {limit:.0}")).0;
+    assert_has(&advice(forecast * 1.01), "too close to be sure");
+    let roomy = advice(forecast * 1.2);
+    assert_has(&roomy, "That gives about");
+    assert_lacks(&roomy, "too close");
+}
+
+#[test]
 fn dropping_one_of_two_sister_gpus_saves_little() {
     let code = [1, 2].map(|seed| {
         noise(seed, 300_000).chunks(100).flat_map(|part| [part, &[0; 200]].concat()).collect::<Vec<_>>()

@@ -20,6 +20,8 @@ const SHARED_WINDOW: usize = 1 << 20;
 const HEAD: usize = 512 << 10;
 /// More than this is deflated only in part.
 const MOST_DEFLATED: usize = 32 << 20;
+/// How far back a match of deflate reaches.
+const DEFLATE_REACH: usize = 32 << 10;
 /// A bundle for more processors than any real one has is not tried without each.
 const MOST_PROCESSORS: usize = 64;
 
@@ -92,11 +94,44 @@ struct FrameShare {
     lost: f64,
 }
 
+/// What some images take in a zip file: each by itself, and each after the image that lies before it.
+#[derive(Debug, Clone, Copy, Default)]
+struct Deflated {
+    alone: f64,
+    following: f64,
+}
+
+impl Deflated {
+    fn of(previous: &[u8], image: &[u8]) -> Self {
+        let previous = &previous[previous.len().saturating_sub(DEFLATE_REACH)..];
+        let both = codec::deflated_len(&[previous, image].concat());
+        let following = both.saturating_sub(codec::deflated_len(previous));
+        Self { alone: codec::deflated_len(image) as f64, following: following as f64 }
+    }
+
+    /// Images that are too long for deflate to find their like in the one before.
+    fn out_of_reach(amount: Amount) -> Self {
+        Self { alone: amount.download, following: amount.download }
+    }
+
+    fn add(&mut self, other: Self, weight: f64) {
+        self.alone += weight * other.alone;
+        self.following += weight * other.following;
+    }
+
+    fn ratio(self) -> f64 {
+        self.following.max(1.0) / self.alone.max(1.0)
+    }
+}
+
 /// What some samples have shown.
 #[derive(Debug, Default)]
 pub struct Measurements {
     pub by_recipe: BTreeMap<Recipe, Measurement>,
     by_processor: BTreeMap<String, FrameShare>,
+    /// Plain images that follow another in their fatbin, as they are and in LZ4.
+    plain_followers: Deflated,
+    lz4_followers: Deflated,
 }
 
 impl Measurements {
@@ -112,6 +147,14 @@ impl Measurements {
             sum.by_plain_size += weight * own.by_plain_size;
             sum.lost += weight * own.lost;
         }
+        self.plain_followers.add(other.plain_followers, weight);
+        self.lz4_followers.add(other.lz4_followers, weight);
+    }
+
+    /// The factor for the download of an image that gets LZ4, as the one before it does. LZ4 can bring a sister GPU's
+    /// near copy within deflate's reach.
+    pub fn follower_share(&self) -> f64 {
+        self.lz4_followers.ratio() / self.plain_followers.ratio()
     }
 
     /// How much of a target's share of its frame stays once it is dropped. Sister GPUs have nearly the same code.
@@ -215,6 +258,23 @@ impl Experiment<'_> {
         let in_frame = Recipe { packing: Some(Packing::Bundle), is_best: false, strips: false };
         if let Some(frame) = measurements.by_recipe.get(&in_frame) {
             measurements.by_processor = self.frame_shares(&code, frame.after.installed)?;
+        }
+        if let Some(&lz4) = bases.get(&Packing::Lz4)
+            && from == Packing::Plain
+            && self.outer.is_none()
+            && let Some(previous) = images[0].checked_sub(1)
+        {
+            measurements.plain_followers = Deflated::out_of_reach(before);
+            measurements.lz4_followers = Deflated::out_of_reach(lz4);
+            if lz4.installed < DEFLATE_REACH as f64 {
+                let previous = reader.get(previous)?;
+                let [previous, image] = [&*previous, code[0]].map(|own| Sample::whole(&[own]));
+                measurements.plain_followers = Deflated::of(&previous.plain, &image.plain);
+                measurements.lz4_followers = Deflated::of(
+                    &previous.packed(Packing::Lz4, self.level, self.work)?,
+                    &image.packed(Packing::Lz4, self.level, self.work)?,
+                );
+            }
         }
         Ok(measurements)
     }

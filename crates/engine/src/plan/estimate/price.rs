@@ -268,6 +268,10 @@ impl Estimator {
                     is_required |= measurement.is_stripped;
                     new = total.after(measurement, packing);
                 }
+                let gets_lz4 = |position: usize| new_packing(own.fate(position)) == Some(Packing::Lz4);
+                if gets_lz4(position) && position.checked_sub(1).is_some_and(gets_lz4) {
+                    new.download *= measurements.map_or(1.0, Measurements::follower_share);
+                }
                 if let Some(trim) = own.trims().get(position) {
                     new =
                         total.without_tables(new, trim.table_bytes, packing.unwrap_or(image.storage.packing));

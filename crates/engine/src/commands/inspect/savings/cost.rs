@@ -4,6 +4,9 @@ use super::choice::{Choice, Choices};
 use crate::device::verdict::{Status, Verdict, describe_minimums, name_gpus};
 use std::collections::BTreeSet;
 
+/// A longer list of GPUs goes without their products' names, to keep its row readable.
+const MOST_PRODUCTS: usize = 6;
+
 /// How much harm some verdicts show. The fields are compared in order, and less is better.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Harm {
@@ -29,7 +32,7 @@ pub fn describe(choices: &Choices, verdicts: &[Verdict]) -> String {
     for (status, words) in [(Status::Lost, "loses"), (Status::Fallback, "generic or older code on")] {
         let gpus = Vec::from_iter(verdicts.iter().filter(|verdict| verdict.status == status));
         if !gpus.is_empty() {
-            costs.push(format!("{words} {}", name_gpus(&gpus, true)));
+            costs.push(format!("{words} {}", name_gpus(&gpus, gpus.len() <= MOST_PRODUCTS)));
         }
     }
     costs.extend(describe_minimums(verdicts));
