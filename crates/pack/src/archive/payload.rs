@@ -101,7 +101,8 @@ pub fn encode(
             Method::Images(level) => Some(payload.compress_images(&parent, level, work)?),
         };
         Ok(match frame {
-            Some(frame) if frame.len() < plain.len() => Encoded { codec: wire::ZSTD, data: frame },
+            // The frame has room for a whole block, and a set may have a million tiny ones.
+            Some(frame) if frame.len() < plain.len() => Encoded { codec: wire::ZSTD, data: frame[..].into() },
             _ => Encoded { codec: wire::STORED, data: payload.bytes },
         })
     };
