@@ -45,7 +45,7 @@ def rocblas() -> None:
         row(f"`{' '.join(flags)}`", loose_bytes(Path("out")), used)
         shutil.rmtree("out")
     print()
-    flags = [*ONE_GPU, "--wrap-code-objects", "--strip-debug"]
+    flags = [*ONE_GPU, "--wrap-code-objects", "--strip-debug", "--rocm", "6.2"]
     used = usage([KERNPRESS, "shrink", tree, "-o", "out", *flags])
     output([KERNPRESS, "verify", "out", "--against", tree, *ONE_GPU])
     header("Whole tree", "Bytes", "CPU time, peak memory")
