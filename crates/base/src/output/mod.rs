@@ -52,11 +52,7 @@ impl Output {
                 Err(_) if path.is_symlink() => {
                     fail!(Request, "the output is a symbolic link that leads nowhere")
                 }
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                    if !paths::folder_of(path).exists() {
-                        return Err(error).at("its directory");
-                    }
-                }
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => return Err(error.into()),
             }
             // The replaced file may be private, so its successor is too until it gets that one's mode.

@@ -90,7 +90,7 @@ fn a_failed_write_leaves_the_old_output() {
     let dir = Dir::with(&sample());
     dir.write("out", "old");
     dir.fails("ulimit -f 8; kernpress shrink in -o out", "out: File too large");
-    dir.fails("kernpress shrink in -o absent/out", "absent/out: its directory: No such file");
+    dir.fails("kernpress shrink in -o absent/out", "absent/out: No such file");
     dir.fails("kernpress shrink in -o .", "not a regular file");
     dir.run("ln -s nowhere link");
     dir.fails("kernpress shrink in -o link", "leads nowhere");
